@@ -1,0 +1,68 @@
+"""The exceptions of PEP 249. Anything else that escapes the engine is a bug."""
+
+from typing import Self
+
+
+class Error(Exception):
+    """The base of every error that the engine raises."""
+
+    # Tracebacks name the public spelling, `olap.Error`.
+    __module__ = "olap"
+
+    def __init_subclass__(cls) -> None:
+        cls.__module__ = "olap"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self._located = False
+
+    def at(self, sql: str, start: int, end: int) -> Self:
+        """Underline `sql[start:end]` below the message, unless a closer place is already shown."""
+        if not self._located:
+            self._located = True
+            self.args = (f"{self.args[0]}\n{_underline(sql, start, end)}",)
+        return self
+
+
+class DatabaseError(Error):
+    """A statement failed."""
+
+
+class ProgrammingError(DatabaseError):
+    """The SQL is wrong, or the interface is misused."""
+
+
+class DataError(DatabaseError):
+    """A value or a file does not fit."""
+
+
+class IntegrityError(DatabaseError):
+    """A constraint would be broken."""
+
+
+class OperationalError(DatabaseError):
+    """The disk, the memory limit, a conflict or an interrupt stopped the statement."""
+
+
+class NotSupportedError(DatabaseError):
+    """The SQL is valid, but the engine does not run it."""
+
+
+class InternalError(DatabaseError):
+    """A bug in the engine."""
+
+
+_CONTEXT = 60  # characters shown on each side of the place, in a long line
+
+
+def _underline(sql: str, start: int, end: int) -> str:
+    line_start = sql.rfind("\n", 0, start) + 1
+    line_end = sql.find("\n", start)
+    if line_end < 0:
+        line_end = len(sql)
+    end = min(end, line_end, start + _CONTEXT)
+    first, last = max(line_start, start - _CONTEXT), min(line_end, end + _CONTEXT)
+    number = sql.count("\n", 0, start) + 1
+    lead = f"  line {number}: " + ("..." if first > line_start else "")
+    shown = sql[first:last].replace("\t", " ").rstrip("\r") + ("..." if last < line_end else "")
+    return f"{lead}{shown}\n{' ' * (len(lead) + start - first)}{'^' * max(1, end - start)}"

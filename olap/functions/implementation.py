@@ -1,0 +1,38 @@
+"""The ways in which a scalar function or a cast can be computed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from olap._kernels.scalar import Kernel
+from olap.errors import Error
+from olap.plan.expressions import Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Native:
+    """A compiled loop over `arguments`. Unless it `sees_nulls`, a NULL argument gives NULL."""
+
+    kernel: Kernel
+    arguments: tuple[Expression, ...]
+    parameters: bytes = b""
+    # Words the error, from the physical values of the row's arguments. None: it cannot fail.
+    failure: Callable[..., Error] | None = None
+    lenient: bool = False  # a failing row becomes NULL
+    sees_nulls: bool = False
+    makes_nulls: bool = False  # may give NULL although no argument is NULL
+    costly: bool = False  # worth skipping for the rows that do not need it
+
+
+@dataclass(frozen=True, slots=True)
+class Batched:
+    """A library call on large batches, which takes and returns Arrow arrays, NULLs included."""
+
+    function: Callable[..., pa.Array]
+    arguments: tuple[Expression, ...]
+
+
+# An expression stands for itself: the function is another way to write it.
+Implementation: TypeAlias = Native | Batched | Expression

@@ -1,0 +1,1 @@
+"""Typed expressions and logical plans: immutable, picklable data."""

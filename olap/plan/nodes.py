@@ -1,0 +1,260 @@
+"""The nodes of a logical plan.
+
+Invariant: expressions name their inputs by `Column`, never by position, and each column is
+defined in one place. So a rule may reorder or drop a node's outputs without touching its parents.
+Nodes compare by identity.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import TypeAlias
+
+from olap.plan.expressions import AggregateCall, Column, Expression
+from olap.plan.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """The rows of a table that pass `filters`."""
+
+    table: Table
+    columns: tuple[Column, ...]
+    positions: dict[Column, int]  # in `table.fields`, of the outputs and of what the filters read
+    filters: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Rows of expressions that read no input. With no rows, the plan that is known to be empty."""
+
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[Expression, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """The rows for which all conditions are true. One that can fail sees only the rows that
+    passed those before it."""
+
+    child: Plan
+    conditions: tuple[Expression, ...]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """Computes its outputs from the child's. A column that passes through maps to itself."""
+
+    child: Plan
+    outputs: dict[Column, Expression]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(self.outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    """One row a group; with no groups, exactly one row. DISTINCT is groups without aggregates."""
+
+    child: Plan
+    groups: dict[Column, Expression]
+    aggregates: dict[Column, AggregateCall]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.groups, *self.aggregates)
+
+
+class JoinKind(StrEnum):
+    INNER = "inner"  # a cross join is one without conditions
+    LEFT = "left"
+    RIGHT = "right"
+    FULL = "full"
+    SEMI = "semi"  # the left rows with a match
+    ANTI = "anti"
+    RIGHT_SEMI = "right semi"  # the right rows with a match
+    RIGHT_ANTI = "right anti"
+    SINGLE = "single"  # LEFT, but a second match is an error: a scalar subquery
+    MARK = "mark"  # the left rows, and a `Mark`
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """The output of a mark join: the OR, in three-valued logic, of `test` over a row's matches.
+
+    It is false without matches. EXISTS tests TRUE; `x IN (SELECT y ...)` tests `x = y`.
+    """
+
+    column: Column
+    test: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """Pairs for which all conditions are true. The right side is built; the left side probes."""
+
+    kind: JoinKind
+    left: Plan
+    right: Plan
+    conditions: tuple[Expression, ...] = ()
+    mark: Mark | None = None
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return _joined_columns(self)
+
+
+@dataclass(frozen=True, eq=False)
+class DependentJoin:
+    """A join whose right side reads columns of the left row: a correlated subquery, or LATERAL.
+
+    Its kind is INNER, LEFT, SEMI, ANTI, SINGLE or MARK. The optimizer removes every one.
+    """
+
+    kind: JoinKind
+    left: Plan
+    right: Plan
+    conditions: tuple[Expression, ...] = ()
+    mark: Mark | None = None
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return _joined_columns(self)
+
+
+def _joined_columns(join: Join | DependentJoin) -> tuple[Column, ...]:
+    if join.mark is not None:
+        return (*join.left.columns, join.mark.column)
+    if join.kind in (JoinKind.SEMI, JoinKind.ANTI):
+        return join.left.columns
+    if join.kind in (JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI):
+        return join.right.columns
+    return join.left.columns + join.right.columns
+
+
+@dataclass(frozen=True, slots=True)
+class SortKey:
+    expression: Expression
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Sort:
+    """Project, Filter, Limit and LimitBy above it keep its order."""
+
+    child: Plan
+    keys: tuple[SortKey, ...]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class TopN:
+    """The first `count` rows of a Sort."""
+
+    child: Plan
+    keys: tuple[SortKey, ...]
+    count: int
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    child: Plan
+    count: int | None
+    offset: int = 0
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class LimitBy:
+    """A Limit for each value of `keys`: DISTINCT ON, or the LIMIT of a correlated subquery."""
+
+    child: Plan
+    keys: tuple[Expression, ...]
+    count: int | None
+    offset: int = 0
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class UnionAll:
+    """The rows of each input in turn."""
+
+    inputs: tuple[Plan, ...]
+    sources: dict[Column, tuple[Column, ...]]  # for each output, its column in each input
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(self.sources)
+
+
+@dataclass(frozen=True, eq=False)
+class With:
+    """Runs `definition` once, for the SharedScans in `body` that have its `key`."""
+
+    key: Column  # only an identity and a name
+    definition: Plan
+    body: Plan
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.body.columns
+
+
+@dataclass(frozen=True, eq=False)
+class SharedScan:
+    """The rows of the enclosing With's definition."""
+
+    key: Column
+    sources: dict[Column, Column]  # for each output, its column in the definition
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(self.sources)
+
+
+Plan: TypeAlias = (
+    Scan
+    | Values
+    | Filter
+    | Project
+    | Aggregate
+    | Join
+    | DependentJoin
+    | Sort
+    | TopN
+    | Limit
+    | LimitBy
+    | UnionAll
+    | With
+    | SharedScan
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A plan, and which of its columns the user gets, in what order and under what names."""
+
+    plan: Plan
+    outputs: tuple[Column, ...]  # one column may appear twice
+    names: tuple[str, ...]

@@ -1,0 +1,57 @@
+"""What the planner asks of anything that it can scan: a frame, a file, a table function."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import pyarrow as pa
+
+from olap.types import Field
+
+# Loads a part of a table, such as a row group. Workers call several at once.
+Piece: TypeAlias = Callable[[], pa.Table]
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """The query keeps only rows whose `column` is from `low` to `high`, inclusive, and not NULL.
+
+    The ends are in the physical form of a `Literal`; None leaves that end open.
+    """
+
+    column: int
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnEstimate:
+    """Guesses that steer the optimizer. No answer may depend on them."""
+
+    distinct: float
+    low: float | None = None  # in physical form, for numbers, dates and times
+    high: float | None = None
+
+
+class Table(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fields(self) -> tuple[Field, ...]: ...
+
+    def estimate_rows(self) -> int: ...
+
+    def estimate_column(self, column: int) -> ColumnEstimate: ...
+
+    def may_hold_null(self, column: int) -> bool:
+        """False is a promise, on which keys and aggregate states drop their NULL flags."""
+        ...
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> pa.Table | Iterator[Piece]:
+        """The given columns, in that order: whole if they are in memory, else piece by piece.
+
+        The Arrow types are among those that `olap._kernels.arrow_reader` reads. With no columns,
+        the tables still have their row counts. `bounds` allow skipping rows, and never require it.
+        """
+        ...

@@ -1,0 +1,12 @@
+"""The settings of a database: what `config=` and `SET` may change."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    threads: int
+    memory_limit: int  # bytes
+    temp_directory: str = ""
+    vector_size: int = 2048  # rows; a few 8-byte vectors of this size fit the L1 and L2 caches
+    disabled_optimizers: frozenset[str] = frozenset()

@@ -1,0 +1,209 @@
+"""SQL types, and the physical form that holds each one in a vector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+MAX_DECIMAL_DIGITS = 38
+MAX_INT64_DECIMAL_DIGITS = 18
+
+
+class Kind(StrEnum):
+    """A type without its parameters. The value is the name that `typeof` shows."""
+
+    NULL = '"NULL"'
+    BOOLEAN = "BOOLEAN"
+    TINYINT = "TINYINT"
+    SMALLINT = "SMALLINT"
+    INTEGER = "INTEGER"
+    BIGINT = "BIGINT"
+    HUGEINT = "HUGEINT"
+    UTINYINT = "UTINYINT"
+    USMALLINT = "USMALLINT"
+    UINTEGER = "UINTEGER"
+    UBIGINT = "UBIGINT"
+    FLOAT = "FLOAT"
+    DOUBLE = "DOUBLE"
+    DECIMAL = "DECIMAL"
+    VARCHAR = "VARCHAR"
+    BLOB = "BLOB"
+    DATE = "DATE"
+    TIME = "TIME"
+    TIMESTAMP_S = "TIMESTAMP_S"
+    TIMESTAMP_MS = "TIMESTAMP_MS"
+    TIMESTAMP = "TIMESTAMP"
+    TIMESTAMP_NS = "TIMESTAMP_NS"
+    TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
+    INTERVAL = "INTERVAL"
+    LIST = "LIST"
+    STRUCT = "STRUCT"
+    MAP = "MAP"
+
+
+class Physical(StrEnum):
+    """How values lie in a vector. `include/vector.h` lists the same forms in the same order."""
+
+    BOOL = "bool"
+    INT8 = "int8"
+    INT16 = "int16"
+    INT32 = "int32"
+    INT64 = "int64"
+    INT128 = "int128"
+    UINT8 = "uint8"
+    UINT16 = "uint16"
+    UINT32 = "uint32"
+    UINT64 = "uint64"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+    INTERVAL = "interval"
+    STRING = "string"
+    LIST = "list"
+    STRUCT = "struct"
+
+
+class Field(NamedTuple):
+    name: str
+    type: Type
+
+
+class Type(NamedTuple):
+    """A SQL type. A tuple, because the planner hashes and compares types all the time."""
+
+    kind: Kind
+    precision: int = 0
+    scale: int = 0
+    # A STRUCT's fields; a LIST's one element; a MAP's one entry, a STRUCT(key, value).
+    fields: tuple[Field, ...] = ()
+
+    def __str__(self) -> str:
+        match self.kind:
+            case Kind.DECIMAL:
+                return f"DECIMAL({self.precision},{self.scale})"
+            case Kind.LIST:
+                return f"{self.element}[]"
+            case Kind.MAP:
+                key, value = self.element.fields
+                return f"MAP({key.type}, {value.type})"
+            case Kind.STRUCT:
+                fields = ", ".join(f"{_quoted(name)} {type_}" for name, type_ in self.fields)
+                return f"STRUCT({fields})"
+        return self.kind.value
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @property
+    def element(self) -> Type:
+        return self.fields[0].type
+
+    @property
+    def physical(self) -> Physical:
+        if self.kind is Kind.DECIMAL:
+            narrow = self.precision <= MAX_INT64_DECIMAL_DIGITS
+            return Physical.INT64 if narrow else Physical.INT128
+        return _PHYSICAL[self.kind]
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in INTEGER_RANGES
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind in (Kind.FLOAT, Kind.DOUBLE)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.is_integer or self.is_float or self.kind is Kind.DECIMAL
+
+    @property
+    def is_nested(self) -> bool:
+        return bool(self.fields)
+
+
+def decimal(precision: int, scale: int) -> Type:
+    return Type(Kind.DECIMAL, precision, scale)
+
+
+def list_of(element: Type) -> Type:
+    return Type(Kind.LIST, fields=(Field("element", element),))
+
+
+def struct_of(fields: Iterable[tuple[str, Type]]) -> Type:
+    return Type(Kind.STRUCT, fields=tuple(Field(*field) for field in fields))
+
+
+def map_of(key: Type, value: Type) -> Type:
+    return Type(Kind.MAP, fields=(Field("entries", struct_of([("key", key), ("value", value)])),))
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() and name.isascii() else '"' + name.replace('"', '""') + '"'
+
+
+NULL = Type(Kind.NULL)
+BOOLEAN = Type(Kind.BOOLEAN)
+TINYINT = Type(Kind.TINYINT)
+SMALLINT = Type(Kind.SMALLINT)
+INTEGER = Type(Kind.INTEGER)
+BIGINT = Type(Kind.BIGINT)
+HUGEINT = Type(Kind.HUGEINT)
+UTINYINT = Type(Kind.UTINYINT)
+USMALLINT = Type(Kind.USMALLINT)
+UINTEGER = Type(Kind.UINTEGER)
+UBIGINT = Type(Kind.UBIGINT)
+FLOAT = Type(Kind.FLOAT)
+DOUBLE = Type(Kind.DOUBLE)
+VARCHAR = Type(Kind.VARCHAR)
+BLOB = Type(Kind.BLOB)
+DATE = Type(Kind.DATE)
+TIME = Type(Kind.TIME)
+TIMESTAMP_S = Type(Kind.TIMESTAMP_S)
+TIMESTAMP_MS = Type(Kind.TIMESTAMP_MS)
+TIMESTAMP = Type(Kind.TIMESTAMP)
+TIMESTAMP_NS = Type(Kind.TIMESTAMP_NS)
+TIMESTAMPTZ = Type(Kind.TIMESTAMPTZ)
+INTERVAL = Type(Kind.INTERVAL)
+
+# The lowest and the highest value of each integer type.
+INTEGER_RANGES: dict[Kind, tuple[int, int]] = {
+    Kind.TINYINT: (-(2**7), 2**7 - 1),
+    Kind.SMALLINT: (-(2**15), 2**15 - 1),
+    Kind.INTEGER: (-(2**31), 2**31 - 1),
+    Kind.BIGINT: (-(2**63), 2**63 - 1),
+    Kind.HUGEINT: (-(2**127), 2**127 - 1),
+    Kind.UTINYINT: (0, 2**8 - 1),
+    Kind.USMALLINT: (0, 2**16 - 1),
+    Kind.UINTEGER: (0, 2**32 - 1),
+    Kind.UBIGINT: (0, 2**64 - 1),
+}
+
+_PHYSICAL = {
+    Kind.NULL: Physical.INT32,
+    Kind.BOOLEAN: Physical.BOOL,
+    Kind.TINYINT: Physical.INT8,
+    Kind.SMALLINT: Physical.INT16,
+    Kind.INTEGER: Physical.INT32,
+    Kind.BIGINT: Physical.INT64,
+    Kind.HUGEINT: Physical.INT128,
+    Kind.UTINYINT: Physical.UINT8,
+    Kind.USMALLINT: Physical.UINT16,
+    Kind.UINTEGER: Physical.UINT32,
+    Kind.UBIGINT: Physical.UINT64,
+    Kind.FLOAT: Physical.FLOAT32,
+    Kind.DOUBLE: Physical.FLOAT64,
+    Kind.VARCHAR: Physical.STRING,
+    Kind.BLOB: Physical.STRING,
+    Kind.DATE: Physical.INT32,
+    Kind.TIME: Physical.INT64,
+    Kind.TIMESTAMP_S: Physical.INT64,
+    Kind.TIMESTAMP_MS: Physical.INT64,
+    Kind.TIMESTAMP: Physical.INT64,
+    Kind.TIMESTAMP_NS: Physical.INT64,
+    Kind.TIMESTAMPTZ: Physical.INT64,
+    Kind.INTERVAL: Physical.INTERVAL,
+    Kind.LIST: Physical.LIST,
+    Kind.STRUCT: Physical.STRUCT,
+    Kind.MAP: Physical.LIST,
+}
