@@ -1,0 +1,1 @@
+"""Tables over data that the engine does not own: frames, Parquet, CSV and number series."""
