@@ -1,0 +1,172 @@
+"""The one walk over plans: a node's children, and its own expressions.
+
+Invariant: a function that maps returns the very same node if nothing changed. Rules rely on it to
+skip work, since nodes compare by identity.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import is_
+from typing import TypeAlias
+
+from olap.plan.expressions import AggregateCall, Column, Expression
+from olap.plan.nodes import (
+    Aggregate,
+    DependentJoin,
+    Filter,
+    Join,
+    Limit,
+    LimitBy,
+    Mark,
+    Plan,
+    Project,
+    Scan,
+    SharedScan,
+    Sort,
+    SortKey,
+    TopN,
+    UnionAll,
+    Values,
+    With,
+)
+
+Rewrite: TypeAlias = Callable[[Plan], Plan]
+ExpressionRewrite: TypeAlias = Callable[[Expression], Expression]
+
+
+def children(plan: Plan) -> tuple[Plan, ...]:
+    match plan:
+        case Scan() | Values() | SharedScan():
+            return ()
+        case Join() | DependentJoin():
+            return (plan.left, plan.right)
+        case UnionAll():
+            return plan.inputs
+        case With():
+            return (plan.definition, plan.body)
+    return (plan.child,)
+
+
+def with_children(plan: Plan, new: Sequence[Plan]) -> Plan:
+    """A copy of the node over other children, given in the order of `children`."""
+    match plan:
+        case Project():
+            return Project(new[0], plan.outputs)
+        case Filter():
+            return Filter(new[0], plan.conditions)
+        case Join() | DependentJoin():
+            return type(plan)(plan.kind, new[0], new[1], plan.conditions, plan.mark)
+        case Aggregate():
+            return Aggregate(new[0], plan.groups, plan.aggregates)
+        case Sort():
+            return Sort(new[0], plan.keys)
+        case TopN():
+            return TopN(new[0], plan.keys, plan.count)
+        case Limit():
+            return Limit(new[0], plan.count, plan.offset)
+        case LimitBy():
+            return LimitBy(new[0], plan.keys, plan.count, plan.offset)
+        case UnionAll():
+            return UnionAll(tuple(new), plan.sources)
+        case With():
+            return With(plan.key, new[0], new[1])
+        case Scan() | Values() | SharedScan():
+            return plan
+
+
+def map_children(plan: Plan, change: Rewrite) -> Plan:
+    old = children(plan)
+    new = list(map(change, old))
+    return plan if all(map(is_, old, new)) else with_children(plan, new)
+
+
+def rewrite_upwards(plan: Plan, change: Rewrite) -> Plan:
+    """Apply `change` to every node, each after its children."""
+
+    def visit(node: Plan) -> Plan:
+        return change(map_children(node, visit))
+
+    return visit(plan)
+
+
+def walk_plan(plan: Plan) -> Iterator[Plan]:
+    """The plan and all nodes below it, parents first and left to right."""
+    pending = [plan]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending.extend(children(current)[::-1])
+
+
+def expressions_of(plan: Plan) -> tuple[Expression, ...]:
+    """What the node itself evaluates. The `sources` of a union or shared scan are not included."""
+    match plan:
+        case Scan():
+            return plan.filters
+        case Project():
+            return tuple(plan.outputs.values())
+        case Filter():
+            return plan.conditions
+        case Join() | DependentJoin():
+            return (*plan.conditions, plan.mark.test) if plan.mark else plan.conditions
+        case Aggregate():
+            inputs = [part for call in plan.aggregates.values() for part in inputs_of(call)]
+            return (*plan.groups.values(), *inputs)
+        case Sort() | TopN():
+            return tuple([key.expression for key in plan.keys])
+        case LimitBy():
+            return plan.keys
+        case Values():
+            return tuple([value for row in plan.rows for value in row])
+        case Limit() | UnionAll() | With() | SharedScan():
+            return ()
+
+
+def inputs_of(call: AggregateCall) -> tuple[Expression, ...]:
+    return call.arguments if call.filter is None else (*call.arguments, call.filter)
+
+
+def map_expressions(plan: Plan, change: ExpressionRewrite) -> Plan:
+    """Apply `change` to each of `expressions_of(plan)`, and not to the children's."""
+    old = expressions_of(plan)
+    new = tuple(map(change, old))
+    return plan if all(map(is_, old, new)) else _with_expressions(plan, new)
+
+
+def _with_expressions(plan: Plan, new: tuple[Expression, ...]) -> Plan:
+    take = iter(new).__next__
+    match plan:
+        case Scan():
+            return Scan(plan.table, plan.columns, plan.positions, new)
+        case Project():
+            return Project(plan.child, dict(zip(plan.outputs, new, strict=True)))
+        case Filter():
+            return Filter(plan.child, new)
+        case Join() | DependentJoin():
+            mark = plan.mark and Mark(plan.mark.column, new[-1])
+            return type(plan)(plan.kind, plan.left, plan.right, new[: len(plan.conditions)], mark)
+        case Aggregate():
+            groups = {column: take() for column in plan.groups}
+            calls = {column: _with_inputs(call, take) for column, call in plan.aggregates.items()}
+            return Aggregate(plan.child, groups, calls)
+        case Sort() | TopN():
+            keys = tuple([SortKey(take(), key.descending, key.nulls_first) for key in plan.keys])
+            if isinstance(plan, TopN):
+                return TopN(plan.child, keys, plan.count)
+            return Sort(plan.child, keys)
+        case LimitBy():
+            return LimitBy(plan.child, new, plan.count, plan.offset)
+        case Values():
+            return Values(plan.columns, tuple([tuple([take() for _ in row]) for row in plan.rows]))
+        case Limit() | UnionAll() | With() | SharedScan():
+            return plan
+
+
+def _with_inputs(call: AggregateCall, take: Callable[[], Expression]) -> AggregateCall:
+    arguments = tuple([take() for _ in call.arguments])
+    condition = None if call.filter is None else take()
+    return AggregateCall(call.name, arguments, call.type, call.distinct, condition)
+
+
+def passing_through(columns: Sequence[Column]) -> dict[Column, Expression]:
+    """The outputs of a Project that keeps these columns as they are."""
+    return dict(zip(columns, columns, strict=True))
