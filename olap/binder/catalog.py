@@ -1,0 +1,48 @@
+"""What the binder is handed from outside: tables and views, parameters, and an evaluator."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from olap.plan.expressions import Expression, Literal
+from olap.plan.table import Table
+from olap.sql import syntax
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A stored query, bound anew wherever it is used."""
+
+    name: str
+    query: syntax.Query
+    source: str  # the text that the query's spans point into
+    column_names: tuple[str, ...] = ()  # of its first columns
+
+
+class Catalog(Protocol):
+    """Errors that these methods raise need no position: the binder adds it."""
+
+    def find(self, name: tuple[str, ...]) -> Table | View | None:
+        """The table or view called `[[database.]schema.]name`, in any case."""
+        ...
+
+    def names(self) -> Iterable[str]:
+        """What to suggest in place of a name that was not found."""
+        ...
+
+    def open_file(self, path: str) -> Table | None:
+        """`FROM 'sales.parquet'`, tried after `find`. None if the name is not that of a file."""
+        ...
+
+    def open_function(
+        self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
+    ) -> Table:
+        """`FROM read_csv('sales.csv', header = true)`. All names are in lower case."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    catalog: Catalog
+    fold: Callable[[Expression], Literal]  # evaluates an expression that reads no column
+    parameters: Mapping[str, Literal] = field(default_factory=dict)  # by `syntax.Parameter.key`

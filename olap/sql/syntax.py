@@ -1,0 +1,296 @@
+"""The syntax tree of queries and expressions.
+
+Invariant: a node records what was written and nothing that needs a catalog. Names keep their
+case. Two nodes are equal if they say the same, wherever they stand in the text.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias
+
+Span: TypeAlias = tuple[int, int]  # `source[start:end]`
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    span: Span = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class TypeName(Node):
+    """`DECIMAL(9, 2)` has modifiers. Nested types have members: `INT[]` is a LIST of one."""
+
+    name: str
+    modifiers: tuple[int, ...] = ()
+    members: tuple[tuple[str, TypeName], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Number(Node):
+    text: str  # as written, with any minus sign
+
+
+@dataclass(frozen=True, slots=True)
+class Constant(Node):
+    value: str | bytes | bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter(Node):
+    key: str  # "1" for `$1` and for the first `?`; a name in lower case
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Node):
+    """Dotted words. The binder decides which are the table, the column and its fields."""
+
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Position(Node):
+    """`#2`, the second column of the FROM clause."""
+
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Star(Node):
+    qualifier: tuple[str, ...] = ()
+    exclude: tuple[Name, ...] = ()
+    replace: tuple[tuple[Name, Expression], ...] = ()
+    rename: tuple[tuple[Name, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Operator(Node):
+    """A prefix, infix or postfix operator: a symbol, or keywords such as `IS NOT NULL`."""
+
+    symbol: str
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Logical(Node):
+    word: str  # AND or OR
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Between(Node):
+    value: Expression
+    low: Expression
+    high: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class InList(Node):
+    value: Expression
+    items: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Case(Node):
+    subject: Expression | None
+    branches: tuple[tuple[Expression, Expression], ...]
+    otherwise: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cast(Node):
+    """Also a typed literal, such as `DATE '2020-01-01'`."""
+
+    value: Expression
+    type: TypeName
+    lenient: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Interval(Node):
+    amount: Expression
+    unit: str  # plural and in lower case
+
+
+@dataclass(frozen=True, slots=True)
+class NamedArgument(Node):
+    name: str
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    """A function or aggregate. List, struct and map literals, EXTRACT and the like are calls."""
+
+    name: str  # in lower case
+    arguments: tuple[Expression, ...]
+    distinct: bool = False
+    filter: Expression | None = None
+    qualifier: tuple[str, ...] = ()  # of `a.b.f(x)`: a schema, or else the first argument
+
+
+@dataclass(frozen=True, slots=True)
+class Subscript(Node):
+    value: Expression
+    index: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Slice(Node):
+    value: Expression
+    first: Expression | None
+    last: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class FieldAccess(Node):
+    value: Expression
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Subquery(Node):
+    query: Query
+
+
+@dataclass(frozen=True, slots=True)
+class Exists(Node):
+    query: Query
+
+
+@dataclass(frozen=True, slots=True)
+class AnyComparison(Node):
+    """`value < ANY (query)`. IN is `= ANY`, and `< ALL` is `NOT (>= ANY)`."""
+
+    value: Expression
+    symbol: str
+    query: Query
+
+
+Expression: TypeAlias = (
+    Number
+    | Constant
+    | Parameter
+    | Name
+    | Position
+    | Star
+    | Operator
+    | Logical
+    | Between
+    | InList
+    | Case
+    | Cast
+    | Interval
+    | NamedArgument
+    | Call
+    | Subscript
+    | Slice
+    | FieldAccess
+    | Subquery
+    | Exists
+    | AnyComparison
+)
+
+
+@dataclass(frozen=True, slots=True)
+class NamedTable(Node):
+    """A table, view or CTE, or the path of a file."""
+
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TableFunction(Node):
+    name: str  # in lower case
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DerivedTable(Node):
+    query: Query
+
+
+@dataclass(frozen=True, slots=True)
+class Aliased(Node):
+    source: Source
+    name: str
+    column_names: tuple[str, ...] = ()
+
+
+class JoinType(StrEnum):
+    INNER = "INNER"  # also CROSS JOIN and the comma, which have no condition
+    LEFT = "LEFT"
+    RIGHT = "RIGHT"
+    FULL = "FULL"
+    SEMI = "SEMI"
+    ANTI = "ANTI"
+
+
+@dataclass(frozen=True, slots=True)
+class Join(Node):
+    type: JoinType
+    left: Source
+    right: Source
+    condition: Expression | None = None
+    using: tuple[Name, ...] = ()
+    natural: bool = False
+
+
+Source: TypeAlias = NamedTable | TableFunction | DerivedTable | Aliased | Join
+
+
+@dataclass(frozen=True, slots=True)
+class SelectItem:
+    expression: Expression
+    alias: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Select(Node):
+    items: tuple[SelectItem, ...]
+    source: Source | None = None
+    where: Expression | None = None
+    group_by: tuple[Expression, ...] | None = None  # `GROUP BY ()` is the empty tuple
+    group_by_all: bool = False
+    having: Expression | None = None
+    distinct: bool = False
+    distinct_on: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Values(Node):
+    rows: tuple[tuple[Expression, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SetOperation(Node):
+    """A chain of one kind of UNION is flat; INTERSECT and EXCEPT have two operands."""
+
+    word: str  # UNION, INTERSECT or EXCEPT
+    all: bool
+    operands: tuple[Query, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Ordering:
+    expression: Expression  # a bare Star for ORDER BY ALL
+    descending: bool = False
+    nulls_first: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommonTable(Node):
+    name: str
+    column_names: tuple[str, ...]
+    query: Query
+    recursive: bool = False  # under WITH RECURSIVE, so its name is visible in its own query
+
+
+@dataclass(frozen=True, slots=True)
+class Query(Node):
+    body: Select | Values | SetOperation | Query
+    common_tables: tuple[CommonTable, ...] = ()
+    order_by: tuple[Ordering, ...] = ()
+    limit: Expression | None = None
+    offset: Expression | None = None
