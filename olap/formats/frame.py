@@ -1,0 +1,111 @@
+"""Tables over Arrow data from the host program: columns in memory, and streams of batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Self
+
+import pyarrow as pa
+
+from olap.errors import DataError, Error, NotSupportedError
+from olap.formats.buffers import table_of
+from olap.formats.estimates import estimate
+from olap.formats.readable import fields_of, holds_null, readable_column
+from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.types import Field
+
+# A stream is taken for large, so that a join probes with it and does not hold it in memory.
+_STREAM_ROWS = 10_000_000
+
+
+class Frame:
+    """Columns in memory. Each is loaded, converted and sampled once, when a query first asks."""
+
+    def __init__(
+        self,
+        name: str,
+        fields: tuple[Field, ...],
+        rows: int,
+        load: Callable[[int], pa.ChunkedArray],
+    ) -> None:
+        self.name = name
+        self.fields = fields
+        self._rows = rows
+        self._load = load
+        self._columns: dict[int, pa.ChunkedArray] = {}
+        self._estimates: dict[int, ColumnEstimate] = {}
+        self._nullable: dict[int, bool] = {}
+
+    @classmethod
+    def from_arrow(cls, name: str, table: pa.Table) -> Self:
+        return cls(name, fields_of(table.schema), table.num_rows, table.column)
+
+    def estimate_rows(self) -> int:
+        return self._rows
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        if column not in self._estimates:
+            values = self._column_if_readable(column)
+            guess = ColumnEstimate(1) if values is None else estimate(values, self._rows)
+            self._estimates[column] = guess
+        return self._estimates[column]
+
+    def may_hold_null(self, column: int) -> bool:
+        if column not in self._nullable:
+            values = self._column_if_readable(column)
+            self._nullable[column] = values is None or holds_null(values)
+        return self._nullable[column]
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> pa.Table:
+        return table_of([self._column(column) for column in columns], self._rows)
+
+    def _column(self, column: int) -> pa.ChunkedArray:
+        if column not in self._columns:
+            self._columns[column] = readable_column(self._load(column), self.fields[column].name)
+        return self._columns[column]
+
+    def _column_if_readable(self, column: int) -> pa.ChunkedArray | None:
+        """The planner may ask about a column that it then prunes, so only a scan fails on it."""
+        try:
+            return self._column(column)
+        except (DataError, NotSupportedError):
+            return None
+
+
+class Stream:
+    """Batches that are read as the query needs them. `open_reader` is called once for each scan."""
+
+    def __init__(
+        self, name: str, schema: pa.Schema, open_reader: Callable[[], pa.RecordBatchReader]
+    ) -> None:
+        self.name = name
+        self.fields = fields_of(schema)
+        self._schema = schema
+        self._open_reader = open_reader
+
+    def estimate_rows(self) -> int:
+        return _STREAM_ROWS
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        return ColumnEstimate(_STREAM_ROWS / 10)
+
+    def may_hold_null(self, column: int) -> bool:
+        return True
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
+        try:
+            for batch in self._open_reader():
+                if batch.schema.types != self._schema.types:
+                    raise DataError(f'a batch of "{self.name}" does not have the stream\'s schema')
+                yield partial(self._piece, batch, columns)
+        except Error:
+            raise
+        except Exception as error:
+            # The producer is the user's code, and may raise anything.
+            raise DataError(f'the Arrow stream "{self.name}" failed: {error}') from error
+
+    def _piece(self, batch: pa.RecordBatch, columns: Sequence[int]) -> pa.Table:
+        chosen = [
+            readable_column(pa.chunked_array([batch.column(column)]), self.fields[column].name)
+            for column in columns
+        ]
+        return table_of(chosen, batch.num_rows)

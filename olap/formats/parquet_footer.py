@@ -1,0 +1,154 @@
+"""What the footer of one Parquet file says: its columns, and the range of each in each row group.
+
+Invariant: where a statistic is missing or not understood, the answer is "unknown", never a guess.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from olap.formats.files import File, reading
+from olap.formats.readable import fields_of
+from olap.plan.table import Bound
+from olap.types import TIMESTAMP, TIMESTAMP_MS, Field, Kind, Type
+
+_NANOSECONDS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+_TICK_NANOSECONDS = {
+    Kind.TIME: 10**3,
+    Kind.TIMESTAMP: 10**3,
+    Kind.TIMESTAMPTZ: 10**3,
+    Kind.TIMESTAMP_NS: 1,
+}
+# Written plainly, a string takes four bytes for its length alone. A smaller chunk is mostly codes,
+# and reads ten times faster as codes; one that fell back to plain pages reads three times slower.
+_PLAIN_STRING_BYTES = 4
+
+
+class Chunk(NamedTuple):
+    """One column of one row group. The ends are in physical form, and strings are bytes."""
+
+    nulls: int | None = None
+    low: Any = None
+    high: Any = None
+    is_coded: bool = False  # strings that are best read as a dictionary
+
+
+class Footer:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._metadata: pq.FileMetaData = None
+        with self.open([]) as reader:
+            self._metadata, schema = reader.metadata, reader.schema_arrow
+        # DuckDB reads milliseconds as a plain TIMESTAMP.
+        self.fields = tuple(
+            Field(name, TIMESTAMP if type_ == TIMESTAMP_MS else type_)
+            for name, type_ in fields_of(schema)
+        )
+        self._groups = [self._metadata.row_group(i) for i in range(self._metadata.num_row_groups)]
+        self.group_rows: list[int] = [group.num_rows for group in self._groups]
+        self._first_leaves = list(accumulate(map(_leaf_count, schema.types), initial=0))
+        self._chunks: dict[int, list[Chunk]] = {}
+
+    def leaves(self, column: int) -> range:
+        """The file's physical columns that make up a field."""
+        return range(self._first_leaves[column], self._first_leaves[column + 1])
+
+    @contextmanager
+    def open(self, coded_leaves: list[int]) -> Iterator[pq.ParquetReader]:
+        """A reader for one thread. Only the first parses the footer."""
+        with reading(self.file.path), pa.OSFile(self.file.path) as source:
+            self.file.require_unchanged()
+            yield pq.ParquetFile(
+                source,
+                metadata=self._metadata,
+                read_dictionary=coded_leaves,
+                pre_buffer=False,  # it would hand the reads to pyarrow's own threads
+                coerce_int96_timestamp_unit="us",  # nanoseconds would wrap after the year 2262
+                page_checksum_verification=True,
+            ).reader
+
+    def chunks(self, column: int) -> list[Chunk]:
+        if column not in self._chunks:
+            type_ = self.fields[column].type
+            if type_.is_nested or len(self.leaves(column)) != 1:
+                found = [Chunk()] * len(self._groups)
+            else:
+                leaf = self._first_leaves[column]
+                with reading(self.file.path):
+                    found = [_chunk(group.column(leaf), type_) for group in self._groups]
+            self._chunks[column] = found
+        return self._chunks[column]
+
+    def rules_out(self, group: int, bound: Bound) -> bool:
+        """Whether the statistics prove that no row of a row group is within `bound`."""
+        chunk = self.chunks(bound.column)[group]
+        if chunk.nulls == self.group_rows[group]:
+            return True
+        if chunk.low is None:
+            return False
+        type_ = self.fields[bound.column].type
+        low, high = _comparable(bound.low, type_), _comparable(bound.high, type_)
+        if type_.is_float and (high is None or math.isnan(high)):
+            return False  # NaN is the greatest value, and statistics leave it out
+        return (low is not None and chunk.high < low) or (high is not None and chunk.low > high)
+
+
+read_footer = lru_cache(maxsize=256)(Footer)
+
+
+def _leaf_count(arrow: pa.DataType) -> int:
+    if isinstance(arrow, pa.BaseExtensionType):
+        return _leaf_count(arrow.storage_type)
+    return sum(_leaf_count(arrow.field(i).type) for i in range(arrow.num_fields)) or 1
+
+
+def _chunk(metadata: pq.ColumnChunkMetaData, type_: Type) -> Chunk:
+    statistics = metadata.statistics
+    nulls = statistics.null_count if statistics is not None and statistics.has_null_count else None
+    plain_size = _PLAIN_STRING_BYTES * (metadata.num_values - (nulls or 0))
+    is_coded = (
+        type_.kind in (Kind.VARCHAR, Kind.BLOB)
+        and metadata.physical_type == "BYTE_ARRAY"
+        and any("DICTIONARY" in encoding for encoding in metadata.encodings)
+        and metadata.total_uncompressed_size < plain_size
+    )
+    ends = _ends(statistics, type_) if statistics is not None and statistics.has_min_max else None
+    # The comparison also drops a NaN, which old writers let into their statistics.
+    if ends is None or not ends[0] <= ends[1]:
+        return Chunk(nulls, is_coded=is_coded)
+    return Chunk(nulls, *ends, is_coded)
+
+
+def _ends(statistics: pq.Statistics, type_: Type) -> tuple[Any, Any] | None:
+    low, high = statistics.min_raw, statistics.max_raw
+    stored, logical = statistics.physical_type, statistics.logical_type
+    if type_.is_integer:
+        return statistics.min, statistics.max  # the raw form of an unsigned number is signed
+    if type_.kind is Kind.DECIMAL and isinstance(low, bytes):
+        return int.from_bytes(low, signed=True), int.from_bytes(high, signed=True)
+    if type_.kind in _TICK_NANOSECONDS and logical.type in ("TIME", "TIMESTAMP"):
+        unit = _NANOSECONDS[json.loads(logical.to_json())["timeUnit"]]
+        tick = _TICK_NANOSECONDS[type_.kind]
+        return low * unit // tick, -(-high * unit // tick)
+    as_stored = (
+        type_.kind in (Kind.DECIMAL, Kind.DATE, Kind.BOOLEAN, Kind.VARCHAR)
+        or (type_.kind is Kind.BLOB and logical.type == "NONE")
+        or stored in ("FLOAT", "DOUBLE")
+    )
+    return (low, high) if as_stored else None
+
+
+def _comparable(end: Any, type_: Type) -> Any:
+    if isinstance(end, str):
+        return end.encode()
+    if end is not None and type_.kind is Kind.FLOAT:
+        return float(np.float32(end))
+    return end
