@@ -13,6 +13,9 @@ cdef class Budget:
 
     cdef int charge(self, int64_t size) except -1 nogil
     cdef void refund(self, int64_t size) noexcept nogil
+    # `size` is one that `round_size` gave.
+    cdef char* acquire(self, size_t size) except NULL nogil
+    cdef void give_back(self, char* data, size_t size) noexcept nogil
 
 
 # One resizable buffer. Not thread-safe.
@@ -21,6 +24,7 @@ cdef class Block:
     cdef Budget budget
     cdef char* data
     cdef size_t capacity
+    cdef bint handed_over
 
     # Make room for `size` bytes, keeping the first `kept`.
     cdef int reserve(self, size_t size, size_t kept) except -1 nogil

@@ -82,6 +82,15 @@ cdef int fill_null(Vector* out, const Vector* like, size_t count, Heap* heap) ex
 # Drop the first `count` rows.
 cdef int skip_rows(Vector* vector, size_t count, Heap* heap) except -1 nogil
 
-# Write the rows of a BOOL vector that are true, ascending, and return how many.
-# `rows` needs room for `count` + 8, however few match.
-cdef size_t select_true(const Vector* mask, size_t count, uint32_t* rows) noexcept nogil
+# The AND of two masks, either of which may be NULL for all ones. `out` may come to share one.
+cdef int intersect(
+    uint8_t** out, const uint8_t* a, const uint8_t* b, size_t count, Heap* heap
+) except -1 nogil
+
+# Make NULL the rows where `valid` is 0, in a STRUCT's fields too.
+cdef int restrict_validity(
+    Vector* vector, const uint8_t* valid, size_t count, Heap* heap
+) except -1 nogil
+
+# One byte a row: 1 where a BOOL vector is true, 0 where it is false or NULL.
+cdef const uint8_t* true_mask(const Vector* flags, size_t count, Heap* heap) except NULL nogil

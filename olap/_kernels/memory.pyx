@@ -1,0 +1,283 @@
+"""Counted memory, from one pool of huge pages that the whole process shares.
+
+Fresh pages cost more to fault in than most operators spend on them, so freed blocks are kept for
+the next query, up to a share of the memory limit.
+"""
+
+cimport cython
+from cython.operator cimport dereference, preincrement
+from libc.stdint cimport int64_t, uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+from libcpp.unordered_map cimport unordered_map
+from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+
+from olap._kernels.atomics cimport fetch_add, load_shared
+
+from olap.errors import OperationalError
+
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_mutex_t:
+        pass
+    int pthread_mutex_init(pthread_mutex_t* mutex, void* attributes)
+    int pthread_mutex_lock(pthread_mutex_t* mutex)
+    int pthread_mutex_unlock(pthread_mutex_t* mutex)
+    int pthread_atfork(void (*before)() noexcept, void (*parent)() noexcept, void (*child)() noexcept)
+
+
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    #ifdef MADV_HUGEPAGE
+    #define prefer_huge_pages(data, size) madvise(data, size, MADV_HUGEPAGE)
+    #else
+    #define prefer_huge_pages(data, size)
+    #endif
+    // AddressSanitizer sees the bounds only of what malloc gave.
+    #ifdef OLAP_DEBUG
+    #define CHECKS_BOUNDS 1
+    #else
+    #define CHECKS_BOUNDS 0
+    #endif
+    """
+    void prefer_huge_pages(void* data, size_t size)
+    const bint CHECKS_BOUNDS
+
+
+cdef enum:
+    SMALLEST_POOLED = 64 << 10
+    HUGE_PAGE = 2 << 20
+    LARGEST_SLAB = 8 << 20
+    MOST_KEPT = 2047 << 20
+
+cdef pthread_mutex_t pool_mutex
+cdef unordered_map[size_t, char*] free_blocks  # by size; each block starts with the next one
+cdef size_t kept_bytes = 0
+
+
+cdef void lock_pool() noexcept nogil:
+    pthread_mutex_lock(&pool_mutex)
+
+
+cdef void unlock_pool() noexcept nogil:
+    pthread_mutex_unlock(&pool_mutex)
+
+
+pthread_mutex_init(&pool_mutex, NULL)
+pthread_atfork(lock_pool, unlock_pool, unlock_pool)
+
+
+cdef size_t round_size(size_t size) noexcept nogil:
+    """Powers of two up to a huge page, then four sizes to each doubling."""
+    cdef size_t step = 256
+    if CHECKS_BOUNDS:
+        return size
+    while step < size and step < HUGE_PAGE:
+        step *= 2
+    while step * 8 < size:
+        step *= 2
+    return (size + step - 1) // step * step
+
+
+cdef char* map_huge_pages(size_t size) noexcept nogil:
+    cdef char* mapped = <char*>mmap(
+        NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
+    )
+    if mapped == MAP_FAILED:
+        return NULL
+    cdef size_t lead = -<uintptr_t>mapped & (HUGE_PAGE - 1)
+    if lead:
+        munmap(mapped, lead)
+    munmap(mapped + lead + size, HUGE_PAGE - lead)
+    prefer_huge_pages(mapped + lead, size)
+    return mapped + lead
+
+
+cdef void keep(char* data, size_t size) noexcept nogil:
+    global kept_bytes
+    (<char**>data)[0] = free_blocks[size]
+    free_blocks[size] = data
+    kept_bytes += size
+
+
+cdef void shrink_pool(size_t allowance) noexcept nogil:
+    global kept_bytes
+    cdef char* data
+    cdef unordered_map[size_t, char*].iterator entry = free_blocks.begin()
+    while kept_bytes > allowance and entry != free_blocks.end():
+        data = dereference(entry).second
+        if data == NULL:
+            preincrement(entry)
+            continue
+        dereference(entry).second = (<char**>data)[0]
+        kept_bytes -= dereference(entry).first
+        munmap(data, dereference(entry).first)
+
+
+cdef char* take_from_pool(size_t size, size_t headroom) noexcept nogil:
+    global kept_bytes
+    cdef size_t spare
+    lock_pool()
+    cdef char* data = free_blocks[size]
+    if data != NULL:
+        free_blocks[size] = (<char**>data)[0]
+        kept_bytes -= size
+    else:
+        shrink_pool(headroom)
+        data = map_huge_pages(max(size, <size_t>HUGE_PAGE))
+        spare = size
+        while data != NULL and spare < HUGE_PAGE:
+            keep(data + spare, size)
+            spare += size
+    unlock_pool()
+    return data
+
+
+def release_memory():
+    """Give the pool's free blocks back to the system."""
+    with nogil:
+        lock_pool()
+        shrink_pool(0)
+        unlock_pool()
+
+
+cdef int refuse(int64_t size, int64_t used, int64_t limit) except -1 with gil:
+    raise OperationalError(
+        f"out of memory: {size / 2**20:,.1f} MiB more are needed, and {used / 2**20:,.1f} MiB of "
+        f"the memory_limit of {limit / 2**20:,.1f} MiB are in use. Raise it with SET memory_limit."
+    )
+
+
+cdef int report_exhaustion(size_t size) except -1 with gil:
+    raise OperationalError(f"out of memory: the system refused {size / 2**20:,.1f} MiB more")
+
+
+@cython.final
+cdef class Budget:
+    """The bytes that one database may hold, and those that it does."""
+
+    def __init__(self, int64_t limit):
+        self.limit = limit
+
+    cdef int charge(self, int64_t size) except -1 nogil:
+        cdef int64_t before = fetch_add(&self.used, size)
+        if before + size > self.limit:
+            self.refund(size)
+            return refuse(size, before, self.limit)
+        self.peak = max(self.peak, before + size)
+        return 0
+
+    cdef void refund(self, int64_t size) noexcept nogil:
+        fetch_add(&self.used, -size)
+
+    cdef char* acquire(self, size_t size) except NULL nogil:
+        cdef char* data
+        self.charge(size)
+        if size < SMALLEST_POOLED or CHECKS_BOUNDS:
+            data = <char*>malloc(size)
+        else:
+            data = take_from_pool(size, max(0, self.limit - load_shared(&self.used)))
+        if data == NULL:
+            self.refund(size)
+            report_exhaustion(size)
+        return data
+
+    cdef void give_back(self, char* data, size_t size) noexcept nogil:
+        self.refund(size)
+        if size < SMALLEST_POOLED or CHECKS_BOUNDS:
+            free(data)
+            return
+        lock_pool()
+        keep(data, size)
+        shrink_pool(min(self.limit // 4, <int64_t>MOST_KEPT))
+        unlock_pool()
+
+
+# The collector must not clear `budget` before `__dealloc__` has used it.
+@cython.final
+@cython.no_gc
+cdef class Block:
+    def __cinit__(self, Budget budget not None):
+        self.budget = budget
+
+    def __dealloc__(self):
+        self.release()
+
+    def hand_over(self):
+        """Stop counting the block: it now belongs to a result that the user holds."""
+        if not self.handed_over:
+            self.handed_over = True
+            self.budget.refund(self.capacity)
+
+    cdef int reserve(self, size_t size, size_t kept) except -1 nogil:
+        if size <= self.capacity and self.data != NULL:
+            return 0
+        cdef size_t capacity = round_size(max(size, 2 * kept, <size_t>1))
+        if kept == 0:
+            self.release()
+        cdef char* data = self.budget.acquire(capacity)
+        if kept:
+            memcpy(data, self.data, kept)
+            self.release()
+        self.data, self.capacity = data, capacity
+        return 0
+
+    cdef int zero(self, size_t size) except -1 nogil:
+        self.reserve(size, 0)
+        memset(self.data, 0, size)
+        return 0
+
+    cdef void release(self) noexcept nogil:
+        if self.data == NULL:
+            return
+        if self.handed_over:
+            self.budget.refund(-<int64_t>self.capacity)
+        self.budget.give_back(self.data, self.capacity)
+        self.data = NULL
+        self.capacity = 0
+
+
+cdef char* grow_arena(void* arena, size_t size) except NULL nogil:
+    return (<Arena>arena).add_slab(size)
+
+
+@cython.final
+@cython.no_gc
+cdef class Arena:
+    def __cinit__(self, Budget budget not None):
+        self.budget = budget
+        self.heap.arena = <void*>self
+        self.heap.grow = grow_arena
+
+    def __dealloc__(self):
+        self.release()
+
+    cdef char* add_slab(self, size_t size) except NULL nogil:
+        cdef size_t usual = min(max(self.size, <size_t>4096), <size_t>LARGEST_SLAB)
+        cdef size_t capacity = round_size(max(size + sizeof(Slab), 0 if CHECKS_BOUNDS else usual))
+        cdef Slab* slab = <Slab*>self.budget.acquire(capacity)
+        slab.previous, slab.capacity = self.slab, capacity
+        self.slab = slab
+        self.size += capacity
+        self.heap.next = <char*>(slab + 1) + size
+        self.heap.end = <char*>slab + capacity
+        return <char*>(slab + 1)
+
+    cdef int reset(self) except -1 nogil:
+        cdef size_t size = self.size
+        if self.slab == NULL:
+            return 0
+        if self.slab.previous != NULL or CHECKS_BOUNDS:
+            self.release()
+            self.add_slab(0 if CHECKS_BOUNDS else size - sizeof(Slab))
+        self.heap.next = <char*>(self.slab + 1)
+        return 0
+
+    cdef void release(self) noexcept nogil:
+        cdef Slab* slab
+        while self.slab != NULL:
+            slab, self.slab = self.slab, self.slab.previous
+            self.budget.give_back(<char*>slab, slab.capacity)
+        self.size = 0
+        self.heap.next = self.heap.end = NULL

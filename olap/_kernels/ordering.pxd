@@ -1,0 +1,23 @@
+# Values as bytes that compare, byte by byte, as the values do.
+from libc.stdint cimport uint8_t, uint64_t
+
+from olap._kernels.vector cimport Heap, String, Vector
+
+
+cdef struct Direction:
+    bint descending
+    bint nulls_first
+    bint nullable  # if not, the key spends no byte on NULL
+
+
+# One key for each row of the `width` columns. Long keys point into `heap`.
+cdef int encode_sort_keys(
+    String* out, const Vector* columns, const Direction* directions, size_t width, size_t count,
+    Heap* heap,
+) except -1 nogil
+
+# A number for each row that never falls as the row sorts later. Returns whether equal numbers
+# mean equal values.
+cdef bint rank_roughly(
+    uint64_t* out, const Vector* column, Direction direction, size_t count
+) noexcept nogil
