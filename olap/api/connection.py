@@ -1,0 +1,217 @@
+"""Connections: where SQL text, parameters and frames come in."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from types import FrameType
+from typing import Any, Self
+
+from olap.api.frames import frame_table
+from olap.api.parameters import Parameters, bind_parameters
+from olap.api.result import Description, Result, ResultTable, Row
+from olap.errors import NotSupportedError, ProgrammingError
+from olap.plan.table import Table
+from olap.sql.syntax_statements import Statement
+from olap.statements.database import Database
+from olap.statements.rows import NO_ROWS, Rows, StoredRows
+from olap.statements.session import Session
+
+
+def connect(
+    database: str | os.PathLike[str] = ":memory:",
+    read_only: bool = False,
+    config: Mapping[str, object] | None = None,
+    *,
+    dialect: str = "duckdb",
+    cluster: object = None,
+) -> Connection:
+    """Open a new database in memory. `config` takes the settings that `SET` does."""
+    if database not in ("", ":memory:"):
+        raise NotSupportedError("database folders are not supported. connect() works in memory")
+    if read_only:
+        raise ProgrammingError("a database in memory cannot be read-only")
+    if dialect == "clickhouse":
+        raise NotSupportedError("the clickhouse dialect is not supported")
+    if dialect != "duckdb":
+        raise ProgrammingError(f"there is no dialect {dialect!r}")
+    if cluster is not None:
+        raise NotSupportedError("clusters are not supported")
+    if not isinstance(config, Mapping | None):
+        raise ProgrammingError("config must be a dict, such as {'threads': 2}")
+    return Connection(Session(Database(config or {}), ChainMap()))
+
+
+def sql(query: str, parameters: Parameters = None) -> Result:
+    """`Connection.sql` on a default connection in memory."""
+    return Result(_default_connection()._run(query, parameters, sys._getframe(1)))
+
+
+@cache
+def _default_connection() -> Connection:
+    return connect()
+
+
+class Connection:
+    """A session on a database, for one thread at a time. `olap.connect` makes one."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._last = Result(NO_ROWS)
+
+    def execute(self, query: str, parameters: Parameters = None) -> Result:
+        """Run one statement or several, and return the result of the last.
+
+        `parameters` are the last statement's: a sequence for `?` and `$1`, a dict for `$name`.
+        """
+        self._last = Result(NO_ROWS)  # frees the previous rows before the new ones are made
+        self._last = Result(_stored(self._run(query, parameters, sys._getframe(1))))
+        return self._last
+
+    def executemany(self, query: str, rows: Iterable[Parameters]) -> Result:
+        """Run one statement with each set of parameters, and return the last result."""
+        statements = self._parse(query)
+        if len(statements) != 1 or not isinstance(rows, Iterable):
+            raise ProgrammingError("executemany takes one statement and a list of parameter sets")
+        self._last = Result(NO_ROWS)
+        for parameters in rows:
+            self._last = Result(_stored(self._run_one(statements[0], parameters, sys._getframe(1))))
+        return self._last
+
+    def sql(self, query: str, parameters: Parameters = None) -> Result:
+        """Like `execute`, but a final query is only checked. It runs whenever it is fetched."""
+        return Result(self._run(query, parameters, sys._getframe(1)))
+
+    def register(self, name: str, frame: object) -> Self:
+        """Make a frame a table of this connection and of its cursors.
+
+        It may be Arrow, pandas or Polars data, a dict of NumPy arrays, an Arrow stream or a result.
+        """
+        namespace = self._open_session().namespace
+        table = _as_table(_checked_name(name), frame)
+        if table is None:
+            raise ProgrammingError(
+                f"cannot register this {type(frame).__name__}. A frame is an Arrow table or stream,"
+                " a pandas or Polars DataFrame, a dict of NumPy arrays, or a result"
+            )
+        namespace.register(table)
+        return self
+
+    def unregister(self, name: str) -> Self:
+        """Forget a frame, if this connection registered one under `name`."""
+        self._open_session().namespace.unregister(_checked_name(name))
+        return self
+
+    def create_function(
+        self,
+        name: str,
+        function: Callable[..., object],
+        parameters: object = None,
+        return_type: object = None,
+        *,
+        type: str = "native",
+    ) -> Self:
+        """Raises NotSupportedError: SQL cannot call Python functions."""
+        raise NotSupportedError("functions written in Python are not supported")
+
+    def cursor(self) -> Connection:
+        """Another connection to the same database, with transactions of its own."""
+        return Connection(self._open_session().branch())
+
+    def begin(self) -> Self:
+        self._open_session().namespace.begin()
+        return self
+
+    def commit(self) -> Self:
+        """Commit the open transaction, if there is one."""
+        namespace = self._open_session().namespace
+        if namespace.in_transaction:
+            namespace.commit()
+        return self
+
+    def rollback(self) -> Self:
+        """Undo the open transaction, if there is one."""
+        namespace = self._open_session().namespace
+        if namespace.in_transaction:
+            namespace.rollback()
+        return self
+
+    def interrupt(self) -> None:
+        """From any thread: make the queries that this connection runs raise OperationalError."""
+        self._session.runner.interrupt()
+
+    def close(self) -> None:
+        """Stop running queries, undo an open transaction and let go of the frames."""
+        self._last = Result(NO_ROWS)
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # As a PEP 249 cursor, a connection also gives the rows of its last `execute`.
+
+    @property
+    def description(self) -> Description | None:
+        return self._last.description
+
+    def fetchone(self) -> Row | None:
+        return self._last_result().fetchone()
+
+    def fetchmany(self, size: int = 1) -> list[Row]:
+        return self._last_result().fetchmany(size)
+
+    def fetchall(self) -> list[Row]:
+        return self._last_result().fetchall()
+
+    def _last_result(self) -> Result:
+        self._open_session()
+        return self._last
+
+    def _open_session(self) -> Session:
+        self._session.runner.require_open()
+        return self._session
+
+    def _parse(self, query: str) -> list[Statement]:
+        if not isinstance(query, str):
+            raise ProgrammingError(f"SQL must be a str, not {type(query).__name__}")
+        return self._open_session().parse(query)
+
+    def _run(self, query: str, parameters: Parameters, caller: FrameType) -> Rows:
+        statements = self._parse(query)
+        if any(statement.parameters for statement in statements[:-1]):
+            raise ProgrammingError("only the last of several statements can have parameters")
+        for statement in statements[:-1]:
+            self._run_one(statement, None, caller).to_table()
+        return self._run_one(statements[-1], parameters, caller) if statements else NO_ROWS
+
+    def _run_one(self, statement: Statement, parameters: Parameters, caller: FrameType) -> Rows:
+        literals = bind_parameters(statement.parameters, parameters)
+        return self._open_session().run(statement, literals, partial(_variable, caller, {}))
+
+
+def _stored(rows: Rows) -> StoredRows:
+    return StoredRows(rows.fields, rows.to_table())
+
+
+def _variable(caller: FrameType, found: dict[str, Table | None], name: str) -> Table | None:
+    """The frame in one of the caller's variables. `found` keeps it for a second mention."""
+    if name not in found:
+        scope: Mapping[str, Any] = caller.f_locals
+        found[name] = _as_table(name, scope[name] if name in scope else caller.f_globals.get(name))
+    return found[name]
+
+
+def _as_table(name: str, value: object) -> Table | None:
+    return ResultTable(name, value) if isinstance(value, Result) else frame_table(name, value)
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str) or not name:
+        raise ProgrammingError("the name of a frame comes first, and is a str that is not empty")
+    return name

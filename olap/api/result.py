@@ -1,0 +1,182 @@
+"""The result of a statement, in each of the forms in which it can be fetched."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pyarrow as pa
+
+from olap.api import display, result_frames
+from olap.api.python_values import python_values
+from olap.errors import ProgrammingError
+from olap.formats.arrow_types import arrow_type
+from olap.formats.frame import Frame
+from olap.formats.readable import distinct_names
+from olap.plan.table import Bound, ColumnEstimate
+from olap.statements.rows import LazyRows, Rows
+from olap.types import Field
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    from numpy.typing import NDArray
+
+Row: TypeAlias = tuple[Any, ...]
+Description: TypeAlias = list[tuple[str, str, None, None, None, None, None]]
+
+_FETCH_ROWS = 2048  # turned into Python values at a time
+_BATCH_BYTES = 2**26  # a batch ends early at this size, far below what 32-bit offsets can span
+
+
+class Result:
+    """Rows and their columns.
+
+    `fetchone`, `fetchmany` and `fetchall` go on from where the last of them stopped. Every other
+    form gives all the rows, and for a result of `sql` runs the query again to do so.
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+        self._cursor: _Cursor | None = None
+
+    @property
+    def description(self) -> Description | None:
+        """Each column's name and SQL type, as in PEP 249. None if the statement gives no rows."""
+        fields = self._rows.fields
+        return [(name, str(type_), None, None, None, None, None) for name, type_ in fields] or None
+
+    def fetchone(self) -> Row | None:
+        """The next row, or None after the last."""
+        return next(iter(self.fetchmany()), None)
+
+    def fetchmany(self, size: int = 1) -> list[Row]:
+        """The next `size` rows, or as many as are left."""
+        _require_count("size", size, 0)
+        self._cursor = self._cursor or _Cursor(self._rows.stream(), self._rows.fields)
+        return self._cursor.take(size)
+
+    def fetchall(self) -> list[Row]:
+        """The rows that are left. After it, a result of `sql` starts again from its first row."""
+        cursor = self._cursor or _Cursor(self._rows.to_table().to_batches(), self._rows.fields)
+        self._cursor = None if isinstance(self._rows, LazyRows) else cursor
+        return cursor.take(None)
+
+    def to_arrow_table(self) -> pa.Table:
+        return self._rows.to_table()
+
+    def to_arrow_reader(self, batch_size: int = 1_000_000) -> pa.RecordBatchReader:
+        """Batches of at most `batch_size` rows. A result of `sql` makes them as they are read."""
+        _require_count("batch_size", batch_size, 1)
+        schema = pa.schema([(name, arrow_type(type_)) for name, type_ in self._rows.fields])
+        return pa.RecordBatchReader.from_batches(schema, _resized(self._rows.stream(), batch_size))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # Finished first, so that a failing query raises its own error and not the consumer's.
+        return self.to_arrow_table().__arrow_c_stream__(requested_schema)
+
+    def df(self) -> pd.DataFrame:
+        """A pandas frame, in which decimals and large or nullable integers stay exact."""
+        return result_frames.pandas_frame(self.to_arrow_table(), self._rows.fields)
+
+    def pl(self) -> pl.DataFrame:
+        """A Polars frame."""
+        frame: pl.DataFrame = result_frames.polars_frame(self.to_arrow_table(), self._rows.fields)
+        return frame
+
+    def fetchnumpy(self) -> dict[str, NDArray[Any]]:
+        """An array for each column, masked if it has NULLs."""
+        return result_frames.numpy_arrays(self.to_arrow_table(), self._rows.fields)
+
+    def show(self) -> None:
+        """Print the first rows as a table."""
+        print(self)
+
+    def __repr__(self) -> str:
+        with closing(self._rows.stream()) as batches:
+            rows = _Cursor(batches, self._rows.fields).take(display.SHOWN_ROWS + 1)
+        return display.draw(self._rows.fields, rows)
+
+
+class _Cursor:
+    """A place among rows. Once their source has failed it keeps failing, never seeming to end."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch], fields: Sequence[Field]) -> None:
+        self._rows = _python_rows(batches, fields)
+        self._has_failed = False
+
+    def take(self, count: int | None) -> list[Row]:
+        if self._has_failed:
+            raise ProgrammingError("an earlier fetch from this result failed. Run the query again")
+        self._has_failed = True
+        rows = list(islice(self._rows, count))
+        self._has_failed = False
+        return rows
+
+
+class ResultTable:
+    """A result as the input of another query. A lazy one runs when that query is first planned."""
+
+    def __init__(self, name: str, result: Result) -> None:
+        self.name = name
+        self._rows = result._rows
+        if not self._rows.fields:
+            raise ProgrammingError(f'"{name}" is the result of a statement that gives no rows')
+        names, types = zip(*self._rows.fields, strict=True)
+        self.fields = tuple(map(Field, distinct_names(names), types))
+
+    @cached_property
+    def _frame(self) -> Frame:
+        table = self._rows.to_table()
+        return Frame(self.name, self.fields, table.num_rows, table.column)
+
+    def estimate_rows(self) -> int:
+        return self._frame.estimate_rows()
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        return self._frame.estimate_column(column)
+
+    def may_hold_null(self, column: int) -> bool:
+        return self._frame.may_hold_null(column)
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> pa.Table:
+        return self._frame.scan(columns, bounds)
+
+
+def _require_count(name: str, value: int, least: int) -> None:
+    if not hasattr(value, "__index__") or not least <= value < 2**63:
+        raise ProgrammingError(f"{name} must be a whole number, at least {least}, not {value!r}")
+
+
+def _python_rows(batches: Iterable[pa.RecordBatch], fields: Sequence[Field]) -> Iterator[Row]:
+    types = [field.type for field in fields]
+    for batch in batches:
+        for start in range(0, batch.num_rows, _FETCH_ROWS):
+            columns = batch.slice(start, _FETCH_ROWS).columns
+            yield from zip(*map(python_values, columns, types), strict=True)
+
+
+def _resized(
+    batches: Generator[pa.RecordBatch, None, None], size: int
+) -> Generator[pa.RecordBatch, None, None]:
+    parts: list[pa.RecordBatch] = []
+    rows = held = 0
+    with closing(batches):
+        for batch in batches:
+            while batch.num_rows:
+                part = batch.slice(0, size - rows)
+                batch = batch.slice(part.num_rows)
+                parts.append(part)
+                rows, held = rows + part.num_rows, held + part.nbytes
+                if rows == size or held >= _BATCH_BYTES:
+                    yield _joined(parts)
+                    parts, rows, held = [], 0, 0
+    if parts:
+        yield _joined(parts)
+
+
+def _joined(parts: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return parts[0] if len(parts) == 1 else pa.concat_batches(parts)

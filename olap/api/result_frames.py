@@ -1,0 +1,122 @@
+"""A result as NumPy arrays, a pandas frame or a Polars frame.
+
+Invariant: no number is rounded. Decimals and integers beyond 64 bits become Python objects, and
+integers with NULLs keep their type under a mask.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from olap.api.python_values import HUGEINT_LAYOUT, interval_microseconds, python_values
+from olap.errors import DataError
+from olap.formats.buffers import array_of, integers_of, validity_of, values_of
+from olap.formats.readable import distinct_names
+from olap.types import Field, Kind, Type
+
+_MICROSECONDS_A_DAY = 86_400 * 10**6
+
+
+def numpy_arrays(table: pa.Table, fields: Sequence[Field]) -> dict[str, NDArray[Any]]:
+    arrays = {}
+    for name, type_, column in _columns(table, fields):
+        values = _numpy_values(column, type_)
+        arrays[name] = np.ma.masked_array(values, _nulls(column)) if column.null_count else values
+    return arrays
+
+
+def pandas_frame(table: pa.Table, fields: Sequence[Field]) -> Any:
+    import pandas as pd
+
+    columns = {name: _series(column, type_) for name, type_, column in _columns(table, fields)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def polars_frame(table: pa.Table, fields: Sequence[Field]) -> Any:
+    import polars as pl
+
+    columns = {}
+    for name, type_, column in _columns(table, fields):
+        if type_.kind is Kind.INTERVAL:
+            lengths = _numpy_values(column, type_)
+            column = array_of(lengths, pa.duration("us"), ~_nulls(column))
+        elif _has_interval(type_):
+            raise DataError(f'Polars has no type for column "{name}", of {type_}')
+        columns[name] = column
+    return pl.DataFrame(pa.table(columns))
+
+
+def _has_interval(type_: Type) -> bool:
+    return type_.kind is Kind.INTERVAL or any(_has_interval(field.type) for field in type_.fields)
+
+
+def _columns(table: pa.Table, fields: Sequence[Field]) -> list[tuple[str, Type, pa.ChunkedArray]]:
+    names = distinct_names(field.name for field in fields)
+    return list(zip(names, [field.type for field in fields], table.columns, strict=True))
+
+
+def _chunks(column: pa.ChunkedArray) -> list[pa.Array]:
+    return list(column.chunks) or [pa.nulls(0, column.type)]
+
+
+def _nulls(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return ~np.concatenate([validity_of(chunk) for chunk in _chunks(column)])
+
+
+def _numpy_values(column: pa.ChunkedArray, type_: Type) -> NDArray[Any]:
+    """A new, writable array. What it holds for a NULL is not defined, except None among objects."""
+    parts = [_fixed_width(chunk, type_) for chunk in _chunks(column)]
+    if all(part is not None for part in parts):
+        return np.concatenate(parts)
+    values = chain.from_iterable(python_values(chunk, type_) for chunk in column.chunks)
+    return np.fromiter(values, object, len(column))
+
+
+def _fixed_width(array: pa.Array, type_: Type) -> Any:
+    """The values under one of NumPy's own types, or None if none holds them."""
+    match type_.kind:
+        case Kind.HUGEINT:
+            halves = values_of(array, HUGEINT_LAYOUT)
+            low = halves["low"].astype(np.int64)
+            return low if (halves["high"] == low >> 63)[validity_of(array)].all() else None
+        case Kind.BOOLEAN:
+            return values_of(array.cast(pa.uint8()), np.uint8) != 0
+        case Kind.DATE:
+            return _midnights(integers_of(array))
+        case Kind.INTERVAL:
+            return interval_microseconds(array).view("m8[us]")
+    if pa.types.is_timestamp(array.type):
+        return values_of(array, f"M8[{array.type.unit}]")
+    if type_.is_integer or type_.is_float:
+        return values_of(array, array.type.to_pandas_dtype())
+    return None
+
+
+def _midnights(days: NDArray[np.int64]) -> NDArray[np.datetime64]:
+    infinite = np.abs(days) == 2**31 - 1
+    if (np.abs(days[~infinite]) > 2**63 // _MICROSECONDS_A_DAY).any():
+        raise DataError("a date is too far away for datetime64. Cast it to VARCHAR")
+    ticks = np.where(infinite, np.sign(days) * (2**63 - 1), days * _MICROSECONDS_A_DAY)
+    return ticks.view("M8[us]")
+
+
+def _series(column: pa.ChunkedArray, type_: Type) -> Any:
+    import pandas as pd
+
+    if type_.kind is Kind.VARCHAR:
+        return column.to_pandas()
+    values: Any = _numpy_values(column, type_)
+    if column.null_count:
+        match values.dtype.kind:
+            case "i" | "u":
+                values = pd.arrays.IntegerArray(values, _nulls(column))
+            case "b":
+                values = pd.arrays.BooleanArray(values, _nulls(column))
+            case "f" | "M" | "m":
+                values[_nulls(column)] = None  # NaN or NaT
+    series = pd.Series(values, dtype=values.dtype, copy=False)
+    return series.dt.tz_localize("UTC") if type_.kind is Kind.TIMESTAMPTZ else series

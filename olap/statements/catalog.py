@@ -1,0 +1,53 @@
+"""What the binder can find for one statement: named tables, the caller's variables, and files."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from olap.binder import bind_query
+from olap.binder.catalog import Environment, View
+from olap.errors import ProgrammingError
+from olap.execution import fold
+from olap.formats.table_functions import TableCall, function_for_file, open_function
+from olap.plan.expressions import Literal
+from olap.plan.table import Table
+from olap.sql import syntax
+from olap.sql.parser import parse
+from olap.statements.namespace import Namespace
+from olap.types import VARCHAR, Type
+
+# The frame that the host program has under a name, if it has one.
+Variables: TypeAlias = Callable[[str], Table | None]
+
+
+@dataclass(frozen=True, slots=True)
+class StatementCatalog:
+    namespace: Namespace
+    variables: Variables
+
+    def find(self, name: tuple[str, ...]) -> Table | View | None:
+        found = self.namespace.find(name)
+        return self.variables(name[0]) if found is None and len(name) == 1 else found
+
+    def names(self) -> Iterable[str]:
+        return self.namespace.names()
+
+    def open_file(self, path: str) -> Table | None:
+        function = function_for_file(path)
+        return self.open_function(function, [Literal(path, VARCHAR)], {}) if function else None
+
+    def open_function(
+        self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
+    ) -> Table:
+        return open_function(TableCall(name, arguments, options, self._parse_type))
+
+    def _parse_type(self, name: str) -> Type:
+        source = f"SELECT CAST(NULL AS {name})"
+        try:
+            (command,) = (statement.command for statement in parse(source))
+            if isinstance(command, syntax.Query):
+                (column,) = bind_query(command, source, Environment(self, fold)).outputs
+                return column.type
+        except (ProgrammingError, ValueError):
+            pass
+        raise ProgrammingError(f"there is no type '{name}'")

@@ -1,0 +1,123 @@
+"""What a statement gives back: rows that are at hand, or a query that runs when they are wanted."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+import pyarrow as pa
+
+from olap.errors import OperationalError, ProgrammingError
+from olap.execution import Execution, fold
+from olap.formats.buffers import strings_of
+from olap.optimizer import optimize
+from olap.plan.nodes import Query
+from olap.statements.database import Database
+from olap.statements.depth import with_room
+from olap.types import VARCHAR, Field
+
+_T = TypeVar("_T")
+
+
+class Rows(Protocol):
+    """Each call starts again from the first row."""
+
+    @property
+    def fields(self) -> tuple[Field, ...]: ...
+
+    def to_table(self) -> pa.Table: ...
+
+    def stream(self) -> Generator[pa.RecordBatch, None, None]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRows:
+    fields: tuple[Field, ...]
+    table: pa.Table
+
+    @classmethod
+    def of_texts(cls, columns: Mapping[str, Sequence[str | None]]) -> Self:
+        table = pa.Table.from_arrays(list(map(strings_of, columns.values())), list(columns))
+        return cls(tuple(Field(name, VARCHAR) for name in columns), table)
+
+    def to_table(self) -> pa.Table:
+        return self.table
+
+    def stream(self) -> Generator[pa.RecordBatch, None, None]:
+        yield from self.table.to_batches()
+
+
+NO_ROWS = StoredRows.of_texts({})
+
+
+class Runner:
+    """Takes one connection's bound queries through the last stages, and can stop those running."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._running: set[Execution] = set()
+        self._interrupts = 0
+        self.is_closed = False
+
+    def optimize(self, query: Query) -> Query:
+        disabled = self._database.settings.disabled_optimizers
+        return with_room(lambda: optimize(query, fold, disabled))
+
+    def to_table(self, query: Query) -> pa.Table:
+        return self._run(query, Execution.to_table)
+
+    def explain_pipelines(self, query: Query) -> str:
+        return with_room(lambda: self._prepare(query).explain_pipelines())
+
+    def analyze(self, query: Query) -> str:
+        return self._run(query, Execution.analyze)
+
+    def stream(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+        execution = self._start(query)
+        try:
+            yield from execution.stream()
+        finally:
+            self._running.discard(execution)
+
+    def interrupt(self) -> None:
+        self._interrupts += 1
+        for execution in self._running.copy():
+            execution.interrupt()
+
+    def require_open(self) -> None:
+        if self.is_closed:
+            raise ProgrammingError("the connection is closed")
+
+    def _run(self, query: Query, finish: Callable[[Execution], _T]) -> _T:
+        execution = self._start(query)
+        try:
+            return finish(execution)
+        finally:
+            self._running.discard(execution)
+
+    def _prepare(self, query: Query) -> Execution:
+        return Execution(self.optimize(query), self._database.settings, self._database.budget)
+
+    def _start(self, query: Query) -> Execution:
+        interrupts = self._interrupts
+        self.require_open()
+        execution = with_room(lambda: self._prepare(query))
+        self._running.add(execution)
+        if self._interrupts != interrupts:
+            self._running.discard(execution)
+            raise OperationalError("the query was interrupted")
+        return execution
+
+
+class LazyRows:
+    """A bound query. It keeps the views and frames that it was bound to."""
+
+    def __init__(self, query: Query, runner: Runner) -> None:
+        self.fields = tuple(map(Field, query.names, [column.type for column in query.outputs]))
+        self._query = query
+        self._runner = runner
+
+    def to_table(self) -> pa.Table:
+        return self._runner.to_table(self._query)
+
+    def stream(self) -> Generator[pa.RecordBatch, None, None]:
+        return self._runner.stream(self._query)

@@ -1,0 +1,21 @@
+"""Fixtures and options that all tests share."""
+
+from collections.abc import Iterator
+
+import pytest
+
+import olap
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--rewrite-plans",
+        action="store_true",
+        help="write the present plans into tests/queries/*.slt, to be reviewed in the diff",
+    )
+
+
+@pytest.fixture
+def con() -> Iterator["olap.Connection"]:
+    with olap.connect() as connection:
+        yield connection
