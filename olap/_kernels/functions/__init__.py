@@ -1,0 +1,1 @@
+"""The compiled loops of scalar functions and casts. `include/scalar.h` has their contract."""

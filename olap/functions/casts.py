@@ -1,0 +1,202 @@
+"""Which casts exist, and the kernel for each.
+
+Invariant: every cast is a single kernel over a single argument, so that the cast of a LIST or a
+STRUCT can run it on a child vector.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from olap._kernels.functions import formatting, nested_casts, numeric_casts, parsing, temporal
+from olap._kernels.scalar import Kernel
+from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
+from olap.functions.implementation import Implementation, Native
+from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
+from olap.plan.expressions import Cast, Literal
+from olap.types import INTEGER_RANGES, Kind, Type
+
+
+class Conversion(NamedTuple):
+    kernel: Kernel
+    parameters: bytes = b""
+    fails: bool = False
+
+
+_UNCHANGED = Conversion(nested_casts.unchanged)
+_EXPECTED_FORM = {
+    Kind.DATE: "YYYY-MM-DD",
+    Kind.TIME: "HH:MM:SS[.US]",
+    **dict.fromkeys(TICKS_PER_SECOND, "YYYY-MM-DD HH:MM:SS[.US][+HH[:MM]]"),
+}
+
+
+def implement_cast(cast: Cast) -> Implementation:
+    source, target = cast.argument.type, cast.type
+    if source.kind is Kind.NULL:
+        return Literal(None, target)
+    if source == target:
+        return cast.argument
+
+    def failure(value: object) -> Error:
+        message = f"cannot cast {show(value, source)} from {source} to {target}"
+        if source.kind is Kind.VARCHAR and target.kind in _EXPECTED_FORM:
+            message += f": expected {_EXPECTED_FORM[target.kind]}"
+        return DataError(f"{message}. TRY_CAST gives NULL for such values")
+
+    kernel, parameters, fails = conversion(source, target)
+    return Native(
+        kernel,
+        (cast.argument,),
+        parameters,
+        failure if fails else None,
+        lenient=cast.lenient,
+        makes_nulls=fails and cast.lenient,
+        costly=source.is_nested or Kind.VARCHAR in (source.kind, target.kind),
+    )
+
+
+@lru_cache(maxsize=1024)
+def conversion(source: Type, target: Type) -> Conversion:
+    """How to cast one type to another. Raises if there is no way."""
+    found = _find_conversion(source, target)
+    if found is None:
+        raise ProgrammingError(f"there is no cast from {source} to {target}")
+    return found
+
+
+def _find_conversion(source: Type, target: Type) -> Conversion | None:
+    if source == target:
+        return _UNCHANGED
+    if source.kind is Kind.NULL:
+        return Conversion(nested_casts.all_null)
+    if target.kind is Kind.VARCHAR:
+        return _to_text(source)
+    if source.kind is Kind.VARCHAR:
+        return _from_text(target)
+    if all(each.is_numeric or each.kind is Kind.BOOLEAN for each in (source, target)):
+        return _between_numbers(source, target)
+    if source.is_nested:
+        return _between_nested(source, target) if source.kind is target.kind else None
+    return _between_moments(source.kind, target.kind)
+
+
+def _exact_range(type_: Type) -> tuple[int, int]:
+    """The least and the greatest physical value of an integer, DECIMAL or BOOLEAN type."""
+    if type_.kind is Kind.DECIMAL:
+        return 1 - 10**type_.precision, 10**type_.precision - 1
+    return INTEGER_RANGES.get(type_.kind, (0, 1))
+
+
+def _between_numbers(source: Type, target: Type) -> Conversion:
+    def loop(name: str) -> Kernel:
+        return numeric_casts.loop(name, source.physical, target.physical)
+
+    if target.kind is Kind.BOOLEAN:
+        return Conversion(loop("convert"))
+    if target.is_float:
+        if source.scale:
+            return Conversion(loop("unscale"), int128s(10**source.scale))
+        return Conversion(loop("convert"), fails=source.kind is Kind.DOUBLE)
+    low, high = _exact_range(target)
+    if source.is_float:
+        if target.kind is Kind.DECIMAL:
+            return Conversion(loop("scale_float"), int128s(10**target.scale, low, high), True)
+        return Conversion(loop("convert"), fails=True)
+
+    least, greatest = _exact_range(source)
+    factor = 10 ** abs(target.scale - source.scale)
+    if target.scale < source.scale:
+        rounded = (greatest + factor // 2) // factor
+        fails = rounded > high or -rounded < low
+        return Conversion(loop("scale_down"), int128s(factor, low, high), fails)
+    fails = least * factor < low or greatest * factor > high
+    if factor == 1 and not fails and source.physical is target.physical:
+        return _UNCHANGED
+    if factor == 1 and not (fails and target.kind is Kind.DECIMAL):
+        return Conversion(loop("convert"), fails=fails)
+    bounds = max(least, -(high // factor)), min(greatest, high // factor)
+    return Conversion(loop("scale_up"), int128s(factor, *bounds), fails)
+
+
+def _between_moments(source: Kind, target: Kind) -> Conversion | None:
+    have, want = TICKS_PER_SECOND.get(source), TICKS_PER_SECOND.get(target)
+    if have and want:
+        if have == want:
+            return _UNCHANGED
+        if have < want:
+            return Conversion(temporal.refine_timestamp, int64s(want // have), fails=True)
+        return Conversion(temporal.coarsen_timestamp, int64s(have // want))
+    if source is Kind.DATE and want:
+        return Conversion(temporal.date_to_timestamp, int64s(want), fails=True)
+    if have and target is Kind.DATE:
+        return Conversion(temporal.timestamp_to_date, int64s(have), fails=have < 10**6)
+    if have and target is Kind.TIME:
+        return Conversion(temporal.timestamp_to_time, int64s(have), fails=True)
+    return None
+
+
+def _to_text(source: Type) -> Conversion:
+    if source.is_nested:
+        return _nested_to_text(source)
+    if source.is_integer or source.kind is Kind.DECIMAL:
+        return Conversion(formatting.exact_number, int64s(source.scale, source.precision))
+    if source.kind in TICKS_PER_SECOND:
+        zoned = source.kind is Kind.TIMESTAMPTZ
+        return Conversion(formatting.timestamp, int64s(TICKS_PER_SECOND[source.kind], zoned))
+    kernels = {
+        Kind.BOOLEAN: formatting.boolean,
+        Kind.FLOAT: formatting.float_number,
+        Kind.DOUBLE: formatting.float_number,
+        Kind.BLOB: formatting.blob,
+        Kind.DATE: formatting.date,
+        Kind.TIME: formatting.time,
+        Kind.INTERVAL: formatting.interval,
+    }
+    return Conversion(kernels[source.kind])
+
+
+def _from_text(target: Type) -> Conversion | None:
+    if target.is_nested:
+        raise NotSupportedError(f"a cast from VARCHAR to {target} is not supported")
+    if target.is_integer:
+        return Conversion(parsing.integer, int128s(0, *_exact_range(target)), fails=True)
+    if target.kind is Kind.DECIMAL:
+        return Conversion(parsing.decimal, int128s(target.scale, *_exact_range(target)), True)
+    if target.kind in TICKS_PER_SECOND:
+        zoned = target.kind is Kind.TIMESTAMPTZ
+        return Conversion(parsing.timestamp, int64s(TICKS_PER_SECOND[target.kind], zoned), True)
+    kernels = {
+        Kind.BOOLEAN: parsing.boolean,
+        Kind.FLOAT: parsing.float_number,
+        Kind.DOUBLE: parsing.float_number,
+        Kind.BLOB: parsing.blob,
+        Kind.DATE: parsing.date,
+        Kind.TIME: parsing.time,
+        Kind.INTERVAL: parsing.interval,
+    }
+    return Conversion(kernels[target.kind], fails=True) if target.kind in kernels else None
+
+
+def _steps(conversions: list[tuple[int, Conversion]]) -> bytes:
+    """The parameters of a nested cast: for each child of the result, its source and its cast."""
+    return b"".join([nested_casts.step(at, c.kernel, c.parameters) for at, c in conversions])
+
+
+def _between_nested(source: Type, target: Type) -> Conversion | None:
+    """Fields go by name. One that the source lacks is NULL, but some field must match."""
+    positions = {field.name.lower(): at for at, field in enumerate(source.fields)}
+    if not any(field.name.lower() in positions for field in target.fields):
+        return None
+    children = []
+    for name, type_ in target.fields:
+        at = positions.get(name.lower())
+        if at is None:
+            children.append((0, Conversion(nested_casts.all_null)))
+        else:
+            children.append((at, conversion(source.fields[at].type, type_)))
+    kernel = nested_casts.fields if source.kind is Kind.STRUCT else nested_casts.elements
+    return Conversion(kernel, _steps(children), any(child.fails for _, child in children))
+
+
+def _nested_to_text(source: Type) -> Conversion:
+    raise NotSupportedError(f"a cast from {source} to VARCHAR is not supported")

@@ -1,0 +1,209 @@
+"""Which casts happen unasked, and the type in which unlike values meet.
+
+A bare literal is more pliable than a column of its type: a string becomes whatever is wanted, an
+integer takes any integer type that holds it, and NULL takes any type at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from olap import types
+from olap.errors import ProgrammingError
+from olap.functions.casts import conversion
+from olap.plan.expressions import Cast, Expression, Literal
+from olap.types import INTEGER_RANGES, MAX_DECIMAL_DIGITS, Kind, Type
+
+_SIGNED = (types.TINYINT, types.SMALLINT, types.INTEGER, types.BIGINT, types.HUGEINT)
+_TIMESTAMPS = (Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP, Kind.TIMESTAMP_NS)
+
+
+def _holders(low: int, high: int) -> frozenset[Kind]:
+    return frozenset(k for k, span in INTEGER_RANGES.items() if span[0] <= low and high <= span[1])
+
+
+# The kinds that each kind is cast to unasked.
+_WIDER: dict[Kind, frozenset[Kind]] = {
+    **{
+        kind: _holders(*span) | {Kind.DECIMAL, Kind.FLOAT, Kind.DOUBLE}
+        for kind, span in INTEGER_RANGES.items()
+    },
+    Kind.DECIMAL: frozenset({Kind.FLOAT, Kind.DOUBLE}),
+    Kind.FLOAT: frozenset({Kind.DOUBLE}),
+    Kind.DATE: frozenset({*_TIMESTAMPS, Kind.TIMESTAMPTZ}),
+    Kind.TIMESTAMP_S: frozenset({*_TIMESTAMPS[1:], Kind.TIMESTAMPTZ}),
+    Kind.TIMESTAMP_MS: frozenset({*_TIMESTAMPS[2:], Kind.TIMESTAMPTZ}),
+    Kind.TIMESTAMP: frozenset({Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ}),
+    Kind.TIMESTAMP_NS: frozenset({Kind.TIMESTAMP}),
+}
+
+# Of the overloads that a call could take, the one whose casts cost least wins. Any cast of a
+# column costs more than those of a few literals.
+_PREFERRED = (Kind.BIGINT, Kind.INTEGER, Kind.HUGEINT, Kind.DOUBLE, Kind.DECIMAL)
+_TARGET_COST = {
+    **dict.fromkeys(Kind, 110),
+    **{kind: 101 + rank for rank, kind in enumerate(_PREFERRED)},
+    Kind.TIMESTAMP: 120,
+    Kind.TIMESTAMP_NS: 121,
+    Kind.TIMESTAMPTZ: 123,
+    Kind.VARCHAR: 149,
+    **dict.fromkeys((Kind.BLOB, Kind.LIST, Kind.STRUCT, Kind.MAP), 160),
+}
+_LITERAL_DISCOUNT = 90
+_TEXT_LITERAL_COST = 20
+
+
+class Operand(NamedTuple):
+    """All that coercion needs to know of an expression."""
+
+    type: Type
+    is_text_literal: bool = False
+    fits: frozenset[Kind] = frozenset()  # for an integer literal, the kinds that hold it
+
+
+_TEXT_LITERAL = Operand(types.VARCHAR, is_text_literal=True)
+
+
+def operand(expression: Expression) -> Operand:
+    if isinstance(expression, Literal) and expression.value is not None:
+        if expression.type.kind is Kind.VARCHAR:
+            return _TEXT_LITERAL
+        if expression.type.is_integer:
+            return _integer_literal(expression.value, expression.type)
+    return Operand(expression.type)
+
+
+@lru_cache(maxsize=1024)
+def _integer_literal(value: int, type_: Type) -> Operand:
+    return Operand(type_, fits=_holders(value, value))
+
+
+def implicit_cost(source: Operand, target: Kind) -> int | None:
+    """The cost of casting to a type of the kind unasked. None if that is never done."""
+    kind = source.type.kind
+    if kind is target:
+        return 0
+    if source.is_text_literal:
+        needs_parameters = target in (Kind.DECIMAL, Kind.LIST, Kind.STRUCT, Kind.MAP)
+        return None if needs_parameters else _TEXT_LITERAL_COST
+    if target in source.fits:
+        return _TARGET_COST[target] - _LITERAL_DISCOUNT
+    if kind is Kind.NULL or target in _WIDER.get(kind, ()):
+        return _TARGET_COST[target]
+    return None
+
+
+def explicit_cast(expression: Expression, type_: Type, lenient: bool = False) -> Cast:
+    conversion(expression.type, type_)  # raises if there is none
+    return Cast(expression, type_, lenient)
+
+
+def cast_to(expression: Expression, type_: Type) -> Expression:
+    """The expression as a value of the type, with a cast only where one is needed."""
+    if expression.type == type_:
+        return expression
+    if isinstance(expression, Literal) and (retyped := _retype(expression, type_)):
+        return retyped
+    return explicit_cast(expression, type_)
+
+
+def _retype(literal: Literal, target: Type) -> Literal | None:
+    """The most common casts of a literal, where they are exact: cheaper than folding them."""
+    if literal.value is None:
+        return Literal(None, target)
+    source = literal.type
+    if source.is_integer and target.is_integer:
+        low, high = INTEGER_RANGES[target.kind]
+        return Literal(literal.value, target) if low <= literal.value <= high else None
+    exact = source.is_integer or source.kind is Kind.DECIMAL
+    if exact and target.kind is Kind.DECIMAL and target.scale >= source.scale:
+        value = literal.value * 10 ** (target.scale - source.scale)
+        return Literal(value, target) if abs(value) < 10**target.precision else None
+    if exact and target.kind is Kind.DOUBLE and abs(literal.value) < 2**53:
+        return Literal(literal.value / float(10**source.scale), target)
+    return None
+
+
+def as_decimal(type_: Type) -> Type:
+    """The DECIMAL that stands for an integer or DECIMAL type."""
+    if type_.kind is Kind.DECIMAL:
+        return type_
+    digits = len(str(INTEGER_RANGES[type_.kind][1]))
+    return types.decimal(min(digits, MAX_DECIMAL_DIGITS), 0)
+
+
+def common_type(expressions: Iterable[Expression]) -> Type:
+    """The type of a CASE, COALESCE, list or UNION column that holds all of the expressions."""
+    met = Operand(types.NULL)
+    for expression in expressions:
+        other = operand(expression)
+        joined = _meet(met, other)
+        if joined is None:
+            raise ProgrammingError(
+                f"cannot mix values of type {met.type} and {other.type}. Cast one of them"
+            )
+        met = joined
+    return met.type
+
+
+def equality_type(expressions: Sequence[Expression]) -> Type:
+    """The type in which `=` and IN compare. Unlike elsewhere, text gives way to any other type."""
+    others = [each for each in expressions if each.type.kind not in (Kind.VARCHAR, Kind.NULL)]
+    return common_type(others or expressions)
+
+
+@lru_cache(maxsize=1024)
+def _meet(left: Operand, right: Operand) -> Operand | None:
+    if left.type.kind is Kind.NULL:
+        return right
+    if right.type.kind is Kind.NULL or (left.is_text_literal and right.is_text_literal):
+        return left
+    if not (left.fits and right.fits):
+        for pliable, firm in ((left, right), (right, left)):
+            if pliable.is_text_literal or firm.type.kind in pliable.fits:
+                return Operand(firm.type)
+    met = _wider_type(left.type, right.type)
+    return None if met is None else Operand(met)
+
+
+def _wider_type(left: Type, right: Type) -> Type | None:
+    if left == right or right.kind is Kind.NULL:
+        return left
+    if left.kind is Kind.NULL:
+        return right
+    if left.is_nested or right.is_nested:
+        return _wider_nested(left, right) if left.kind is right.kind else None
+    if Kind.DECIMAL in (left.kind, right.kind) and not (left.is_float or right.is_float):
+        return _wider_decimal(left, right) if left.is_numeric and right.is_numeric else None
+    if {left.kind, right.kind} == {Kind.TIMESTAMP, Kind.TIMESTAMP_NS}:
+        return types.TIMESTAMP_NS
+    for narrow, wide in ((left, right), (right, left)):
+        if wide.kind in _WIDER.get(narrow.kind, ()) or (
+            narrow.kind is Kind.BOOLEAN and wide.is_integer
+        ):
+            return wide
+    if left.is_integer and right.is_integer:
+        return next(each for each in _SIGNED if each.kind in _WIDER[left.kind] & _WIDER[right.kind])
+    return None
+
+
+def _wider_decimal(left: Type, right: Type) -> Type:
+    whole = max(each.precision - each.scale for each in map(as_decimal, (left, right)))
+    scale = max(left.scale, right.scale)
+    if left.kind is right.kind:
+        scale = min(scale, MAX_DECIMAL_DIGITS - whole)
+    return types.decimal(min(whole + scale, MAX_DECIMAL_DIGITS), scale)
+
+
+def _wider_nested(left: Type, right: Type) -> Type | None:
+    """Fields meet by name, and one that a STRUCT lacks is NULL there."""
+    fields = {field.name.lower(): field for field in left.fields}
+    for name, type_ in right.fields:
+        known = fields.get(name.lower(), types.Field(name, type_))
+        wider = _wider_type(known.type, type_)
+        if wider is None:
+            return None
+        fields[name.lower()] = types.Field(known.name, wider)
+    return Type(left.kind, fields=tuple(fields.values()))

@@ -1,0 +1,173 @@
+"""Make lists, structs and maps, and take values out of them."""
+
+from collections.abc import Sequence
+
+from olap._kernels import ordering
+from olap._kernels.functions import lists, nested_casts, structs
+from olap.errors import DataError, Error, ProgrammingError
+from olap.functions.coercion import common_type
+from olap.functions.implementation import Implementation, Native
+from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
+from olap.functions.resolution import call, suggestion
+from olap.functions.values import constant, int64s, show
+from olap.plan.expressions import Call, Expression, Literal
+from olap.types import BIGINT, NULL, VARCHAR, Kind, list_of, map_of, struct_of
+
+scalar = Topic("Lists, structs and maps")
+
+
+def bind_struct(names: Sequence[str], values: Sequence[Expression]) -> Expression:
+    if not names:
+        raise ProgrammingError("a struct needs at least one field")
+    lowered = [name.lower() for name in names]
+    if len(set(lowered)) < len(lowered):
+        repeated = next(name for name in names if lowered.count(name.lower()) > 1)
+        raise ProgrammingError(f'a struct cannot have two fields named "{repeated}"')
+    type_ = struct_of(zip(names, [value.type for value in values], strict=True))
+    return Call("struct_pack", tuple(values), type_)
+
+
+def bind_field(struct: Expression, name: str) -> Expression:
+    """`struct.name`, which for a map is the value under that key."""
+    if struct.type.kind is Kind.MAP:
+        return call("map_extract_value", struct, Literal(name, VARCHAR))
+    if struct.type.kind not in (Kind.STRUCT, Kind.NULL):
+        raise ProgrammingError(f'a value of type {struct.type} has no field "{name}"')
+    return call("struct_extract", struct, Literal(name, VARCHAR))
+
+
+def _unnamed(*_: Expression) -> Signature:
+    raise ProgrammingError("each field needs a name, as in struct_pack(x := 1)")
+
+
+def _field_position(struct: Expression, name: Expression) -> int:
+    wanted = constant(name)
+    if wanted is None:
+        raise ProgrammingError("the name of a field must be a string literal")
+    names = [field.name for field in struct.type.fields]
+    for position, known in enumerate(names):
+        if known.lower() == wanted.lower():
+            return position
+    raise ProgrammingError(f'{struct.type} has no field "{wanted}"{suggestion(wanted, names)}')
+
+
+def _field_type(struct: Expression, name: Expression) -> Signature:
+    return Signature([struct.type, VARCHAR], struct.type.fields[_field_position(struct, name)].type)
+
+
+def _field(bound: Call) -> Implementation:
+    position = int64s(_field_position(*bound.arguments))
+    return Native(structs.field, bound.arguments[:1], position, makes_nulls=True)
+
+
+def _list_of_all(*elements: Expression) -> Signature:
+    met = common_type(elements)
+    return Signature([met] * len(elements), list_of(met))
+
+
+def _joined_list(*pieces: Expression) -> Signature:
+    met = common_type([Literal((), list_of(NULL)), *pieces])
+    return Signature([met] * len(pieces), met)
+
+
+def _map_type(keys: Expression, values: Expression) -> Signature:
+    return Signature([keys.type, values.type], map_of(keys.type.element, values.type.element))
+
+
+def _key_step() -> bytes:
+    """Keys of any type are told apart by their order keys."""
+    return nested_casts.step(0, ordering.order_key(), b"")
+
+
+def _pack_map(bound: Call) -> Implementation:
+    def error(keys: Sequence[object], values: Sequence[object]) -> Error:
+        if len(keys) != len(values):
+            return DataError(f"a map cannot have {len(keys)} keys and {len(values)} values")
+        shown = show(keys, bound.arguments[0].type)
+        return DataError(f"the keys of a map must be unique and not NULL, unlike {shown}")
+
+    return Native(structs.pack_map, bound.arguments, _key_step(), error, costly=True)
+
+
+def _lookup_type(map_: Expression, key: Expression) -> Signature:
+    known, value = (field.type for field in map_.type.element.fields)
+    met = common_type([Literal(None, known), key])
+    return Signature([map_of(met, value), met], value)
+
+
+def _look_up(bound: Call) -> Implementation:
+    map_, key = bound.arguments
+    arguments = (map_, call("order_key", key))
+    return Native(structs.look_up, arguments, _key_step(), makes_nulls=True, costly=True)
+
+
+def _character(text: Expression, position: Expression) -> Expression:
+    return call("substring", text, position, Literal(1, BIGINT))
+
+
+scalar(
+    "list_value",
+    aliases=["list_pack"],
+    overloads=[
+        Overload((ANY, MORE), _list_of_all, lists.pack),
+        Macro((), lambda: Literal((), list_of(NULL))),
+    ],
+    nulls=Nulls.NEVER,
+    doc="A list of the arguments, also written `[a, b]`.",
+    examples={"list_value(1, NULL)": [1, None]},
+)
+scalar(
+    "list_extract",
+    aliases=["list_element", "array_extract"],
+    overloads=[
+        Overload(
+            (Kind.LIST, BIGINT),
+            lambda items, _: Signature([items.type, BIGINT], items.type.element),
+            lambda bound: Native(lists.element, bound.arguments, makes_nulls=True),
+        ),
+        Macro((VARCHAR, BIGINT), _character),
+        Macro((Kind.STRUCT, VARCHAR), lambda struct, name: call("struct_extract", struct, name)),
+        Macro((Kind.MAP, ANY), lambda map_, key: call("map_extract_value", map_, key)),
+    ],
+    nulls=Nulls.ADDED,
+    doc="`value[subscript]`. A position counts from 1, or if negative from the end.",
+    examples={"[10, 20, 30][-1]": 30, "[10][2]": None, "'abc'[2]": "b"},
+)
+scalar(
+    "list_concat",
+    aliases=["list_cat", "array_concat", "array_cat"],
+    overloads=[Overload((ANY, MORE), _joined_list, lists.concat)],
+    nulls=Nulls.NEVER,
+    doc="Lists end to end, leaving out those that are NULL.",
+    examples={"list_concat([1], NULL, [2, 3])": [1, 2, 3]},
+)
+scalar(
+    "struct_pack",
+    overloads=[Overload((ANY, MORE), _unnamed, structs.pack)],
+    nulls=Nulls.NEVER,
+    doc="A struct of the named arguments, also written `{'x': 1}`.",
+    examples={"struct_pack(x := 1, y := 'a')": {"x": 1, "y": "a"}},
+)
+scalar(
+    "struct_extract",
+    overloads=[Overload((Kind.STRUCT, VARCHAR), _field_type, _field)],
+    nulls=Nulls.ADDED,
+    doc="The named field, also written `value.name`.",
+    examples={"struct_extract({'x': 1, 'y': 2}, 'y')": 2},
+)
+scalar(
+    "map",
+    overloads=[
+        Overload((Kind.LIST, Kind.LIST), _map_type, _pack_map),
+        Macro((), lambda: Literal((), map_of(NULL, NULL))),
+    ],
+    doc="A map from a list of keys and a list of values, also written `MAP {key: value}`.",
+    examples={"map(['a', 'b'], [1, 2])": {"a": 1, "b": 2}},
+)
+scalar(
+    "map_extract_value",
+    overloads=[Overload((Kind.MAP, ANY), _lookup_type, _look_up)],
+    nulls=Nulls.ADDED,
+    doc="The value under a key, or NULL. Also written `value[key]`.",
+    examples={"map(['a', 'b'], [1, 2])['b']": 2},
+)

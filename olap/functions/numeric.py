@@ -1,0 +1,177 @@
+"""Rounding and the elementary functions."""
+
+import math
+from decimal import Decimal
+
+from olap._kernels.functions import maths
+from olap.errors import NotSupportedError
+from olap.functions.arithmetic import FLOATS, INTEGERS, overflow
+from olap.functions.implementation import Implementation, Native
+from olap.functions.registry import Macro, Overload, Signature, Topic
+from olap.functions.resolution import call
+from olap.functions.values import int128s
+from olap.plan.expressions import Call, Cast, Expression, Literal
+from olap.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    HUGEINT,
+    INTEGER,
+    MAX_DECIMAL_DIGITS,
+    SMALLINT,
+    TINYINT,
+    Kind,
+    decimal,
+)
+
+scalar = Topic("Mathematics")
+
+_SIGNED = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)
+
+
+def _by_name(bound: Call) -> Implementation:
+    return Native(maths.loop(bound.name, bound.arguments[0].type.physical), bound.arguments)
+
+
+def _digits(written: Expression | None = None) -> int:
+    """The digits to which a DECIMAL is rounded. They decide its type, so must be known now."""
+    match written:
+        case None | Literal(value=None):
+            return 0
+        case Literal(value=int(digits)):
+            return digits
+        case Cast(argument) if argument.type.is_integer:
+            return _digits(argument)
+        case Call("-", (argument,)):
+            return -_digits(argument)
+    raise NotSupportedError("a DECIMAL is rounded only to a literal number of digits")
+
+
+def _rounded_decimal(value: Expression, *written: Expression) -> Signature:
+    digits, (_, precision, scale, _) = _digits(*written), value.type
+    if digits < 0 and scale == 0:
+        precision = min(precision + 1, MAX_DECIMAL_DIGITS)  # 95 becomes 100
+    result = decimal(precision, min(max(digits, 0), scale))
+    return Signature([decimal(precision, scale), *(INTEGER for _ in written)], result)
+
+
+def _round_decimal(bound: Call) -> Implementation:
+    value, *written = bound.arguments
+    digits = _digits(*written)
+    dropped = value.type.scale - digits
+    if dropped <= 0:
+        return value
+    if dropped > value.type.precision:
+        divisor, multiplier = 1, 0
+    else:
+        divisor, multiplier = 10**dropped, 10 ** max(-digits, 0)
+    return Native(
+        maths.loop(f"{bound.name}_decimal", value.type.physical),
+        bound.arguments,
+        int128s(divisor, multiplier, 10**bound.type.precision - 1),
+        overflow(bound) if digits < 0 else None,
+    )
+
+
+def _round_to_digits(bound: Call) -> Implementation:
+    kernel = maths.loop(f"{bound.name}_to_digits", bound.type.physical)
+    return Native(kernel, bound.arguments, failure=None if bound.type.is_float else overflow(bound))
+
+
+_TO_WHOLE: list[Overload | Macro] = [
+    *(Overload((each,), each, _by_name) for each in FLOATS),
+    Overload((Kind.DECIMAL,), _rounded_decimal, _round_decimal),
+]
+_TO_DIGITS: list[Overload | Macro] = [
+    *_TO_WHOLE,
+    *(Macro((each,), lambda value: value) for each in _SIGNED),
+    *(Overload((each, INTEGER), each, _round_to_digits) for each in _SIGNED + FLOATS),
+    Overload((Kind.DECIMAL, INTEGER), _rounded_decimal, _round_decimal),
+]
+
+scalar(
+    "round",
+    overloads=_TO_DIGITS,
+    doc="The nearest number with so many digits after the point, or none. Halves go away from 0.",
+    examples={"round(2.5)": 3, "round(1.255, 2)": Decimal("1.26"), "round(1250, -2)": 1300},
+)
+scalar(
+    "trunc",
+    overloads=_TO_DIGITS,
+    doc="The number cut off after so many digits past the point, or at the point.",
+    examples={"trunc(-2.7)": -2},
+)
+scalar(
+    "floor",
+    overloads=_TO_WHOLE,
+    doc="The greatest whole number that is not above the argument.",
+    examples={"floor(-2.1)": -3},
+)
+scalar(
+    "ceil",
+    aliases=["ceiling"],
+    overloads=_TO_WHOLE,
+    doc="The least whole number that is not below the argument.",
+    examples={"ceil(2.1)": 3},
+)
+scalar(
+    "sign",
+    overloads=[Overload((each,), TINYINT, _by_name) for each in INTEGERS + FLOATS],
+    doc="-1, 0 or 1. The sign of NaN is 0.",
+    examples={"sign(-4)": -1},
+)
+scalar(
+    "pow",
+    aliases=["power", "**", "^"],
+    overloads=[Overload((DOUBLE, DOUBLE), DOUBLE, _by_name)],
+    doc="The first number to the power of the second.",
+    examples={"pow(2, 10)": 1024.0},
+)
+scalar(
+    "atan2",
+    overloads=[Overload((DOUBLE, DOUBLE), DOUBLE, _by_name)],
+    doc="The angle in radians of the point whose y and x are given.",
+    examples={"atan2(0, -1)": math.pi},
+)
+scalar(
+    "log",
+    overloads=[
+        Macro((DOUBLE,), lambda value: call("log10", value)),
+        Macro((DOUBLE, DOUBLE), lambda base, x: call("/", call("log10", x), call("log10", base))),
+    ],
+    doc="The logarithm of the last argument, to the base given first or else to 10.",
+    examples={"log(2, 8)": 3.0},
+)
+scalar(
+    "pi",
+    overloads=[Macro((), lambda: Literal(math.pi, DOUBLE))],
+    doc="The ratio of a circle's circumference to its diameter.",
+    examples={"pi()": math.pi},
+)
+
+for name, doc, example, answer in [
+    ("sqrt", "The square root, or NaN for a negative number.", "sqrt(16)", 4.0),
+    ("cbrt", "The cube root.", "cbrt(-8)", -2.0),
+    ("exp", "e to the power of the number.", "exp(0)", 1.0),
+    ("ln", "The natural logarithm, or NaN for a negative number.", "ln(1)", 0.0),
+    ("log2", "The logarithm to base 2.", "log2(8)", 3.0),
+    ("log10", "The logarithm to base 10.", "log10(1000)", 3.0),
+    ("sin", "The sine of an angle in radians.", "sin(0)", 0.0),
+    ("cos", "The cosine of an angle in radians.", "cos(0)", 1.0),
+    ("tan", "The tangent of an angle in radians.", "tan(0)", 0.0),
+    ("asin", "The angle in radians that has this sine.", "asin(1)", math.pi / 2),
+    ("acos", "The angle in radians that has this cosine.", "acos(1)", 0.0),
+    ("atan", "The angle in radians that has this tangent.", "atan(0)", 0.0),
+]:
+    scalar(
+        name, overloads=[Overload((DOUBLE,), DOUBLE, _by_name)], doc=doc, examples={example: answer}
+    )
+
+for name, doc, example in [
+    ("isnan", "Whether the number is NaN.", "isnan(0 / 0)"),
+    ("isinf", "Whether the number is infinite.", "isinf(1 / 0)"),
+    ("isfinite", "Whether the number is neither infinite nor NaN.", "isfinite(1e308)"),
+]:
+    scalar(
+        name, overloads=[Overload((DOUBLE,), BOOLEAN, _by_name)], doc=doc, examples={example: True}
+    )

@@ -1,0 +1,123 @@
+"""Choose the overload that a call means, and cast its arguments to suit."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from olap import types
+from olap.errors import Error, InternalError, NotSupportedError, ProgrammingError
+from olap.functions.coercion import Operand, cast_to, implicit_cost, operand
+from olap.functions.registry import (
+    FUNCTIONS,
+    Macro,
+    Overload,
+    Parameter,
+    Wildcard,
+    parameters_for,
+    spell,
+)
+from olap.functions.unsupported import UNSUPPORTED
+from olap.plan.expressions import Call, Expression, Literal
+from olap.types import Kind, Type
+
+_ANY_COST = 1000  # above any casts, so that ANY is the last resort
+_CANDIDATES_SHOWN = 12
+
+
+def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
+    """The expression for a call of a scalar function or operator."""
+    function = FUNCTIONS.get(name.lower())
+    if function is None:
+        raise _unknown_function(name)
+    overload, parameters = _resolve(function.name, tuple([operand(each) for each in arguments]))
+    typed = []
+    for argument, parameter in zip(arguments, parameters, strict=True):
+        if isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
+            return Literal(None, types.NULL)  # nothing says which DECIMAL or LIST it would be
+        typed.append(cast_to(argument, parameter) if isinstance(parameter, Type) else argument)
+    if isinstance(overload, Macro):
+        return overload.expand(*typed)
+    if isinstance(overload.result, Type):
+        return Call(function.name, tuple(typed), overload.result)
+    signature = overload.result(*typed)
+    return Call(function.name, tuple(map(cast_to, typed, signature.parameters)), signature.result)
+
+
+def call(name: str, *arguments: Expression) -> Expression:
+    """`bind_call`, for the declarations that are written in terms of other functions."""
+    return bind_call(name, arguments)
+
+
+def overload_of(bound: Call) -> Overload:
+    """The overload that a call was bound to: the one that its arguments now fit exactly."""
+    overload, _ = _resolve(bound.name, tuple([Operand(each.type) for each in bound.arguments]))
+    if isinstance(overload, Macro):
+        raise InternalError(f"a call of {bound.name} was made without binding it")
+    return overload
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, with the known word that is most like `word`, if any."""
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f'. Did you mean "{close[0]}"?' if close else ""
+
+
+@lru_cache(maxsize=4096)
+def _resolve(
+    name: str, operands: tuple[Operand, ...]
+) -> tuple[Overload | Macro, tuple[Parameter, ...]]:
+    overloads = FUNCTIONS[name].overloads
+    priced = []
+    for overload in overloads:
+        parameters = parameters_for(overload, len(operands))
+        if parameters is not None and (cost := _cost(operands, parameters)) is not None:
+            priced.append((cost, overload, parameters))
+    written = spell(name, [each.type for each in operands])
+    if not priced:
+        raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")
+    least = min(cost for cost, _, _ in priced)
+    best = [(overload, parameters) for cost, overload, parameters in priced if cost == least]
+    if len(best) > 1 and any(each.is_text_literal for each in operands):
+        tied = _candidates(name, [overload for overload, _ in best], operands)
+        raise ProgrammingError(f"{written} is ambiguous. {tied}")
+    return best[0]
+
+
+def _cost(operands: Sequence[Operand], parameters: Sequence[Parameter]) -> int | None:
+    total = 0
+    for source, parameter in zip(operands, parameters, strict=True):
+        if isinstance(parameter, Wildcard):
+            total += _ANY_COST
+            continue
+        cost = implicit_cost(source, parameter.kind if isinstance(parameter, Type) else parameter)
+        if cost is None:
+            return None
+        total += cost
+    return total
+
+
+def _candidates(
+    name: str, overloads: Sequence[Overload | Macro], operands: Sequence[Operand]
+) -> str:
+    """A list of overloads, led by those that are most like the call."""
+
+    def distance(overload: Overload | Macro) -> int:
+        parameters = parameters_for(overload, len(operands))
+        if parameters is None:
+            return len(operands) + 1
+        return sum(_cost([o], [p]) is None for o, p in zip(operands, parameters, strict=True))
+
+    lines = [spell(name, each.parameters) for each in sorted(overloads, key=distance)]
+    if len(lines) > _CANDIDATES_SHOWN:
+        lines[_CANDIDATES_SHOWN:] = ["..."]
+    return "\n    ".join(["Give it arguments for one of:", *lines])
+
+
+def _unknown_function(name: str) -> Error:
+    if name.lower() in UNSUPPORTED:
+        return NotSupportedError(f'the function "{name}" is not supported')
+    aggregates = ("avg", "count", "max", "min", "sum")
+    hint = suggestion(name, [*FUNCTIONS, *aggregates])
+    return ProgrammingError(f'there is no function "{name}"{hint}')
