@@ -9,7 +9,7 @@ Blank lines separate records, and a line before a record that starts with `#` is
 
 TYPES has a letter for each column. R compares as a number, to nine digits; any other letter, such
 as I or T, compares the text. Cells are separated by tabs, or by spaces in a line without a tab.
-Values are written NULL, true, false, (empty), [1, 2], {'a': 1}, and otherwise as Python prints them.
+Values are written NULL, true, false, (empty), [1, 2], {'a': 1}, or else as Python prints them.
 """
 
 import math

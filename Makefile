@@ -1,0 +1,61 @@
+# Every target does its own set-up, in .venv. All it needs is Python 3.11 or later and g++.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: build demo test lint debug vectorization clean
+
+build: .venv/.base
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+# The whole suite runs last, so that its count is the closing line.
+test: build .venv/.test
+	OLAP_ISA=sse2 $(BIN)/python -m pytest -q tests/kernels
+	$(BIN)/python -m pytest -q
+
+lint: build .venv/.test .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml olap._kernels
+	$(BIN)/lint-imports --no-cache
+
+# Builds a second copy of the package, and leaves the release build in place. Python itself is not
+# instrumented, so the sanitizer is preloaded, and leaks are not reported. TESTS narrows the run.
+debug: .venv/.test
+	OLAP_BUILD=debug $(BIN)/python setup.py --quiet build --build-lib build/debug/lib
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 ARROW_DEFAULT_MEMORY_POOL=system \
+	PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/build/debug/lib" \
+	$(BIN)/python -m pytest -q --capture=sys $(TESTS)
+
+# Each vectorised loop, with its vector width and how many copies of it there are.
+vectorization: .venv/.base
+	mkdir -p build/report
+	OLAP_BUILD=report $(BIN)/python setup.py --quiet build_ext --force 2> build/report/log \
+		|| { cat build/report/log; exit 1; }
+	grep 'loop vectorized' build/report/log | sort -V | uniq -c
+
+clean:
+	rm -rf .venv build dist olap.egg-info
+	find olap -name '*.so' -delete
+
+# Installs the requirements that a Python expression picks from pyproject.toml, which is `p`.
+define install
+	$(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
+		print(*$(1), sep='\n')" > $@.txt
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $@.txt
+	touch $@
+endef
+
+# The checkout goes on the environment's path. An editable install would compile everything twice.
+.venv/.base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	pwd > "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/olap.pth"
+	$(call install,p['build-system']['requires'] + p['project']['dependencies'])
+
+.venv/.test .venv/.dev: .venv/.%: .venv/.base
+	$(call install,p['project']['optional-dependencies']['$*'])
