@@ -82,7 +82,12 @@ def _plain(value: Any) -> Any:
         return None
     if not isinstance(value, np.generic | np.ndarray):
         return value
-    if value.dtype.kind in "Mm" and np.datetime_data(value.dtype.str)[0] in ("ns", "ps", "fs", "as"):
+    if value.dtype.kind in "Mm" and np.datetime_data(value.dtype.str)[0] in (
+        "ns",
+        "ps",
+        "fs",
+        "as",
+    ):
         coarse = value.astype(f"{value.dtype.kind}8[us]")
         if not np.array_equal(coarse, value, equal_nan=True):
             raise DataError("a NumPy time has a fraction of a microsecond")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -93,7 +94,8 @@ class Result:
 
     def show(self) -> None:
         """Print the first rows as a table."""
-        print(self)
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(repr(self).encode(encoding, "replace").decode(encoding))
 
     def __repr__(self) -> str:
         with closing(self._rows.stream()) as batches:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from olap.errors import DataError
-from olap.formats.csv_layout import Layout, guess_layout, read_records
+from olap.formats.csv_layout import Layout, Record, guess_layout, read_records
 from olap.formats.csv_options import CsvOptions
 from olap.formats.files import reading
 
@@ -37,7 +37,7 @@ class Block:
         misfits: list[csv.InvalidRow] = []
 
         def on_misfit(row: csv.InvalidRow) -> str:
-            if self.options.ignore_errors:
+            if self.options.ignore_errors or row.text.strip(" ") == "":
                 return "skip"
             misfits.append(row)
             return "error"
@@ -72,7 +72,7 @@ class Block:
         rows = (line for line, cells in self._records() if (len(cells) or 1) == width)
         return self._place(next(islice(rows, row, None), None))
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def _records(self) -> Iterator[Record]:
         lines = self.data.splitlines(keepends=True)
         return read_records(lines, self.layout.delimiter, self.options.quote)
 
@@ -92,7 +92,11 @@ class Block:
                 ) from None
 
     def _misfit_error(self, row: csv.InvalidRow) -> DataError:
-        lines = (n for n, cells in self._records() if len(cells) not in (0, row.expected_columns))
+        lines = (
+            r.line
+            for r in self._records()
+            if not r.is_blank and len(r.cells) != row.expected_columns
+        )
         return DataError(
             f"{self._place(next(lines, None))}: {row.text[:80]!r} has {row.actual_columns} cells,"
             f" but line {self.layout.first.line + 1} has {row.expected_columns}"

@@ -19,6 +19,10 @@ class Record(NamedTuple):
     line: int  # how many lines come before it
     cells: list[str]
 
+    @property
+    def is_blank(self) -> bool:
+        return len(self.cells) < 2 and not "".join(self.cells).strip(" ")
+
 
 class Layout(NamedTuple):
     delimiter: str
@@ -32,7 +36,7 @@ def guess_layout(start: bytes, options: CsvOptions) -> Layout:
     readings = {}
     for delimiter in options.delim or _DELIMITERS.replace(options.quote, ""):
         found = read_records(lines[skip:], delimiter, options.quote)
-        filled = (Record(line + skip, cells) for line, cells in found if cells)
+        filled = (Record(each.line + skip, each.cells) for each in found if not each.is_blank)
         records = list(islice(filled, _RECORDS_SEEN))
         readings[delimiter] = _without_title(records) if options.skip is None else records
     delimiter = max(readings, key=lambda candidate: _regularity(readings[candidate]))

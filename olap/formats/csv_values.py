@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from olap import types
 from olap.errors import NotSupportedError
 from olap.formats.arrow_types import arrow_type
-from olap.formats.buffers import values_of
+from olap.formats.buffers import bitmap_of, integers_of, values_of
 from olap.formats.csv_options import CsvOptions
 from olap.types import Kind, Type
 
@@ -55,7 +55,7 @@ class Spelling:
         if self.is_guess and self.type.kind in _LOSSY:
             _require_none(texts, _LOSSY[self.type.kind])
         try:
-            return self._parse(pc.ascii_trim_whitespace(texts))
+            return self._parse(_trimmed(texts))
         except pa.ArrowInvalid:
             raise Misfit from None
 
@@ -96,7 +96,7 @@ def declared_spelling(type_: Type, options: CsvOptions) -> Spelling:
 
 def guess_spelling(texts: pa.Array, options: CsvOptions) -> Spelling:
     """The narrowest reading that keeps every value. Dates that read in two ways stay text."""
-    texts = texts.drop_null()
+    texts = _trimmed(texts).drop_null()
     if len(texts) and not options.all_varchar:
         for candidate in _candidates(options):
             if candidate.fits(texts) and not _is_a_code(candidate, texts):
@@ -123,6 +123,13 @@ def _is_a_code(candidate: Spelling, texts: pa.Array) -> bool:
     if candidate.type != types.BOOLEAN or len(texts[0].as_py()) > 3:
         return False
     return candidate.convert(texts).true_count in (0, len(texts))
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    """Without the spaces around each value, and NULL where there was nothing else."""
+    trimmed = pc.ascii_trim_whitespace(texts)
+    valid = bitmap_of(integers_of(pc.binary_length(trimmed)) > 0)
+    return pa.Array.from_buffers(trimmed.type, len(trimmed), [valid, *trimmed.buffers()[1:]])
 
 
 def _require_none(texts: pa.Array, pattern: str) -> None:

@@ -1,7 +1,6 @@
 """Guess a column's distinct count and range from a few thousand of its rows."""
 
 import math
-import operator
 from collections import Counter
 from functools import cache
 from typing import Any
@@ -28,19 +27,19 @@ def estimate(column: pa.ChunkedArray, rows: int) -> ColumnEstimate:
         return ColumnEstimate(2)
     if pa.types.is_nested(arrow) or pa.types.is_dictionary(arrow):
         return ColumnEstimate(rows)
+    # Each row with its successor: equal neighbours show a key that comes in runs, whose repeats a
+    # thin sample would never meet.
     if len(column) <= 2 * _SAMPLE_ROWS:
-        sample, runs = _values_at(column, np.arange(len(column))), float(rows)
+        sample = _values_at(column, np.arange(len(column)))
+        successors = [*sample[1:], None]
     else:
-        # Each row with its successor: equal neighbours show a key that comes in runs, whose
-        # repeats a thin sample would never meet.
-        stride = (len(column) - 1) / _SAMPLE_ROWS
-        starts = (_jittered_steps() * stride).astype(np.int64)
-        pairs = _values_at(column, np.stack([starts, starts + 1], axis=1).ravel())
-        sample = pairs[::2]
-        changes = sum(map(operator.ne, sample, pairs[1::2]))
-        runs = rows * (changes + 1) / (len(sample) + 1)
+        starts = (_jittered_steps() * ((len(column) - 1) / _SAMPLE_ROWS)).astype(np.int64)
+        sample, successors = _values_at(column, starts), _values_at(column, starts + 1)
     counts = Counter(sample)
     counts.pop(None, None)
+    pairs = zip(sample, successors, strict=True)
+    run_ends = [value != successor for value, successor in pairs if 0 < counts[value] <= _FREQUENT]
+    runs = rows * (sum(run_ends) + 1) / (len(run_ends) + 1)
     distinct = _distinct(list(counts.values()), max(1.0, runs / len(sample)))
     numbers = [value for value in counts if isinstance(value, int | float) and math.isfinite(value)]
     if not numbers:
@@ -73,10 +72,9 @@ def _jittered_steps() -> NDArray[np.float64]:
 
 
 def _values_at(column: pa.ChunkedArray, rows: NDArray[np.int64]) -> list[Any]:
-    """Chunk by chunk, because pyarrow's `take` first copies a whole column into one chunk."""
+    """The values at ascending rows. pyarrow's `take` would first copy all chunks into one."""
     chunks = column.chunks
     starts = np.cumsum([0, *map(len, chunks)])
-    rows = np.sort(rows)
     cuts = np.searchsorted(rows, starts)
     values: list[Any] = []
     for index in np.flatnonzero(np.diff(cuts)):
