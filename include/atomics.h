@@ -13,4 +13,16 @@ inline T load_shared(const T* source) {
     return __atomic_load_n(source, __ATOMIC_RELAXED);
 }
 
+template <class T>
+inline void fetch_or(T* target, T bits) {
+    __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+}
+
+// On failure, `expected` becomes what the target holds.
+template <class T>
+inline bool compare_exchange(T* target, T* expected, T desired) {
+    return __atomic_compare_exchange_n(target, expected, desired, true, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
+}
+
 }  // namespace olap

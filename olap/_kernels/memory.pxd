@@ -30,6 +30,8 @@ cdef class Block:
     cdef int reserve(self, size_t size, size_t kept) except -1 nogil
     # Make room for `size` bytes, all zero.
     cdef int zero(self, size_t size) except -1 nogil
+    # Free this buffer and take `other`'s, which is left empty.
+    cdef void take_over(self, Block other) noexcept nogil
     cdef void release(self) noexcept nogil
 
 

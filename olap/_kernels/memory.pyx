@@ -228,6 +228,12 @@ cdef class Block:
         memset(self.data, 0, size)
         return 0
 
+    cdef void take_over(self, Block other) noexcept nogil:
+        self.release()
+        self.data, self.capacity = other.data, other.capacity
+        other.data = NULL
+        other.capacity = 0
+
     cdef void release(self) noexcept nogil:
         if self.data == NULL:
             return

@@ -39,6 +39,7 @@ class AggregateFunction(NamedTuple):
     doc: str
     examples: Mapping[str, object]  # over the rows x = 1, 2, 2, NULL, 5
     empty: object = None  # the result over no rows
+    least_values: int = 1  # fewer give `empty`
     chooses: bool = False  # returns one of its inputs, so that DISTINCT changes nothing
 
 
@@ -219,6 +220,7 @@ _declare(
         accumulator=lambda _: accumulators.variance(lost_degrees=1),
         doc="The variance of a sample.",
         examples={"var_samp(x)": 3.0},
+        least_values=2,
     )
 )
 _declare(
@@ -239,6 +241,7 @@ _declare(
         accumulator=lambda _: accumulators.standard_deviation(lost_degrees=1),
         doc="The standard deviation of a sample.",
         examples={"stddev_samp(x)": 3**0.5},
+        least_values=2,
     )
 )
 _declare(

@@ -1,0 +1,29 @@
+from typing import final
+
+from olap._kernels.memory import Budget
+
+@final
+class Signal:
+    def set(self) -> None: ...
+
+@final
+class Run:
+    @property
+    def budget(self) -> Budget: ...
+    @property
+    def vector_size(self) -> int: ...
+    def __init__(self, budget: Budget, vector_size: int, cancellation: Signal) -> None: ...
+
+class Operator:
+    def attach(self, run: Run, next: Operator | None) -> None: ...
+    def finish(self) -> None: ...
+
+class Source(Operator):
+    def drain(self) -> None: ...
+
+@final
+class Meter(Operator):
+    @property
+    def rows(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...

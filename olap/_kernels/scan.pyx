@@ -1,0 +1,280 @@
+"""Scan Arrow tables. Each filter reads its own columns, for the rows that passed those before it,
+and the output columns are read only for the rows that pass them all."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from olap._kernels.arrow_reader cimport (
+    DICTIONARY, ArrowArray, Chunks, Format, Rows, read_array, read_codes, rows_of,
+)
+from olap._kernels.memory cimport Arena, Block
+from olap._kernels.pipeline cimport ENOUGH, MORE, NO_MORSEL, Source, take_columns
+from olap._kernels.program cimport Program
+from olap._kernels.selection cimport gather_values, select_rows
+from olap._kernels.vector cimport Heap, Vector, fill_null, take, true_mask
+
+cdef size_t VECTORS_PER_MORSEL = 64
+cdef size_t MORSEL_ROWS = 1 << 17  # at most
+cdef size_t VECTORS_PER_REVIEW = 16  # between two looks at the order of the filters
+cdef double USELESS_PASS_RATE = 0.85  # past it, a join's filter costs more than it saves
+
+
+@cython.final
+cdef class ScanFilter:
+    """A condition over the scanned columns.
+
+    `cost` is its time a row, in any unit. One that `can_fail` keeps its place after all the
+    filters before it. One that is `optional` only repeats what a join above will do.
+    """
+
+    cdef Program program
+    cdef double cost
+    cdef bint can_fail
+    cdef bint optional
+
+    def __init__(self, Program program not None, double cost, *, bint can_fail, bint optional):
+        self.program = program
+        self.cost, self.can_fail, self.optional = cost, can_fail, optional
+
+
+# A filter, and what one worker has learnt about it.
+cdef struct Sieve:
+    void* filter
+    double seen
+    double passed
+    size_t rest  # reviews to sit out, for an optional filter that dropped too little
+    const ArrowArray* judged  # the dictionary that `verdicts` are for
+    uint8_t* verdicts
+
+
+cdef inline double urgency(const Sieve* sieve) noexcept nogil:
+    """The share of rows dropped for each unit of time."""
+    return (1 - sieve.passed / sieve.seen) / (<ScanFilter>sieve.filter).cost
+
+
+cdef struct Morsel:
+    size_t batch
+    size_t start
+    size_t stop
+
+
+@cython.final
+cdef class Morsels:
+    """A table in memory, cut into the stretches that workers claim."""
+
+    cdef Chunks chunks
+    cdef vector[Morsel] parts
+
+    def __init__(self, Chunks chunks not None, size_t vector_size):
+        cdef size_t size = min(vector_size * VECTORS_PER_MORSEL, MORSEL_ROWS), batch, start, length
+        self.chunks = chunks
+        for batch in range(chunks.batches.size()):
+            start, length = 0, chunks.batches[batch].length
+            while start < length:
+                self.parts.push_back(Morsel(batch, start, min(start + size, length)))
+                start += size
+
+    def __len__(self):
+        return self.parts.size()
+
+
+cdef class Scan(Source):
+    """Emits the first `width` of the table's `column_count` columns."""
+
+    cdef size_t width
+    cdef size_t column_count
+    cdef list filters
+    cdef vector[Sieve] sieves
+    cdef size_t vectors_done
+    cdef bint lasting
+    cdef Block survivors
+    cdef Arena verdict_arena
+    cdef const Format* formats
+    cdef const ArrowArray* batch
+
+    def __init__(self, size_t width, size_t column_count, filters):
+        cdef ScanFilter each
+        self.width, self.column_count = width, column_count
+        self.filters = list(filters)
+        for each in self.filters:
+            self.sieves.push_back(Sieve(<void*>each, 2, 1, 0, NULL, NULL))
+
+    def attach(self, run, next):
+        Source.attach(self, run, next)
+        self.survivors = Block(run.budget)
+        self.verdict_arena = Arena(run.budget)
+
+    cdef int scan(self, Chunks chunks, Morsel part, int64_t morsel) except -1 nogil:
+        cdef size_t size = self.run.vector_size, start = part.start, held = 0, count, kept, index
+        self.survivors.reserve(2 * size * sizeof(uint32_t), 0)
+        cdef uint32_t* survivors = <uint32_t*>self.survivors.data
+        self.formats, self.batch = chunks.formats, &chunks.batches[part.batch]
+        self.verdict_arena.reset()
+        for index in range(self.sieves.size()):
+            self.sieves[index].judged = NULL
+        # Survivors of several vectors are gathered into one, so that few batches are small.
+        while start < part.stop:
+            count = min(size, part.stop - start)
+            kept = self.sift(part.start, start - part.start, count, survivors + held)
+            if held and (held + kept > size or kept == count):
+                if self.read(rows_of(part.start, survivors, held), morsel) == ENOUGH:
+                    return ENOUGH
+                for index in range(kept if kept < count else 0):
+                    survivors[index] = survivors[held + index]
+                held = 0
+            if kept < count:
+                held += kept
+            elif self.read(rows_of(start, NULL, count), morsel) == ENOUGH:
+                return ENOUGH
+            if self.run.is_cancelled():
+                return ENOUGH
+            start += count
+        return self.read(rows_of(part.start, survivors, held), morsel) if held else MORE
+
+    cdef int read(self, Rows which, int64_t morsel) except -1 nogil:
+        cdef Heap* heap = self.fresh_heap()
+        cdef Vector* columns = take_columns(heap, self.width)
+        cdef size_t index
+        for index in range(self.width):
+            read_array(&columns[index], &self.formats[index], self.batch.children[index], which, heap)
+            columns[index].lasting = self.lasting
+        return self.emit(columns, which.count, morsel)
+
+    cdef int64_t sift(self, size_t base, size_t first, size_t count, uint32_t* out) except -1 nogil:
+        """Write the rows, counted from `base`, that pass. If all do, `out` is left as it is."""
+        cdef Rows which = rows_of(base + first, NULL, count)
+        cdef const uint8_t* mask
+        cdef Sieve* sieve
+        cdef size_t index, row, kept
+        for index in range(self.sieves.size()):
+            sieve = &self.sieves[index]
+            if sieve.rest or which.count == 0:
+                continue
+            mask = self.judge(sieve, which, self.fresh_heap())
+            if which.rows == NULL:
+                kept = select_rows(mask, count, first, out)
+            else:
+                kept = 0
+                for row in range(which.count):
+                    out[kept] = out[row]
+                    kept += mask[row]
+            sieve.seen += which.count
+            sieve.passed += kept
+            if kept < count:
+                which = rows_of(base, out, kept)
+        self.vectors_done += 1
+        if self.vectors_done % VECTORS_PER_REVIEW == 2:
+            self.review()
+        return which.count
+
+    cdef const uint8_t* judge(self, Sieve* sieve, Rows which, Heap* heap) except NULL nogil:
+        cdef vector[size_t]* inputs = &(<ScanFilter>sieve.filter).program.inputs
+        cdef Vector* columns = take_columns(heap, self.column_count)
+        cdef size_t index, column
+        if inputs.size() == 1 and not (<ScanFilter>sieve.filter).can_fail:
+            column = inputs[0][0]
+            if self.formats[column].layout == DICTIONARY and (
+                self.batch.children[column].dictionary.length
+                <= min(self.batch.length, <int64_t>(self.run.vector_size * VECTORS_PER_MORSEL)) // 2
+            ):
+                return self.judge_by_dictionary(sieve, column, which, heap)
+        for index in range(inputs.size()):
+            column = inputs[0][index]
+            read_array(&columns[column], &self.formats[column], self.batch.children[column], which, heap)
+        return self.evaluate(sieve, columns, which.count, heap)
+
+    cdef const uint8_t* evaluate(
+        self, Sieve* sieve, const Vector* columns, size_t count, Heap* heap
+    ) except NULL nogil:
+        return true_mask((<ScanFilter>sieve.filter).program.run(columns, NULL, count, heap), count, heap)
+
+    cdef const uint8_t* judge_by_dictionary(
+        self, Sieve* sieve, size_t column, Rows which, Heap* heap
+    ) except NULL nogil:
+        """Evaluate the filter once for each value of the dictionary, and once for NULL."""
+        cdef const Format* format = &self.formats[column]
+        cdef const ArrowArray* dictionary = self.batch.children[column].dictionary
+        cdef size_t size = dictionary.length, start = 0, count
+        cdef Vector* columns = take_columns(heap, self.column_count)
+        if sieve.judged != dictionary:
+            sieve.verdicts = <uint8_t*>take(&self.verdict_arena.heap, size + 1)
+            while start < size:
+                count = min(self.run.vector_size, size - start)
+                read_array(&columns[column], format.children, dictionary, rows_of(start, NULL, count), heap)
+                memcpy(sieve.verdicts + start, self.evaluate(sieve, columns, count, heap), count)
+                start += count
+            fill_null(&columns[column], &format.like, 1, heap)
+            sieve.verdicts[size] = self.evaluate(sieve, columns, 1, heap)[0]
+            sieve.judged = dictionary
+        cdef uint8_t* mask = <uint8_t*>take(heap, which.count)
+        cdef uint32_t* codes = read_codes(format, self.batch.children[column], which, size, heap)
+        gather_values(mask, sieve.verdicts, 1, codes, which.count)
+        return mask
+
+    cdef void review(self) noexcept nogil:
+        """Move forward the filters that drop most for least, and rest the useless ones."""
+        cdef Sieve* sieves = self.sieves.data()
+        cdef size_t index, place
+        for index in range(self.sieves.size()):
+            if sieves[index].rest:
+                sieves[index].rest -= 1
+            elif (<ScanFilter>sieves[index].filter).optional:
+                if sieves[index].passed > USELESS_PASS_RATE * sieves[index].seen:
+                    sieves[index].rest = 16
+            # Halving lets recent rows count for more, as data is often clustered.
+            sieves[index].seen = sieves[index].seen / 2 + 1
+            sieves[index].passed = sieves[index].passed / 2 + 0.5
+            place = index
+            while (
+                place > 0
+                and not (<ScanFilter>sieves[place].filter).can_fail
+                and urgency(&sieves[place]) > urgency(&sieves[place - 1])
+            ):
+                sieves[place], sieves[place - 1] = sieves[place - 1], sieves[place]
+                place -= 1
+
+
+@cython.final
+cdef class MemoryScan(Scan):
+    """Scans a table that stays in memory for as long as the query runs."""
+
+    cdef Morsels morsels
+
+    def __init__(self, Morsels morsels not None, width, column_count, filters):
+        Scan.__init__(self, width, column_count, filters)
+        self.morsels = morsels
+        self.morsel_count = len(morsels)
+        self.lasting = True
+
+    cdef int produce(self, int64_t morsel) except -1 nogil:
+        return self.scan(self.morsels.chunks, self.morsels.parts[morsel], morsel)
+
+
+@cython.final
+cdef class PieceScan(Scan):
+    """Scans the pieces that `load()` returns, as (number, Morsels), until it returns None."""
+
+    cdef object load
+    cdef Morsels piece
+
+    def __init__(self, load, width, column_count, filters):
+        Scan.__init__(self, width, column_count, filters)
+        self.load = load
+
+    cdef int64_t claim(self) except -1 nogil:
+        with gil:
+            self.piece = None
+            loaded = self.load()
+            if loaded is None:
+                return NO_MORSEL
+            number, self.piece = loaded
+            return number
+
+    cdef int produce(self, int64_t morsel) except -1 nogil:
+        cdef size_t index
+        for index in range(self.piece.parts.size()):
+            if self.scan(self.piece.chunks, self.piece.parts[index], morsel) == ENOUGH:
+                return ENOUGH
+        return MORE

@@ -1,0 +1,114 @@
+"""A most-significant-byte radix sort that ends in comparison sort.
+
+It works on eight bytes of the keys at a time, held beside the row pointers, and reads the rows
+again only for entries that tie on all eight.
+"""
+
+from libc.string cimport memcpy, memset
+
+from olap._kernels.atomics cimport load_shared, prefetch
+from olap._kernels.vector cimport load, string_bytes
+
+
+cdef extern from * nogil:
+    uint64_t swap_bytes "__builtin_bswap64"(uint64_t value) noexcept
+    int leading_zeros "__builtin_clzll"(uint64_t value) noexcept
+
+
+cdef enum:
+    COMPARE_BELOW = 32
+    LOOKAHEAD = 8
+
+
+cdef uint64_t key_word(const String* key, size_t depth) noexcept nogil:
+    cdef uint64_t word = 0
+    if depth + 8 <= key.length or depth == 0:
+        word = load[uint64_t](string_bytes(key) + depth)
+    elif depth < key.length:
+        word = load[uint64_t](string_bytes(key) + key.length - 8) >> 8 * (depth + 8 - key.length)
+    return swap_bytes(word)
+
+
+cdef void insertion_sort(Entry* entries, size_t count) noexcept nogil:
+    cdef size_t index, place
+    cdef Entry entry
+    for index in range(1, count):
+        entry, place = entries[index], index
+        while place > 0 and precedes(entry, entries[place - 1]):
+            entries[place] = entries[place - 1]
+            place -= 1
+        entries[place] = entry
+
+
+cdef uint64_t differing_bits(const Entry* entries, size_t count) noexcept nogil:
+    cdef uint64_t first = entries[0].prefix, bits = 0
+    cdef size_t index
+    for index in range(count):
+        bits |= entries[index].prefix ^ first
+    return bits
+
+
+cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nogil:
+    """Returns whether the keys reach past `depth`. None is a prefix of another, so all or none do."""
+    cdef size_t index
+    if key_of(entries[0].row).length <= depth:
+        return False
+    for index in range(count):
+        if index + LOOKAHEAD < count:
+            prefetch(entries[index + LOOKAHEAD].row)
+        entries[index].prefix = key_word(key_of(entries[index].row), depth)
+    return True
+
+
+cdef void partition(Entry* entries, Entry* spare, size_t count, int shift, size_t* ends) noexcept nogil:
+    cdef size_t start = 0, index, digit
+    memset(ends, 0, 256 * sizeof(size_t))
+    for index in range(count):
+        ends[entries[index].prefix >> shift & 255] += 1
+    for digit in range(256):
+        ends[digit], start = start, start + ends[digit]
+    for index in range(count):
+        digit = entries[index].prefix >> shift & 255
+        spare[ends[digit]] = entries[index]
+        ends[digit] += 1
+    memcpy(entries, spare, count * sizeof(Entry))
+
+
+cdef void sort_from(
+    Entry* entries, Entry* spare, size_t count, size_t depth, const int64_t* cancelled
+) noexcept nogil:
+    """Recurses into all parts but the largest, which bounds the stack for keys of any length."""
+    cdef size_t ends[256]
+    cdef size_t digit, start, size, largest_start, largest_size
+    cdef uint64_t differing
+    while count >= COMPARE_BELOW:
+        if load_shared(cancelled):
+            return
+        differing = differing_bits(entries, count)
+        if differing == 0:
+            depth += 8
+            if not load_prefixes(entries, count, depth):
+                return
+            continue
+        partition(entries, spare, count, max(56 - leading_zeros(differing), 0), ends)
+        start = largest_start = largest_size = 0
+        for digit in range(256):
+            size = ends[digit] - start
+            if size > largest_size:
+                largest_start, start = start, largest_start
+                largest_size, size = size, largest_size
+            if size > 1:
+                sort_from(entries + start, spare, size, depth, cancelled)
+            start = ends[digit]
+        entries, count = entries + largest_start, largest_size
+    insertion_sort(entries, count)
+
+
+cdef void sort_entries(Entry* entries, Entry* spare, size_t count, const int64_t* cancelled) noexcept nogil:
+    cdef size_t index
+    cdef bint is_long = False
+    for index in range(count):
+        is_long |= key_of(entries[index].row).length > 8
+    sort_from(entries, spare, count, 0, cancelled)
+    if is_long:
+        load_prefixes(entries, count, 0)

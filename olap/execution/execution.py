@@ -1,0 +1,90 @@
+"""One run of one query."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import pairwise
+
+import pyarrow as pa
+
+from olap._kernels.memory import Budget
+from olap._kernels.pipeline import Signal
+from olap.errors import InternalError, OperationalError
+from olap.execution.outputs import Buffer, Stream
+from olap.execution.pipelines import MetaPipeline, Sink, describe, in_running_order
+from olap.execution.planner import Planner
+from olap.execution.programs import Compiler
+from olap.execution.scheduler import Scheduler
+from olap.execution.workers import MeteredWorkers, Workers, vector_size
+from olap.formats.arrow_types import arrow_type
+from olap.plan.nodes import Query
+from olap.settings import Settings
+
+
+class Execution:
+    """Plans the query when it is made. Then one of its methods may run it, once."""
+
+    def __init__(self, query: Query, settings: Settings, budget: Budget) -> None:
+        types = [arrow_type(column.type) for column in query.outputs]
+        self.schema = pa.schema(zip(query.names, types, strict=True))
+        self._settings, self._budget = settings, budget
+        self._cancellation = Signal()
+        self._scheduler = Scheduler(settings.threads, self._cancellation.set)
+        self._workers = Workers(settings, budget, self._cancellation)
+        compiler = Compiler(budget)
+        # Handed to the run, so that the query's memory goes when it ends and not with this object.
+        self._unstarted = [(compiler, Planner(settings, budget, compiler).plan_query(query))]
+
+    def to_table(self) -> pa.Table:
+        with closing(Buffer(self.schema, self._budget)) as result:
+            with self._running(self._schedule(result.sink("Result")), self._workers):
+                self._scheduler.wait()
+            return result.hand_over()
+
+    def stream(self) -> Generator[pa.RecordBatch, None, None]:
+        """The rows, computed as they are read. Closing the generator stops the query."""
+        stream = Stream(self.schema, self._budget, self._scheduler)
+        with self._running(_one_after_another(self._schedule(stream.sink())), self._workers):
+            yield from stream.read()
+            self._scheduler.wait()
+
+    def interrupt(self) -> None:
+        self._scheduler.cancel(OperationalError("the query was interrupted"))
+
+    def explain_pipelines(self) -> str:
+        return describe(self._schedule(Buffer(self.schema, self._budget).sink("Result")))
+
+    def analyze(self) -> str:
+        """Run the query, and describe its pipelines with the rows and time of each operator."""
+        workers = MeteredWorkers(self._settings, self._budget, self._cancellation)
+        metas = self._schedule(Buffer(self.schema, self._budget).sink("Result"))
+        with self._running(metas, workers):
+            self._scheduler.wait()
+            return describe(metas, workers.notes)
+
+    def _schedule(self, sink: Sink) -> list[MetaPipeline]:
+        if not self._unstarted:
+            raise InternalError("a query was run twice")
+        compiler, flow = self._unstarted.pop()
+        metas = in_running_order(flow.into(sink))
+        compiler.repeat_constants(
+            max(
+                vector_size(each, meta, self._settings) for meta in metas for each in meta.pipelines
+            )
+        )
+        return metas
+
+    @contextmanager
+    def _running(self, metas: list[MetaPipeline], workers: Workers) -> Iterator[None]:
+        try:
+            self._scheduler.start(workers.jobs(metas))
+            yield
+        finally:
+            self._scheduler.stop()
+            # An error's traceback may keep the list, and must not keep the query's memory.
+            metas.clear()
+
+
+def _one_after_another(metas: list[MetaPipeline]) -> list[MetaPipeline]:
+    for earlier, later in pairwise(metas[-1].pipelines):
+        later.waits_for.append(earlier)
+    return metas

@@ -1,0 +1,111 @@
+"""Plan the operators for which the order of rows matters: sorts and limits."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from olap._kernels import aggregation, sort, streaming
+from olap._kernels.pipeline import Operator, Run
+from olap._kernels.rows import RowLayout
+from olap.execution import packing
+from olap.execution.flows import Context, Flow, RuntimeFilter
+from olap.execution.pipelines import Feed, Sink, Stage, Supply
+from olap.execution.scans import Buffered
+from olap.plan.expressions import Column, columns_in
+from olap.plan.nodes import Limit, LimitBy, Plan, Project, Sort, TopN
+from olap.plan.printing import format_node
+from olap.types import BLOB
+
+_ALL_ROWS = 2**62
+# A limit up to here is found by all threads and buffered. A larger one streams through one thread.
+_LARGEST_BUFFERED_LIMIT = 1 << 20
+
+
+def plan_sort(
+    context: Context,
+    node: Sort | TopN,
+    needed: Collection[Column],
+    filters: Sequence[RuntimeFilter],
+) -> Flow:
+    outputs = [column for column in node.columns if column in needed]
+    expressions = [key.expression for key in node.keys]
+    flow = context.plan(node.child, {*outputs, *columns_in(*expressions)}, filters)
+    layout = RowLayout([(BLOB, False)], context.row_fields(outputs), context.budget)
+    directions = [
+        (key.descending, key.nulls_first, context.may_be_null(key.expression)) for key in node.keys
+    ]
+    runs = sort.SortedRuns(layout, directions, context.budget)
+    keys, _, calls_library = context.compile(expressions, flow)
+    payload = context.compile(map(packing.as_payload, outputs), flow).program
+
+    def open_sink(_: int) -> Operator:
+        if isinstance(node, Sort):
+            return sort.Sort(runs, keys, payload)
+        return sort.TopN(runs, keys, payload, min(max(node.count, 1), _ALL_ROWS))
+
+    def start(run: Run) -> Supply:
+        ranges = runs.close(run.vector_size)
+        return Supply(partial(sort.SortedScan, runs), ranges)
+
+    filled = flow.into(Sink(partial(format_node, node), open_sink, calls_library=calls_library))
+    merged = Flow.of(
+        Feed(lambda: "Merge sorted runs", start), map(packing.stand_in, outputs), [filled]
+    )
+    if isinstance(node, TopN):
+        _add_limit(merged, node.count, 0)
+    return context.restore(merged, outputs)
+
+
+def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flow:
+    flow = context.plan(node.child, needed, ())
+    count = _ALL_ROWS if node.count is None else node.count
+    reach = count + node.offset
+    if reach <= _LARGEST_BUFFERED_LIMIT and not _is_sorted(node.child):
+        for pipeline in flow.pipelines:
+            quota = partial(streaming.Quota, streaming.Tally(), reach)
+            pipeline.stages.append(Stage(lambda: f"Stop after {reach} rows", quota))
+        flow = _buffer(context, flow, needed)
+    elif len(flow.pipelines) > 1:
+        flow = _buffer(context, flow, needed)
+    return _add_limit(flow, count, node.offset)
+
+
+def plan_limit_by(context: Context, node: LimitBy, needed: Collection[Column]) -> Flow:
+    read = {*needed, *columns_in(*node.keys)}
+    flow = context.plan(node.child, read, ())
+    if len(flow.pipelines) > 1:
+        flow = _buffer(context, flow, read)
+    flow.pipelines[0].serial = True
+    fields = [(packing.as_key(key).type, context.may_be_null(key)) for key in node.keys]
+    keys, _, calls_library = context.compile(map(packing.as_key, node.keys), flow)
+    outputs = [column for column in flow.columns if column in needed]
+    open_operator = partial(
+        aggregation.LimitBy,
+        RowLayout(fields, [], context.budget),
+        keys,
+        context.compile(outputs, flow).program,
+        _ALL_ROWS if node.count is None else min(node.count, _ALL_ROWS),
+        min(node.offset, _ALL_ROWS),
+    )
+    return flow.add(Stage(partial(format_node, node), open_operator, calls_library), outputs)
+
+
+def _is_sorted(node: Plan) -> bool:
+    """Whether the rows are all in hand already, so that one thread finds the first ones as fast."""
+    while isinstance(node, Project):
+        node = node.child
+    return isinstance(node, Sort | TopN)
+
+
+def _buffer(context: Context, flow: Flow, needed: Collection[Column]) -> Flow:
+    kept = [column for column in flow.columns if column in needed]
+    return Buffered(context, context.keep(flow, kept), "in order").scan({c: c for c in kept}, ())
+
+
+def _add_limit(flow: Flow, count: int, offset: int) -> Flow:
+    (pipeline,) = flow.pipelines
+    pipeline.serial = True
+    limit = partial(
+        streaming.Limit, len(flow.columns), min(count, _ALL_ROWS), min(offset, _ALL_ROWS)
+    )
+    label = f"Limit {'all' if count == _ALL_ROWS else count} offset {offset}"
+    return flow.add(Stage(lambda: label, limit), flow.columns)

@@ -1,0 +1,266 @@
+"""Compile expressions to flat programs over vector registers.
+
+Equal subexpressions share a register. A branch of AND, OR, CASE or COALESCE that could fail or is
+costly runs only on the rows that reach it; any other runs on all rows, which is faster.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from olap._kernels import control
+from olap._kernels.collect import LibraryCall
+from olap._kernels.memory import Budget
+from olap._kernels.program import Apply, Constant, Guarded, Program, Step
+from olap._kernels.scalar import Kernel
+from olap.execution import packing
+from olap.formats.arrow_types import arrow_type
+from olap.functions import implement, is_volatile
+from olap.functions.implementation import Batched, Implementation, Native
+from olap.plan.expressions import (
+    And,
+    Call,
+    Case,
+    Cast,
+    Coalesce,
+    Column,
+    Expression,
+    Literal,
+    Or,
+    operands,
+)
+from olap.types import BLOB, BOOLEAN, VARCHAR, Type
+
+_AND, _OR, _CHOOSE = control.conjunction(), control.disjunction(), control.choose()
+_TRUTH_TEST, _HAS_VALUE = control.truth_test(), control.has_value()
+# What a truth test gives for true, false and NULL.
+_IS_TRUE, _IS_NOT_TRUE, _IS_NOT_FALSE = b"\1\0\0", b"\0\1\1", b"\1\0\1"
+
+# In units of one comparison of numbers.
+_COSTLY_STEP, _LIBRARY_STEP = 15, 200
+
+# A batch for a library may hold more than 2 GiB of text.
+_LIBRARY_TYPES = {VARCHAR: pa.large_string(), BLOB: pa.large_binary()}
+
+
+class Compiled(NamedTuple):
+    program: Program
+    cost: float
+    calls_library: bool
+
+
+class Compiler:
+    """Compiles the programs of one query."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._constants: dict[Literal, Constant] = {}
+        self._implementations: dict[Call | Cast, Implementation] = {}
+
+    def compile(self, expressions: Sequence[Expression], columns: Sequence[Column]) -> Compiled:
+        """A program that computes `expressions` from a batch of `columns`."""
+        positions: dict[Expression, int] = {column: i for i, column in enumerate(columns)}
+        block = _Block(self, expressions, positions)
+        return Compiled(block.program, block.cost, block.calls_library)
+
+    def repeat_constants(self, vector_size: int) -> None:
+        """Make all programs ready for batches of up to `vector_size` rows."""
+        for constant in self._constants.values():
+            constant.repeat(vector_size)
+
+    def constant(self, literal: Literal) -> Constant:
+        if literal not in self._constants:
+            self._constants[literal] = Constant(literal.value, literal.type, self.budget)
+        return self._constants[literal]
+
+    def implementation(self, expression: Call | Cast) -> Implementation:
+        if isinstance(expression, Call) and expression.name in packing.KERNELS:
+            return Native(packing.KERNELS[expression.name], expression.arguments)
+        found = self._implementations.get(expression)
+        if found is None:
+            found = self._implementations[expression] = implement(expression)
+        return found
+
+    def needs_guard(self, expression: Expression) -> bool:
+        """Whether the expression must not, or should not, run on rows that do not need it."""
+        pending = [expression]
+        while pending:
+            current = pending.pop()
+            if not isinstance(current, Call | Cast):
+                pending += operands(current)
+                continue
+            match self.implementation(current):
+                case Batched():
+                    return True
+                case Native() as native:
+                    if native.costly or (native.failure is not None and not native.lenient):
+                        return True
+                    pending += native.arguments
+                case rewritten:
+                    pending.append(rewritten)
+        return False
+
+
+_UNLIMITED = Budget(sys.maxsize)
+
+
+def fold(expression: Expression) -> Literal:
+    """The value of an expression that reads no column."""
+    if isinstance(expression, Literal):
+        return expression
+    program = Compiler(_UNLIMITED).compile([expression], []).program
+    return Literal(program.evaluate(expression.type, _UNLIMITED), expression.type)
+
+
+class _Block:
+    """The steps that run on one set of rows. `outer` numbers the values that it may take in."""
+
+    def __init__(
+        self, compiler: Compiler, outputs: Sequence[Expression], outer: dict[Expression, int]
+    ) -> None:
+        self._compiler = compiler
+        inputs = _find_inputs(outputs, outer)
+        self._registers = {expression: register for register, expression in enumerate(inputs)}
+        self._first_step = len(inputs)
+        self._steps: list[Step] = []
+        self.cost = 0.0
+        self.calls_library = False
+        results = [self._compute(output) for output in outputs]
+        self.program = Program([outer[each] for each in inputs], self._steps, results)
+
+    def _compute(self, expression: Expression) -> int:
+        register = self._registers.get(expression)
+        if register is None or (register >= self._first_step and is_volatile(expression)):
+            register = self._registers[expression] = self._emit(expression)
+        return register
+
+    def _emit(self, expression: Expression) -> int:
+        match expression:
+            case Literal():
+                return self._add(self._compiler.constant(expression), cost=0)
+            case Call() | Cast():
+                return self._call(expression)
+            case And(parts):
+                return self._connect(_AND, _IS_NOT_FALSE, parts)
+            case Or(parts):
+                return self._connect(_OR, _IS_NOT_TRUE, parts)
+            case Case() | Coalesce() if expression.type.is_nested:
+                return self._compute(packing.unpack(_choose_packed(expression), expression.type))
+            case Case():
+                return self._case(expression)
+            case Coalesce():
+                return self._coalesce(expression)
+        raise LookupError(f"the plan reads {expression}, which its input does not have")
+
+    def _add(self, step: Step, cost: float) -> int:
+        self._steps.append(step)
+        self.cost += cost
+        return self._first_step + len(self._steps) - 1
+
+    def _call(self, expression: Call | Cast) -> int:
+        budget = self._compiler.budget
+        match self._compiler.implementation(expression):
+            case Native() as native:
+                registers = [self._compute(argument) for argument in native.arguments]
+                step = Apply(native, registers, expression.type, budget)
+                return self._add(step, _COSTLY_STEP if native.costly else 1)
+            case Batched(function, arguments):
+                typed = [
+                    (self._compute(each), _LIBRARY_TYPES.get(each.type) or arrow_type(each.type))
+                    for each in arguments
+                ]
+                self.calls_library = True
+                call = LibraryCall(function, typed, expression.type, budget)
+                return self._add(call, _LIBRARY_STEP)
+            case rewritten:
+                return self._compute(rewritten)
+
+    def _control(
+        self, kernel: Kernel, registers: list[int], type_: Type = BOOLEAN, parameters: bytes = b""
+    ) -> int:
+        native = Native(kernel, (), parameters, sees_nulls=True)
+        return self._add(Apply(native, registers, type_, self._compiler.budget), cost=0.2)
+
+    def _test(self, register: int, outcomes: bytes) -> int:
+        return self._control(_TRUTH_TEST, [register], parameters=outcomes)
+
+    def _narrow(self, reach: "_Reach", *, by: Iterable[int] = ()) -> int | None:
+        """The mask of the rows that are still open, and for which each of `by` is set."""
+        masks = [self._test(register, outcomes) for register, outcomes in reach.pending]
+        masks += [] if reach.mask is None else [reach.mask]
+        if masks:
+            reach.mask = masks[0] if len(masks) == 1 else self._control(_AND, masks)
+            reach.pending.clear()
+        masks = [*by] if reach.mask is None else [*by, reach.mask]
+        if len(masks) > 1:
+            return self._control(_AND, masks)
+        return masks[0] if masks else None
+
+    def _branch(self, expression: Expression, reach: "_Reach", *, by: Iterable[int] = ()) -> int:
+        """Compute an expression that matters only for the open rows. The others get any value."""
+        if expression in self._registers or not self._compiler.needs_guard(expression):
+            return self._compute(expression)
+        mask = self._narrow(reach, by=by)
+        if mask is None:
+            return self._compute(expression)
+        inner = _Block(self._compiler, [expression], self._registers)
+        self.calls_library |= inner.calls_library
+        step = Guarded(mask, inner.program, expression.type, self._compiler.budget)
+        return self._add(step, inner.cost + 1)
+
+    def _connect(self, kernel: Kernel, stays_open: bytes, parts: Sequence[Expression]) -> int:
+        reach, registers = _Reach(), []
+        for part in parts:
+            registers.append(self._branch(part, reach))
+            reach.pending.append((registers[-1], stays_open))
+        return self._control(kernel, registers)
+
+    def _case(self, case: Case) -> int:
+        reach, arguments = _Reach(), []
+        for when, then in case.branches:
+            hit = self._test(self._branch(when, reach), _IS_TRUE)
+            arguments += [hit, self._branch(then, reach, by=[hit])]
+            reach.pending.append((hit, _IS_NOT_TRUE))
+        return self._control(_CHOOSE, [*arguments, self._branch(case.otherwise, reach)], case.type)
+
+    def _coalesce(self, coalesce: Coalesce) -> int:
+        reach, arguments = _Reach(), []
+        for operand in coalesce.operands[:-1]:
+            value = self._branch(operand, reach)
+            found = self._control(_HAS_VALUE, [value])
+            arguments += [found, value]
+            reach.pending.append((found, _IS_NOT_TRUE))
+        last = self._branch(coalesce.operands[-1], reach)
+        return self._control(_CHOOSE, [*arguments, last], coalesce.type)
+
+
+class _Reach:
+    """Which rows no earlier branch has settled. The mask is made only when a branch needs it."""
+
+    def __init__(self) -> None:
+        self.mask: int | None = None
+        self.pending: list[tuple[int, bytes]] = []  # registers, and truth tests to apply to them
+
+
+def _find_inputs(outputs: Sequence[Expression], outer: dict[Expression, int]) -> list[Expression]:
+    found: dict[Expression, None] = {}
+    pending = list(outputs)
+    while pending:
+        current = pending.pop()
+        if isinstance(current, Literal):
+            continue
+        if current in outer and (isinstance(current, Column) or not is_volatile(current)):
+            found[current] = None
+        else:
+            pending += operands(current)
+    return list(found)
+
+
+def _choose_packed(choice: Case | Coalesce) -> Expression:
+    """The same choice among packed values, since only flat values can be blended."""
+    if isinstance(choice, Coalesce):
+        return Coalesce(tuple(map(packing.pack, choice.operands)), BLOB)
+    branches = tuple((when, packing.pack(then)) for when, then in choice.branches)
+    return Case(branches, packing.pack(choice.otherwise), BLOB)

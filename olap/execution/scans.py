@@ -1,0 +1,192 @@
+"""Plan scans: of tables, of buffered rows and of VALUES."""
+
+import math
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from olap._kernels.arrow_reader import Chunks
+from olap._kernels.key_set import MayBeKey
+from olap._kernels.pipeline import Run
+from olap._kernels.program import Program
+from olap._kernels.scan import MemoryScan, Morsels, PieceScan, ScanFilter
+from olap._kernels.streaming import ValuesSource
+from olap.execution.flows import Context, Flow, RuntimeFilter
+from olap.execution.outputs import Buffer
+from olap.execution.pipelines import Feed, Label, MetaPipeline, Supply
+from olap.execution.programs import fold
+from olap.formats.arrow_types import arrow_type
+from olap.functions import can_fail, is_volatile
+from olap.plan.expressions import Call, Column, Expression, Literal, columns_in, conjunction
+from olap.plan.nodes import Scan, Values
+from olap.plan.printing import format_node
+from olap.plan.table import Bound, Piece
+from olap.types import UBIGINT, Kind, Physical, Type
+
+_KEY_TEST_COST = 3  # in the units of `Compiled.cost`
+
+
+def plan_scan(
+    context: Context, scan: Scan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
+) -> Flow:
+    table, positions = scan.table, scan.positions
+    context.nullable.update(c for c, position in positions.items() if table.may_hold_null(position))
+    outputs = [column for column in scan.columns if column in needed]
+    reader = _Reader(context, outputs, scan.filters, filters, table.estimate_rows)
+
+    def open_table() -> pa.Table | Iterator[Piece]:
+        bounds = [Bound(positions[column], low, high) for column, low, high in reader.ranges()]
+        return table.scan([positions[column] for column in reader.columns], bounds)
+
+    return reader.flow(partial(format_node, scan), open_table, waits_for=[])
+
+
+def plan_values(context: Context, values: Values, needed: Collection[Column]) -> Flow:
+    kept = {column: i for i, column in enumerate(values.columns) if column in needed}
+    cells = [[fold(row[i]).value for row in values.rows] for i in kept.values()]
+    context.nullable.update(c for c, column in zip(kept, cells, strict=True) if None in column)
+    types = [column.type for column in kept]
+    # The one source holds the strings that later operators may point to.
+    source = ValuesSource(cells, types, len(values.rows), context.budget)
+    return Flow.of(Feed(partial(format_node, values), lambda _: Supply(lambda: source, 1)), kept)
+
+
+class Buffered:
+    """The rows of a flow, collected in order so that they can be scanned any number of times."""
+
+    def __init__(self, context: Context, flow: Flow, name: str) -> None:
+        self._context, self._name = context, name
+        self._positions = {column: position for position, column in enumerate(flow.columns)}
+        self._nullable = context.nullable.intersection(flow.columns)
+        schema = pa.schema([(column.name, arrow_type(column.type)) for column in flow.columns])
+        self._buffer = Buffer(schema, context.budget)
+        self._filled = flow.into(self._buffer.sink(f"Buffer {name}"))
+
+    def scan(self, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]) -> Flow:
+        """A flow with a column for each of `sources`, which are the buffer's."""
+        self._context.nullable.update(c for c in sources if sources[c] in self._nullable)
+        usable = [each for each in filters if each.column in sources]
+        reader = _Reader(self._context, list(sources), (), usable, lambda: math.inf)
+        positions = [self._positions[sources[column]] for column in reader.columns]
+        return reader.flow(
+            lambda: f"Scan buffer {self._name}",
+            lambda: self._buffer.table().select(positions),
+            waits_for=[self._filled],
+        )
+
+
+class _Reader:
+    """Reads `outputs` from Arrow tables, for the rows that pass conditions and runtime filters."""
+
+    def __init__(
+        self,
+        context: Context,
+        outputs: list[Column],
+        conditions: Sequence[Expression],
+        runtime_filters: Sequence[RuntimeFilter],
+        estimate_rows: Callable[[], float],
+    ) -> None:
+        self._budget, self._outputs, self._conditions = context.budget, outputs, conditions
+        self._runtime_filters = list(dict.fromkeys(runtime_filters))
+        tested = [each.column for each in runtime_filters]
+        self.columns = list(dict.fromkeys([*outputs, *columns_in(*conditions), *tested]))
+        for _, keys in runtime_filters:
+            keys.scan_sizes.append(estimate_rows())
+        self._filters: list[ScanFilter] = []
+        self._calls_library = False
+        self._resident: Morsels | None = None  # kept, as later operators point to its strings
+        for condition, is_pinned in _bundle(conditions):
+            program, cost, calls_library = context.compiler.compile([condition], self.columns)
+            cost += 0.1 + sum(_reading_cost(column.type) for column in columns_in(condition))
+            self._filters.append(ScanFilter(program, cost, can_fail=is_pinned, optional=False))
+            self._calls_library |= calls_library
+
+    def flow(
+        self,
+        label: Label,
+        open_table: Callable[[], pa.Table | Iterator[Piece]],
+        waits_for: list[MetaPipeline],
+    ) -> Flow:
+        def describe() -> str:
+            names = ", ".join(each.column.name for each in self._runtime_filters)
+            return label() + (f" filtered by join keys on {names}" if names else "")
+
+        feed = Feed(describe, lambda run: self._start(open_table(), run), self._calls_library)
+        builds = [each.keys.build for each in self._runtime_filters]
+        return Flow.of(feed, self._outputs, waits_for + builds)
+
+    def ranges(self) -> Iterator[tuple[Column, Any, Any]]:
+        """The ends between which columns must lie. Called once the joins above are built."""
+        yield from filter(None, map(_range_of, self._conditions))
+        for column, keys in self._runtime_filters:
+            if column.type != UBIGINT and column.type.kind is not Kind.BOOLEAN:
+                yield column, *keys.values.bounds
+
+    def _start(self, table: pa.Table | Iterator[Piece], run: Run) -> Supply:
+        filters = list(self._filters)
+        for column, keys in self._runtime_filters:
+            if keys.values.is_filled:
+                program = Program([self.columns.index(column)], [MayBeKey(keys.values)], [1])
+                filters.append(ScanFilter(program, _KEY_TEST_COST, can_fail=False, optional=True))
+        shape = len(self._outputs), len(self.columns), filters
+        if isinstance(table, pa.Table):
+            self._resident = self._cut(table, run)
+            return Supply(partial(MemoryScan, self._resident, *shape), len(self._resident))
+
+        lock, numbers = threading.Lock(), count()
+
+        def load() -> tuple[int, Morsels] | None:
+            with lock:
+                piece, number = next(table, None), next(numbers)
+            return None if piece is None else (number, self._cut(piece(), run))
+
+        return Supply(partial(PieceScan, load, *shape), None)
+
+    def _cut(self, table: pa.Table, run: Run) -> Morsels:
+        types = [column.type for column in self.columns]
+        return Morsels(Chunks(table, types, self._budget), run.vector_size)
+
+
+def _bundle(conditions: Sequence[Expression]) -> list[tuple[Expression, bool]]:
+    """The conditions, and whether each must keep its place.
+
+    Those that read the same columns go together, so that the columns are read once.
+    """
+    free: dict[frozenset[Column], list[Expression]] = {}
+    pinned = []
+    for condition in conditions:
+        if can_fail(condition) or is_volatile(condition):
+            pinned.append((condition, True))
+        else:
+            free.setdefault(frozenset(columns_in(condition)), []).append(condition)
+    return [(conjunction(tuple(bundle)), False) for bundle in free.values()] + pinned
+
+
+def _reading_cost(type_: Type) -> float:
+    if type_.physical is Physical.STRING or type_.is_nested:
+        return 6
+    return 3 if type_.kind is Kind.DECIMAL else 1
+
+
+def _range_of(condition: Expression) -> tuple[Column, Any, Any] | None:
+    match condition:
+        case Call(name, (Column() as column, *others)) if others and _is_rangeable(column.type):
+            values = [each.value for each in others if isinstance(each, Literal)]
+            # NULL has no place in a range, and NaN compares otherwise in SQL than in Python.
+            if len(values) < len(others) or any(each is None or each != each for each in values):
+                return None
+            if name in ("=", "in"):
+                return column, min(values), max(values)
+            if name in ("<", "<="):
+                return column, None, values[0]
+            if name in (">", ">="):
+                return column, values[0], None
+    return None
+
+
+def _is_rangeable(type_: Type) -> bool:
+    return not type_.is_nested and type_.kind is not Kind.INTERVAL

@@ -1,0 +1,116 @@
+"""Turn pipelines into jobs: give each worker its chain of operators, and run it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from time import perf_counter
+
+from olap._kernels.memory import Budget
+from olap._kernels.pipeline import Meter, Operator, Run, Signal, Source
+from olap.execution.pipelines import MetaPipeline, Pipeline, Supply, Task
+from olap.execution.scheduler import Job
+from olap.settings import Settings
+
+# A library call costs about 100 µs however few rows it gets, so its pipeline takes larger vectors.
+_LIBRARY_FACTOR = 8
+_LARGEST_VECTOR = 1 << 16
+
+
+def vector_size(pipeline: Pipeline, meta: MetaPipeline, settings: Settings) -> int:
+    parts = [pipeline.feed.calls_library, meta.sink.calls_library]
+    if any(parts) or any(stage.calls_library for stage in pipeline.stages):
+        return min(settings.vector_size * _LIBRARY_FACTOR, _LARGEST_VECTOR)
+    return settings.vector_size
+
+
+@dataclass
+class Workers:
+    """Runs the pipelines of one query."""
+
+    settings: Settings
+    budget: Budget
+    cancellation: Signal
+
+    def jobs(self, metas: Sequence[MetaPipeline]) -> list[Job]:
+        jobs: dict[MetaPipeline | Pipeline, Job] = {}
+        for meta in metas:
+            jobs[meta] = Job(self.finish(meta))
+            for number, pipeline in enumerate(meta.pipelines):
+                jobs[pipeline] = Job(self._start(meta, number))
+                jobs[meta].wait_for(jobs[pipeline])
+                for awaited in dict.fromkeys(pipeline.waits_for):
+                    jobs[pipeline].wait_for(jobs[awaited])
+        return list(jobs.values())
+
+    def finish(self, meta: MetaPipeline) -> Iterator[Sequence[Task]]:
+        yield from meta.sink.finish(self.settings.threads)
+
+    def drive(self, pipeline: Pipeline, run: Run, source: Source, rest: list[Operator]) -> None:
+        connect([source, *rest], run)
+        source.drain()
+        rest[-1].finish()
+
+    def _start(self, meta: MetaPipeline, number: int) -> Iterator[Sequence[Task]]:
+        pipeline = meta.pipelines[number]
+        run = Run(self.budget, vector_size(pipeline, meta, self.settings), self.cancellation)
+        supply = pipeline.feed.start(run)
+        workers = 1 if pipeline.serial else self.settings.threads
+        if supply.morsels is not None:
+            workers = min(workers, supply.morsels)
+        yield [partial(self._work, meta, number, run, supply)] * workers
+
+    def _work(self, meta: MetaPipeline, number: int, run: Run, supply: Supply) -> None:
+        pipeline = meta.pipelines[number]
+        stages = [stage.open() for stage in pipeline.stages]
+        self.drive(pipeline, run, supply.open(), [*stages, meta.sink.open(number)])
+
+
+class MeteredWorkers(Workers):
+    """Workers that count the rows out of each operator, and the time in it over all threads."""
+
+    def __init__(self, settings: Settings, budget: Budget, cancellation: Signal) -> None:
+        super().__init__(settings, budget, cancellation)
+        # For each worker, its whole time and the meter after each operator.
+        self._samples: dict[Pipeline, list[tuple[float, list[Meter]]]] = defaultdict(list)
+        self._finishing: dict[Pipeline, list[float]] = defaultdict(list)
+
+    def finish(self, meta: MetaPipeline) -> Iterator[Sequence[Task]]:
+        def timed(task: Task) -> None:
+            start = perf_counter()
+            task()
+            self._finishing[meta.pipelines[-1]].append(perf_counter() - start)
+
+        for tasks in super().finish(meta):
+            yield [partial(timed, task) for task in tasks]
+
+    def drive(self, pipeline: Pipeline, run: Run, source: Source, rest: list[Operator]) -> None:
+        meters = [Meter() for _ in rest]
+        chain: list[Operator] = [source]
+        for meter, operator in zip(meters, rest, strict=True):
+            chain += [meter, operator]
+        connect(chain, run)
+        start = perf_counter()
+        source.drain()
+        drained = perf_counter()
+        chain[-1].finish()
+        self._finishing[pipeline].append(perf_counter() - drained)
+        self._samples[pipeline].append((drained - start, meters))
+
+    def notes(self, pipeline: Pipeline) -> list[str]:
+        samples, links = self._samples[pipeline], range(len(pipeline.stages) + 1)
+        rows = [sum(meters[link].rows for _, meters in samples) for link in links]
+        # Each of these includes all that follows it.
+        seconds = [sum(total for total, _ in samples)]
+        seconds += [sum(meters[link].seconds for _, meters in samples) for link in links]
+        seconds.append(-sum(self._finishing[pipeline]))
+        return [
+            f"  ({count:,} rows, {1000 * (own - later):,.1f} ms)"
+            for count, (own, later) in zip([*rows, rows[-1]], pairwise(seconds), strict=True)
+        ]
+
+
+def connect(chain: Sequence[Operator], run: Run) -> None:
+    for operator, following in zip(chain, [*chain[1:], None], strict=True):
+        operator.attach(run, following)
