@@ -1,0 +1,203 @@
+"""Choose the order of joins, and the side of each that is built, by cost.
+
+Small graphs are searched in full by dynamic programming. What that leaves, a large graph or parts
+that only a cross product connects, is joined greedily, smallest result first.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+from olap.optimizer.estimates import KEY_OPERATORS, Estimator, joined_rows
+from olap.optimizer.join_graph import JoinGraph, build_graph, is_movable
+from olap.optimizer.properties import FLIPPED
+from olap.plan.expressions import Call
+from olap.plan.nodes import Filter, Join, JoinKind, Plan, With
+from olap.plan.traversal import map_children
+
+# Costs of one row, in probes of a hash table.
+_BUILD = 4.0
+_RUNTIME_FILTER = 0.2
+_OUTPUT = 1.0
+# The kinds whose probe rows without a partner are dropped in the scan, by a runtime filter.
+_FILTERED = frozenset(
+    {JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI}
+)
+# Limits of the full search. The second is about the number of subsets that it may split.
+_MAX_RELATIONS = 10
+_MAX_EFFORT = 12_000
+
+
+class _Tree(NamedTuple):
+    cost: float
+    rows: float
+    relations: int
+    neighbours: int  # the relations that share any condition with these
+    keyed: int  # those that share a key
+    kind: JoinKind = JoinKind.INNER
+    sides: tuple[_Tree, _Tree] | None = None  # probe, build
+
+
+def order_joins(plan: Plan) -> Plan:
+    """Any tree of joins  ->  the one that is estimated to be cheapest."""
+    estimator = Estimator()
+
+    def order(node: Plan) -> Plan:
+        if isinstance(node, With):
+            definition = order(node.definition)
+            estimator.define(node.key, definition)
+            return With(node.key, definition, order(node.body))
+        if is_movable(node):
+            return _Search(build_graph(node, order, estimator), estimator).best_plan()
+        node = map_children(node, order)
+        match node:
+            case Join(JoinKind.FULL, left, right) if estimator.rows(left) < estimator.rows(right):
+                return Join(JoinKind.FULL, right, left, node.conditions)
+        return node
+
+    return order(plan)
+
+
+def _hash_join_cost(kind: JoinKind, probe: float, build: float, pairs: float) -> float:
+    if kind in _FILTERED:
+        return _BUILD * build + _RUNTIME_FILTER * probe + min(probe, pairs)
+    return _BUILD * build + probe
+
+
+class _Search:
+    def __init__(self, graph: JoinGraph, estimator: Estimator) -> None:
+        self._graph = graph
+        self._estimator = estimator
+
+    def best_plan(self) -> Plan:
+        leaves = [self._leaf(relation) for relation in self._graph.relations]
+        parts = self._search(leaves) if 2 < len(leaves) <= _MAX_RELATIONS else leaves
+        return self._plan(self._join_greedily(parts))
+
+    def _leaf(self, relation: int) -> _Tree:
+        graph = self._graph
+        keyed = 0
+        for key in graph.keys:
+            if key.relations & relation:
+                keyed |= key.relations
+        neighbours = keyed
+        for predicate in graph.predicates:
+            if predicate.relations & relation:
+                neighbours |= predicate.relations
+                if isinstance(call := predicate.condition, Call) and call.name in KEY_OPERATORS:
+                    keyed |= predicate.relations
+        for attached, attachment in graph.attachments.items():
+            if attachment.requires & relation:
+                neighbours |= attached
+        rows = self._estimator.rows(graph.relations[relation])
+        return _Tree(0.0, rows, relation, neighbours, keyed)
+
+    def _search(self, leaves: list[_Tree]) -> list[_Tree]:
+        """The best trees of the largest connected sets, which together have every relation."""
+        best = {leaf.relations: leaf for leaf in leaves}
+        level = [leaf for leaf in leaves if leaf.relations not in self._graph.attachments]
+        effort = 0
+        while level:
+            larger = {
+                tree.relations | leaf.relations: None
+                for tree in level
+                for leaf in leaves
+                if leaf.relations & tree.neighbours & ~tree.relations
+            }
+            effort += sum(1 << relations.bit_count() for relations in larger) // 2
+            if effort > _MAX_EFFORT:
+                return leaves
+            level = [tree for relations in larger if (tree := self._best_split(relations, best))]
+            best.update({tree.relations: tree for tree in level})
+        parts, taken = [], 0
+        for tree in sorted(
+            best.values(), key=lambda each: (-each.relations.bit_count(), each.cost)
+        ):
+            if not tree.relations & taken:
+                parts.append(tree)
+                taken |= tree.relations
+        return parts
+
+    def _best_split(self, relations: int, best: dict[int, _Tree]) -> _Tree | None:
+        winner = None
+        others = relations & (relations - 1)  # without the lowest, so that no split comes twice
+        subset = others
+        while subset:
+            if subset in best and relations ^ subset in best:
+                first, second = best[relations ^ subset], best[subset]
+                if winner is None or first.cost + second.cost < winner.cost:
+                    tree = self._join(first, second)
+                    if tree is not None and (winner is None or tree.cost < winner.cost):
+                        winner = tree
+            subset = (subset - 1) & others
+        return winner
+
+    def _join_greedily(self, parts: list[_Tree]) -> _Tree:
+        def candidate(first: _Tree, second: _Tree) -> list[tuple[bool, float, _Tree]]:
+            tree = self._join(first, second)
+            related = first.neighbours & second.relations or second.neighbours & first.relations
+            return [] if tree is None else [(not related, tree.rows + tree.cost / 1e3, tree)]
+
+        candidates = [each for pair in combinations(parts, 2) for each in candidate(*pair)]
+        while len(parts) > 1:
+            tree = min(candidates, key=lambda each: each[:2])[2]
+            parts = [part for part in parts if not part.relations & tree.relations]
+            candidates = [each for each in candidates if not each[2].relations & tree.relations]
+            candidates += [each for part in parts for each in candidate(tree, part)]
+            parts.append(tree)
+        return parts[0]
+
+    def _join(self, left: _Tree, right: _Tree) -> _Tree | None:
+        """The cheaper way round to join two trees, or None if an attachment does not fit."""
+        attachments = self._graph.attachments
+        if left.relations in attachments:
+            left, right = right, left
+        divisor = self._graph.divisor(left.relations, right.relations)
+        if attachment := attachments.get(right.relations):
+            if attachment.requires & ~left.relations or left.relations in attachments:
+                return None
+            kind = attachment.join.kind
+            pairs = left.rows * right.rows * attachment.matches
+            rows = max(1.0, joined_rows(kind, left.rows, right.rows, pairs) / divisor)
+            cost = 0.0
+        else:
+            kind = JoinKind.INNER
+            pairs = left.rows * right.rows
+            rows = joined_rows(kind, left.rows, right.rows, pairs / divisor)
+            cost = 0.0 if left.keyed & right.relations else pairs  # no key: every pair is tried
+            pairs = rows
+        own = _hash_join_cost(kind, left.rows, right.rows, pairs)
+        if kind in FLIPPED:
+            flipped = _hash_join_cost(FLIPPED[kind], right.rows, left.rows, pairs)
+            if flipped < own:
+                own, kind, left, right = flipped, FLIPPED[kind], right, left
+        return _Tree(
+            left.cost + right.cost + cost + own + _OUTPUT * rows,
+            rows,
+            left.relations | right.relations,
+            left.neighbours | right.neighbours,
+            left.keyed | right.keyed,
+            kind,
+            (left, right),
+        )
+
+    def _plan(self, tree: _Tree) -> Plan:
+        graph = self._graph
+        if tree.sides is None:
+            return graph.relations[tree.relations]
+        left, right = (side.relations for side in tree.sides)
+        sides = self._plan(tree.sides[0]), self._plan(tree.sides[1])
+        plan: Plan
+        if tree.kind is JoinKind.INNER:
+            plan = Join(tree.kind, *sides, graph.conditions_between(left, right))
+        else:
+            if left in graph.attachments:
+                left, right = right, left
+            join = graph.attachments[right].join
+            plan = Join(tree.kind, *sides, join.conditions, join.mark)
+            if conditions := graph.conditions_between(left, right):
+                self._estimator.assume(plan, tree.rows * graph.divisor(left, right))
+                plan = Filter(plan, conditions)
+        self._estimator.assume(plan, tree.rows)
+        return plan
