@@ -1,0 +1,138 @@
+"""Cut SQL text into tokens, with one regular expression."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from olap.errors import ProgrammingError
+
+
+class TokenKind(Enum):
+    WORD = auto()
+    QUOTED = auto()  # a name in double quotes
+    STRING = auto()
+    HEX_STRING = auto()
+    NUMBER = auto()
+    PARAMETER = auto()
+    SYMBOL = auto()
+    END = auto()
+
+
+class Token(NamedTuple):
+    kind: TokenKind
+    key: str  # a word in upper case, or a symbol; empty for all else, so it matches no keyword
+    text: str  # without quotes and escapes
+    start: int
+    end: int
+
+
+_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
+_LETTER = r"[^\x00-@\[-^`{-\x7f\s]"  # A to Z, the underscore, and all beyond ASCII but spaces
+_LETTER_OR_DIGIT = r"[^\x00-/:-@\[-^`{-\x7f\s]"
+_TOKEN = re.compile(
+    rf"""
+    (?: [\s\ufeff]++ | --[^\n\r]*+ )*+
+    (?:
+      (?P<word> (?![eExXnN]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )*+ )
+    | (?P<number> (?: {_DIGITS} (?: \. (?:{_DIGITS})? )? | \.{_DIGITS} ) (?: [eE][-+]?{_DIGITS} )? )
+    | (?P<comment> /\* )
+    | (?P<symbol> [(),;] | !?~~[~*]? | !~\*? | ~\* | <=> | <-> | ->>? | <[>=<@] | >[>=] | =[=>] | !=
+        | :[:=] | \|\| | \*\* | // | && | @> | \^@ | [-+*/%^<>=~!@\#&|.:\[\]{{}}] )
+    | (?P<string> [nN]?' (?: [^']++ | '' )*+ ' )
+    | (?P<quoted> " (?: [^"]++ | "" )*+ " )
+    | (?P<escaped> [eE]' (?: [^'\\]++ | '' | \\. )*+ ' )
+    | (?P<hex> [xX]' [^']*+ ' )
+    | (?P<dollars> (?P<tag> \$ (?: {_LETTER} {_LETTER_OR_DIGIT}*+ )? \$ ) .*? (?P=tag) )
+    | (?P<parameter> \?[0-9]*+ | \${_LETTER_OR_DIGIT}++ (?!\$) )
+    | (?P<end> \Z )
+    | (?P<other> [eExXnN]?' | . )
+    )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_ESCAPE = re.compile(r"''|\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))", re.DOTALL)
+_CONTROL_CHARACTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+
+
+def tokenize(source: str) -> list[Token]:
+    """All tokens, the last of which is END."""
+    tokens: list[Token] = []
+    position = 0
+    # Looking up an enum's member costs as much as the rest of a token.
+    word, symbol, number = TokenKind.WORD, TokenKind.SYMBOL, TokenKind.NUMBER
+    while True:
+        match = _TOKEN.match(source, position)
+        assert match is not None and match.lastgroup is not None
+        group = match.lastgroup
+        start, position = match.span(group)
+        text = source[start:position]
+        if group == "word":
+            tokens.append(
+                Token(word, text.upper() if text.isascii() else text, text, start, position)
+            )
+        elif group == "symbol":
+            tokens.append(Token(symbol, text, text, start, position))
+        elif group == "number":
+            tokens.append(Token(number, "", text, start, position))
+        elif group == "comment":
+            position = _end_of_comment(source, start)
+        else:
+            try:
+                kind, text = _decode(group, text)
+            except ProgrammingError as error:
+                raise error.at(source, start, position) from None
+            tokens.append(Token(kind, "", text, start, position))
+            if group == "end":
+                return tokens
+
+
+def _decode(group: str, text: str) -> tuple[TokenKind, str]:
+    match group:
+        case "string":
+            return TokenKind.STRING, text.lstrip("nN")[1:-1].replace("''", "'")
+        case "quoted":
+            if text == '""':
+                raise ProgrammingError("a quoted name cannot be empty")
+            return TokenKind.QUOTED, text[1:-1].replace('""', '"')
+        case "escaped":
+            return TokenKind.STRING, _unescape(text[2:-1])
+        case "hex":
+            return TokenKind.HEX_STRING, text[2:-1]
+        case "dollars":
+            tag_length = text.index("$", 1) + 1
+            return TokenKind.STRING, text[tag_length:-tag_length]
+        case "parameter":
+            return TokenKind.PARAMETER, text[1:]
+        case "end":
+            return TokenKind.END, ""
+    if text[-1] in "'\"$":
+        raise ProgrammingError("syntax error: this quote is never closed")
+    raise ProgrammingError(f"syntax error: unexpected character {text!r}")
+
+
+def _unescape(text: str) -> str:
+    """Numeric escapes stand for bytes, so several of them may make one character."""
+
+    def replace(escape: re.Match[str]) -> str:
+        hexadecimal, octal, letter = escape.groups()
+        if hexadecimal or octal:
+            byte = int(hexadecimal, 16) if hexadecimal else int(octal, 8) % 256
+            return bytes([byte]).decode(errors="surrogateescape")
+        return "'" if letter is None else _CONTROL_CHARACTERS.get(letter, letter)
+
+    try:
+        return _ESCAPE.sub(replace, text).encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        raise ProgrammingError("the escapes in this string are not valid UTF-8") from None
+
+
+def _end_of_comment(source: str, start: int) -> int:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(source, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if depth == 0:
+            return edge.end()
+    raise ProgrammingError("syntax error: this comment is never closed").at(
+        source, start, start + 2
+    )

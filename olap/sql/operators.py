@@ -1,0 +1,259 @@
+"""Parse expressions by precedence climbing: all that stands between and around their terms."""
+
+from olap.sql import terms
+from olap.sql.cursor import Cursor
+from olap.sql.lexer import TokenKind
+from olap.sql.syntax import (
+    AnyComparison,
+    Between,
+    Call,
+    Cast,
+    Constant,
+    Expression,
+    FieldAccess,
+    InList,
+    Logical,
+    Number,
+    Operator,
+    Slice,
+    Subquery,
+    Subscript,
+    TypeName,
+)
+from olap.sql.type_names import parse_type
+
+# From the loosest to the tightest. Plain ints, since they are compared at every token.
+OR, AND, NOT, IS, COMPARISON, MEMBERSHIP, OTHER, SUM, PRODUCT, POWER, ZONE, SIGN, POSTFIX = range(
+    1, 14
+)
+
+_PRECEDENCE = {
+    key: level
+    for level, keys in {
+        OR: "OR",
+        AND: "AND",
+        IS: "IS ISNULL NOTNULL",
+        COMPARISON: "= == <> != < <= > >=",
+        MEMBERSHIP: "NOT BETWEEN IN LIKE ILIKE GLOB SIMILAR",
+        OTHER: "|| & | << >> && @> <@ ^@ <-> <=> ~ !~ ~* !~* ~~ !~~ ~~* !~~* ~~~ -> ->> !",
+        SUM: "+ -",
+        PRODUCT: "* / // %",
+        POWER: "^ **",
+        ZONE: "AT COLLATE",
+        POSTFIX: ":: [ .",
+    }.items()
+    for key in keys.split()
+}
+_PREFIXES = {"NOT": NOT, "-": SIGN, "+": SIGN, "~": SUM, "@": SUM}  # how far the operand reaches
+_NEGATABLE = frozenset(["BETWEEN", "IN", "LIKE", "ILIKE", "GLOB", "SIMILAR", "NULL"])
+_SPELLINGS = {"==": "=", "!=": "<>"}
+_OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_PATTERN_SYMBOLS = {"LIKE": "~~", "ILIKE": "~~*", "GLOB": "~~~"}
+_UNSUPPORTED = {
+    "->": "a lambda or JSON path",
+    "->>": "a JSON path",
+    "COLLATE": "COLLATE",
+    "~*": "the operator ~*",
+    "!~*": "the operator !~*",
+}
+
+
+def parse_expression(cursor: Cursor, lowest: int = OR) -> Expression:
+    """An expression whose outermost operators bind at least as tightly as `lowest`."""
+    start, depth = cursor.token.start, cursor.depth
+    cursor.descend()
+    left = _prefixed(cursor) if cursor.token.key in _PREFIXES else terms.parse_term(cursor)
+    while (level := _PRECEDENCE.get(cursor.token.key, 0)) >= lowest:
+        if cursor.token.key in ("NOT", "%") and not _is_infix(cursor):
+            break
+        if level <= AND:
+            left = _logical(cursor, start, left, level)
+            continue
+        cursor.descend()  # `1 + 1 + ...` needs no recursion here, but its tree grows as deep
+        if level == COMPARISON:
+            left = _comparison(cursor, start, left)
+        elif level == MEMBERSHIP:
+            left = _membership(cursor, start, left)
+        elif level == IS:
+            left = _is(cursor, start, left)
+        elif level == POSTFIX:
+            left = _postfix(cursor, start, left)
+        else:
+            left = _binary(cursor, start, left, level)
+    cursor.depth = depth
+    return left
+
+
+def _is_infix(cursor: Cursor) -> bool:
+    """NOT is infix only as in `NOT IN`, and `%` is not in `LIMIT 10%`."""
+    following = cursor.peek()
+    if cursor.token.key == "NOT":
+        return following.key in _NEGATABLE
+    return following.kind is not TokenKind.END and following.key not in (")", ";", "OFFSET")
+
+
+def _prefixed(cursor: Cursor) -> Expression:
+    token = cursor.advance()
+    operand = parse_expression(cursor, _PREFIXES[token.key])
+    span = cursor.span_from(token.start)
+    if token.key == "-" and isinstance(operand, Number):
+        text = operand.text
+        return Number(span, text[1:] if text[0] == "-" else "-" + text)
+    return Operator(span, token.key, (operand,))
+
+
+def _negated(expression: Expression) -> Expression:
+    return Operator(expression.span, "NOT", (expression,))
+
+
+def _logical(cursor: Cursor, start: int, first: Expression, level: int) -> Expression:
+    word = cursor.token.key
+    operands = [first]
+    while cursor.accept(word):
+        operands.append(parse_expression(cursor, level + 1))
+    flat: list[Expression] = []
+    for operand in operands:
+        if isinstance(operand, Logical) and operand.word == word:
+            flat += operand.operands
+        else:
+            flat.append(operand)
+    return Logical(cursor.span_from(start), word, tuple(flat))
+
+
+def _binary(cursor: Cursor, start: int, left: Expression, level: int) -> Expression:
+    cursor.refuse(_UNSUPPORTED)
+    symbol = cursor.advance().key
+    if symbol == "!":
+        return Call(cursor.span_from(start), "factorial", (left,))
+    if symbol == "AT":
+        cursor.expect("TIME")
+        cursor.expect("ZONE")
+    right = _right_operand(cursor, level)
+    span = cursor.span_from(start)
+    match symbol:
+        case "AT":
+            return Call(span, "timezone", (right, left))
+        case "~":
+            return Call(span, "regexp_matches", (left, right))
+        case "!~":
+            return _negated(Call(span, "regexp_matches", (left, right)))
+    return Operator(span, symbol, (left, right))
+
+
+def _right_operand(cursor: Cursor, level: int) -> Expression:
+    if cursor.token.key in ("ANY", "SOME", "ALL") and cursor.peek().key == "(":
+        raise cursor.unsupported(f"{cursor.token.key} after anything but a comparison")
+    return parse_expression(cursor, level + 1)
+
+
+def _comparison(cursor: Cursor, start: int, left: Expression) -> Expression:
+    key = cursor.advance().key
+    symbol = _SPELLINGS.get(key, key)
+    if cursor.token.key in ("ANY", "SOME", "ALL"):
+        return _quantified(cursor, start, left, symbol)
+    right = parse_expression(cursor, COMPARISON + 1)
+    if _PRECEDENCE.get(cursor.token.key) == COMPARISON:
+        raise cursor.error("syntax error: comparisons cannot be chained. Join them with AND")
+    return Operator(cursor.span_from(start), symbol, (left, right))
+
+
+def _quantified(cursor: Cursor, start: int, left: Expression, symbol: str) -> Expression:
+    quantifier = cursor.advance().key
+    if cursor.token.key != "(":
+        raise cursor.unexpected('"("')
+    right = terms.parse_term(cursor)
+    if not isinstance(right, Subquery):
+        raise cursor.unsupported(f"{quantifier} over a list")
+    span = cursor.span_from(start)
+    if quantifier == "ALL":
+        return _negated(AnyComparison(span, left, _OPPOSITES[symbol], right.query))
+    return AnyComparison(span, left, symbol, right.query)
+
+
+def _is(cursor: Cursor, start: int, left: Expression) -> Expression:
+    key = cursor.advance().key
+    negated = key == "NOTNULL" or (key == "IS" and cursor.accept("NOT"))
+    if key != "IS" or cursor.accept("NULL") or cursor.accept("UNKNOWN"):
+        return Operator(cursor.span_from(start), "IS NOT NULL" if negated else "IS NULL", (left,))
+    if cursor.token.key in ("TRUE", "FALSE"):
+        value = cursor.advance().key == "TRUE"
+        span = cursor.span_from(start)
+        operands = (Cast(span, left, TypeName(span, "BOOLEAN")), Constant(span, value))
+        return Operator(span, "IS DISTINCT FROM" if negated else "IS NOT DISTINCT FROM", operands)
+    if not cursor.accept_phrase("DISTINCT", "FROM"):
+        raise cursor.unexpected("NULL, TRUE, FALSE or DISTINCT FROM")
+    right = parse_expression(cursor, IS + 1)
+    symbol = "IS NOT DISTINCT FROM" if negated else "IS DISTINCT FROM"
+    return Operator(cursor.span_from(start), symbol, (left, right))
+
+
+def _membership(cursor: Cursor, start: int, left: Expression) -> Expression:
+    if not cursor.accept("NOT"):
+        return _positive_membership(cursor, start, left)
+    if cursor.accept("NULL"):
+        return Operator(cursor.span_from(start), "IS NOT NULL", (left,))
+    test = _positive_membership(cursor, start, left)
+    if isinstance(test, Operator) and test.symbol in ("~~", "~~*"):
+        return Operator(test.span, "!" + test.symbol, test.operands)
+    return _negated(test)
+
+
+def _positive_membership(cursor: Cursor, start: int, left: Expression) -> Expression:
+    word = cursor.advance().key
+    if word == "IN":
+        return _in(cursor, start, left)
+    if word == "BETWEEN":
+        low = parse_expression(cursor, IS)
+        cursor.expect("AND")
+        high = parse_expression(cursor, OTHER)
+        return Between(cursor.span_from(start), left, low, high)
+    if word == "SIMILAR":
+        cursor.expect("TO")
+        pattern = _right_operand(cursor, MEMBERSHIP)
+        cursor.refuse({"ESCAPE": "SIMILAR TO with ESCAPE"})
+        return Call(cursor.span_from(start), "regexp_full_match", (left, pattern))
+    pattern = _right_operand(cursor, MEMBERSHIP)
+    if word != "GLOB" and cursor.accept("ESCAPE"):
+        escape = parse_expression(cursor, OTHER)
+        return Call(cursor.span_from(start), f"{word.lower()}_escape", (left, pattern, escape))
+    return Operator(cursor.span_from(start), _PATTERN_SYMBOLS[word], (left, pattern))
+
+
+def _in(cursor: Cursor, start: int, left: Expression) -> Expression:
+    if cursor.token.key != "(":
+        container = parse_expression(cursor, OTHER)
+        return Call(cursor.span_from(start), "contains", (container, left))
+    items = terms.parse_parenthesized(cursor)
+    span = cursor.span_from(start)
+    if len(items) == 1 and isinstance(items[0], Subquery):
+        return AnyComparison(span, left, "=", items[0].query)
+    return InList(span, left, items)
+
+
+def _postfix(cursor: Cursor, start: int, value: Expression) -> Expression:
+    key = cursor.advance().key
+    if key == "::":
+        type_ = parse_type(cursor)
+        return Cast(cursor.span_from(start), value, type_)
+    if key == "[":
+        return _subscript(cursor, start, value)
+    cursor.refuse({"*": "a star after an expression"})
+    name = cursor.label()
+    if cursor.accept("("):
+        arguments = cursor.until(")", terms.parse_argument)
+        return Call(cursor.span_from(start), name.lower(), (value, *arguments))
+    return FieldAccess(cursor.span_from(start), value, name)
+
+
+def _subscript(cursor: Cursor, start: int, value: Expression) -> Expression:
+    first = None if cursor.token.key in (":", "::") else parse_expression(cursor)
+    if first is not None and cursor.accept("]"):
+        return Subscript(cursor.span_from(start), value, first)
+    if cursor.token.key == "::" or (cursor.peek().key, cursor.peek(2).key) == ("-", ":"):
+        raise cursor.unsupported("a slice with a step")
+    if not cursor.accept(":"):
+        raise cursor.unexpected('"]"')
+    last = None if cursor.token.key in ("]", ":") else parse_expression(cursor)
+    cursor.refuse({":": "a slice with a step"})
+    cursor.expect("]")
+    return Slice(cursor.span_from(start), value, first, last)

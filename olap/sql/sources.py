@@ -1,0 +1,139 @@
+"""Parse a FROM clause: tables, table functions, subqueries, and the joins between them."""
+
+from olap.sql import operators, queries, terms
+from olap.sql.cursor import Cursor
+from olap.sql.lexer import TokenKind
+from olap.sql.syntax import (
+    Aliased,
+    DerivedTable,
+    Expression,
+    Join,
+    JoinType,
+    Name,
+    NamedArgument,
+    NamedTable,
+    Operator,
+    Query,
+    Source,
+    TableFunction,
+)
+
+_JOIN_TYPES = {type_.value: type_ for type_ in JoinType}
+_JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", *_JOIN_TYPES])
+_UNSUPPORTED = {
+    "ASOF": "ASOF JOIN",
+    "POSITIONAL": "POSITIONAL JOIN",
+    "PIVOT": "PIVOT",
+    "UNPIVOT": "UNPIVOT",
+    "TABLESAMPLE": "TABLESAMPLE",
+    "AT": "time travel with AT",
+}
+
+
+def parse_from(cursor: Cursor) -> Source:
+    start, depth = cursor.token.start, cursor.depth
+    source = _joins(cursor, _table(cursor))
+    while cursor.accept(",") and not queries.at_end_of_list(cursor):
+        cursor.descend()
+        right = _joins(cursor, _table(cursor))
+        source = Join(cursor.span_from(start), JoinType.INNER, source, right)
+    cursor.depth = depth
+    return source
+
+
+def _joins(cursor: Cursor, left: Source) -> Source:
+    depth = cursor.depth
+    while cursor.token.key in _JOIN_STARTS:
+        cursor.descend()
+        left = _join(cursor, left)
+    cursor.refuse(_UNSUPPORTED)
+    cursor.depth = depth
+    return left
+
+
+def _join(cursor: Cursor, left: Source) -> Join:
+    start = left.span[0]
+    if cursor.accept("CROSS"):
+        cursor.expect("JOIN")
+        right = _table(cursor)
+        return Join(cursor.span_from(start), JoinType.INNER, left, right)
+    natural = cursor.accept("NATURAL")
+    type_ = _JOIN_TYPES[cursor.advance().key] if cursor.token.key in _JOIN_TYPES else JoinType.INNER
+    if type_ in (JoinType.LEFT, JoinType.RIGHT, JoinType.FULL):
+        cursor.accept("OUTER")
+    cursor.expect("JOIN")
+    cursor.refuse({"BY": "JOIN BY"})
+    right = _table(cursor)
+    if natural:
+        return Join(cursor.span_from(start), type_, left, right, natural=True)
+    right = _joins(cursor, right)  # `a JOIN b JOIN c ON ... ON ...` nests to the right
+    if cursor.accept("USING"):
+        using = cursor.enclosed(_using_column)
+        return Join(cursor.span_from(start), type_, left, right, using=using)
+    if not cursor.accept("ON"):
+        raise cursor.unexpected("ON or USING")
+    condition = operators.parse_expression(cursor)
+    return Join(cursor.span_from(start), type_, left, right, condition)
+
+
+def _using_column(cursor: Cursor) -> Name:
+    token = cursor.token
+    return Name((token.start, token.end), (cursor.name(),))
+
+
+def _table(cursor: Cursor) -> Source:
+    start = cursor.token.start
+    if cursor.peek().key == ":":
+        name = cursor.name()
+        cursor.advance()
+        source = _unaliased(cursor)
+        return Aliased(cursor.span_from(start), source, name)
+    source = _unaliased(cursor)
+    if not (cursor.accept("AS") or cursor.at_name()):
+        return source
+    name = cursor.name()
+    column_names = cursor.column_names()
+    return Aliased(cursor.span_from(start), source, name, column_names)
+
+
+def _unaliased(cursor: Cursor) -> Source:
+    cursor.accept("LATERAL")  # any subquery may read the tables to its left
+    if cursor.token.key == "(":
+        return _parenthesized(cursor)
+    if cursor.token.key == "VALUES" and cursor.peek().key == "(":
+        values = queries.parse_values(cursor)
+        return DerivedTable(values.span, Query(values.span, values))
+    if not cursor.at_name() and cursor.token.kind is not TokenKind.STRING:
+        cursor.refuse({"GLOB": "the table function glob"})
+        raise cursor.unexpected("a table")
+    name = cursor.dotted_name()
+    if not cursor.accept("("):
+        return NamedTable(name.span, name.parts)
+    arguments = cursor.until(")", _function_argument)
+    if cursor.peek().key == "ORDINALITY":
+        cursor.refuse({"WITH": "WITH ORDINALITY"})
+    return TableFunction(cursor.span_from(name.span[0]), name.parts[-1].lower(), arguments)
+
+
+def _function_argument(cursor: Cursor) -> Expression:
+    argument = terms.parse_argument(cursor)
+    match argument:
+        case Operator(symbol="=", operands=(Name(parts=(name,)), value)):
+            return NamedArgument(argument.span, name, value)
+    return argument
+
+
+def _parenthesized(cursor: Cursor) -> Source:
+    start, depth = cursor.advance().start, cursor.depth
+    cursor.descend()
+    if queries.at_query(cursor):
+        query = queries.parse_query(cursor)
+        source: Source = DerivedTable((start, cursor.token.end), query)
+    else:
+        source = _joins(cursor, _table(cursor))
+        if isinstance(source, DerivedTable) and queries.at_continuation(cursor):
+            query = queries.continue_query(cursor, source.query)
+            source = DerivedTable((start, cursor.token.end), query)
+    cursor.expect(")")
+    cursor.depth = depth
+    return source

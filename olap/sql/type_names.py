@@ -1,0 +1,76 @@
+"""Parse the name of a type. Whether there is such a type is for the binder to say."""
+
+from olap.sql.cursor import Cursor
+from olap.sql.keywords import INTERVAL_UNITS, RESERVED
+from olap.sql.lexer import TokenKind
+from olap.sql.syntax import TypeName
+
+# The standard's spellings, which are keywords. Any other name stays as it was written.
+_STANDARD = {
+    name: name
+    for name in ("BIGINT", "BOOLEAN", "DECIMAL", "FLOAT", "INTEGER", "INTERVAL", "SMALLINT")
+} | {
+    "CHAR": "VARCHAR",
+    "CHARACTER": "VARCHAR",
+    "DEC": "DECIMAL",
+    "INT": "INTEGER",
+    "NCHAR": "VARCHAR",
+    "NUMERIC": "DECIMAL",
+    "REAL": "FLOAT",
+    "TIME": "TIME",
+    "TIMESTAMP": "TIMESTAMP",
+    "VARCHAR": "VARCHAR",
+}
+_UNSUPPORTED = {"UNION": "the type UNION", "ENUM": "the type ENUM", "TUPLE": "the type TUPLE"}
+
+
+def parse_type(cursor: Cursor) -> TypeName:
+    start, depth = cursor.token.start, cursor.depth
+    cursor.descend()
+    type_ = _element_type(cursor)
+    while cursor.token.key in ("[", "ARRAY"):
+        cursor.descend()
+        cursor.accept("ARRAY")
+        if cursor.accept("["):
+            if cursor.token.kind is TokenKind.NUMBER:
+                raise cursor.unsupported("an array of fixed size")
+            cursor.expect("]")
+        type_ = TypeName(cursor.span_from(start), "LIST", members=(("", type_),))
+    cursor.depth = depth
+    return type_
+
+
+def _element_type(cursor: Cursor) -> TypeName:
+    cursor.refuse(_UNSUPPORTED)
+    token = cursor.token
+    if token.kind not in (TokenKind.WORD, TokenKind.QUOTED) or token.key in RESERVED:
+        raise cursor.unexpected("a type")
+    cursor.advance()
+    if token.key in ("STRUCT", "ROW"):
+        members = cursor.enclosed(lambda _: (cursor.label(), parse_type(cursor)))
+        return TypeName(cursor.span_from(token.start), "STRUCT", members=members)
+    if token.key == "MAP":
+        members = cursor.enclosed(lambda _: ("", parse_type(cursor)))
+        return TypeName(cursor.span_from(token.start), "MAP", members=members)
+
+    name = _STANDARD.get(token.key, token.text)
+    if token.key == "DOUBLE" and cursor.accept("PRECISION"):
+        name = "DOUBLE"
+    elif name == "VARCHAR":
+        cursor.accept("VARYING")
+    elif name == "INTERVAL" and cursor.token.key in INTERVAL_UNITS:
+        raise cursor.unsupported("an INTERVAL type with a unit")
+    modifiers = cursor.enclosed(_modifier) if cursor.token.key == "(" else ()
+    if name in ("TIME", "TIMESTAMP"):
+        if cursor.accept_phrase("WITH", "TIME", "ZONE"):
+            name += " WITH TIME ZONE"
+        else:
+            cursor.accept_phrase("WITHOUT", "TIME", "ZONE")
+    return TypeName(cursor.span_from(token.start), name, modifiers)
+
+
+def _modifier(cursor: Cursor) -> int:
+    token = cursor.token
+    if token.kind is not TokenKind.NUMBER or not token.text.isdigit() or len(token.text) > 18:
+        raise cursor.unexpected("a whole number")
+    return int(cursor.advance().text)
