@@ -13,7 +13,9 @@ cdef extern from "accumulators.h" namespace "olap" nogil:
     ctypedef struct AccumulatorLoops:
         size_t state_size
         int (*add)(const States* states, const Vector* values, Heap* heap) except -1 nogil
-        int (*add_to_one)(char* state, const Vector* values, size_t count, Heap* heap) except -1 nogil
+        int (*add_to_one)(
+            char* state, const Vector* values, size_t count, Heap* heap
+        ) except -1 nogil
         int (*merge)(const States* states, char** others) except -1 nogil
         int (*finish)(const States* states, Vector* out, const void* parameters) except -1 nogil
 

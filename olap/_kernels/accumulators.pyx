@@ -42,7 +42,9 @@ def count():
 
 def nullable_sum(physical, greatest):
     """A sum that is NULL over no values, and overflows past the magnitude `greatest`."""
-    return accumulator(sum_loops(<Physical>physical_code(physical)), greatest.to_bytes(16, "little"))
+    return accumulator(
+        sum_loops(<Physical>physical_code(physical)), greatest.to_bytes(16, "little")
+    )
 
 
 def plain_sum(physical, greatest):

@@ -89,7 +89,9 @@ cdef class GroupTable:
         return part
 
 
-cdef inline bint same_key(const char* a, const char* b, size_t words, size_t strings) noexcept nogil:
+cdef inline bint same_key(
+    const char* a, const char* b, size_t words, size_t strings
+) noexcept nogil:
     cdef size_t part
     for part in range(HEADER // 8 + words):
         if (<const uint64_t*>a)[part] != (<const uint64_t*>b)[part]:
@@ -217,7 +219,9 @@ cdef class Aggregate(Operator):
             self.compact()
         return MORE
 
-    cdef int add(self, Feed feed, const Vector* columns, char** rows, size_t count, Heap* heap) except -1 nogil:
+    cdef int add(
+        self, Feed feed, const Vector* columns, char** rows, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef Slot* slot = &self.table.slots[feed.aggregate]
         cdef bint grouped = self.table.layout.key_count > 0
         cdef Heap* strings = &self.groups.strings.heap
@@ -231,7 +235,9 @@ cdef class Aggregate(Operator):
             values = columns[feed.argument]
         if feed.filter != NO_COLUMN:
             passed = <uint32_t*>take(heap, count * sizeof(uint32_t))
-            states.count = select_rows(true_mask(&columns[feed.filter], count, heap), count, 0, passed)
+            states.count = select_rows(
+                true_mask(&columns[feed.filter], count, heap), count, 0, passed
+            )
             gather(&values, &values, passed, states.count, heap)
             if grouped:
                 passed_rows = <char**>take(heap, states.count * sizeof(char*))
@@ -290,7 +296,7 @@ cdef size_t distinct_hashes(Groups groups, Merger merger) except? 0:
 
 @cython.final
 cdef class GroupScan(Source):
-    """Emits the `wanted` of a closed table's columns, which are its keys and then its aggregates."""
+    """Emits the `wanted` of a closed table's columns: its keys, and then its aggregates."""
 
     cdef GroupTable table
     cdef Merger merger
@@ -318,14 +324,18 @@ cdef class GroupScan(Source):
             start += count
         return MORE
 
-    cdef int read(self, Vector* out, size_t column, char** rows, size_t count, Heap* heap) except -1 nogil:
+    cdef int read(
+        self, Vector* out, size_t column, char** rows, size_t count, Heap* heap
+    ) except -1 nogil:
         if column < self.table.layout.key_count:
             return self.table.layout.load(out, column, rows, count, heap)
         cdef Slot* slot = &self.table.slots[column - self.table.layout.key_count]
         cdef States states = States(rows, slot.offset, count)
         allocate(out, &slot.result, count, heap)
         out.valid, out.lasting = <uint8_t*>take(heap, count), True
-        if (<Accumulator>slot.accumulator).loops.finish(&states, out, (<Accumulator>slot.accumulator).parameters):
+        if (<Accumulator>slot.accumulator).loops.finish(
+            &states, out, (<Accumulator>slot.accumulator).parameters
+        ):
             report_overflow()
         return 0
 

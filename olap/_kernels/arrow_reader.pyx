@@ -25,7 +25,8 @@ cdef dict LAYOUTS = {
     "+l": LISTS, "+m": LISTS, "+L": LARGE_LISTS, "+s": STRUCTS,
 }
 cdef dict INTEGERS = {
-    "c": INT8, "s": INT16, "i": INT32, "l": INT64, "C": UINT8, "S": UINT16, "I": UINT32, "L": UINT64,
+    "c": INT8, "s": INT16, "i": INT32, "l": INT64,
+    "C": UINT8, "S": UINT16, "I": UINT32, "L": UINT64,
 }
 cdef dict WIDTHS = {
     "c": 1, "C": 1, "s": 2, "S": 2, "i": 4, "I": 4, "l": 8, "L": 8, "f": 4, "g": 8,
@@ -94,7 +95,9 @@ cdef class Chunks:
             self.formats = <Format*>take(&self.arena.heap, schema.n_children * sizeof(Format))
             for column in range(schema.n_children):
                 describe(&like, types[column], &self.arena.heap)
-                parse_format(&self.formats[column], schema.children[column], &like, &self.arena.heap)
+                parse_format(
+                    &self.formats[column], schema.children[column], &like, &self.arena.heap
+                )
         finally:
             schema.release(&schema)
         while True:
@@ -113,7 +116,9 @@ cdef inline size_t row_at(Rows which, size_t index) noexcept nogil:
     return which.start + (index if which.rows == NULL else which.rows[index])
 
 
-cdef int read_validity(uint8_t** out, const ArrowArray* array, Rows which, Heap* heap) except -1 nogil:
+cdef int read_validity(
+    uint8_t** out, const ArrowArray* array, Rows which, Heap* heap
+) except -1 nogil:
     out[0] = NULL
     if array.null_count != 0 and array.buffers[0] != NULL:
         out[0] = <uint8_t*>take(heap, which.count)
@@ -166,13 +171,17 @@ cdef void read_views(Vector* out, const ArrowArray* array, Rows which) noexcept 
             strings[index].pointer = <const char*>array.buffers[2 + view.buffer] + view.offset
 
 
-cdef inline size_t offset_at(const Format* format, const ArrowArray* array, size_t row) noexcept nogil:
+cdef inline size_t offset_at(
+    const Format* format, const ArrowArray* array, size_t row
+) noexcept nogil:
     if format.layout == LARGE_LISTS or format.layout == LARGE_STRINGS:
         return (<const int64_t*>array.buffers[1])[row]
     return (<const int32_t*>array.buffers[1])[row]
 
 
-cdef int read_strings(Vector* out, const Format* format, const ArrowArray* array, Rows which) except -1 nogil:
+cdef int read_strings(
+    Vector* out, const Format* format, const ArrowArray* array, Rows which
+) except -1 nogil:
     cdef const char* data = <const char*>array.buffers[2]
     cdef size_t size = offset_at(format, array, array.offset + array.length), index, row
     if format.layout == STRINGS:
@@ -257,7 +266,9 @@ cdef int read_array(
     if layout == STRUCTS:
         out.children = <Vector*>take(heap, out.child_count * sizeof(Vector))
         for child in range(out.child_count):
-            read_array(&out.children[child], &format.children[child], array.children[child], own, heap)
+            read_array(
+                &out.children[child], &format.children[child], array.children[child], own, heap
+            )
         return restrict_validity(out, out.valid, own.count, heap)
 
     cdef const char* data = <const char*>array.buffers[1]

@@ -1,14 +1,14 @@
 """Write vectors out as Arrow arrays, whose buffers are counted blocks."""
 
 cimport cython
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memchr, memcpy, memset
 
 from olap._kernels.scalar cimport is_valid
 from olap._kernels.selection cimport pack_eight
 from olap._kernels.vector cimport (
-    INLINE_LENGTH, INTERVAL, LIST, STRING, STRUCT, Interval, ListEntry, String, gather, int128, load,
-    take,
+    INLINE_LENGTH, INTERVAL, LIST, STRING, STRUCT, Interval, ListEntry, String, gather, int128,
+    load, take,
 )
 
 import pyarrow as pa
@@ -56,7 +56,9 @@ cdef class ArrayWriter:
         self.start()
 
     cdef int start(self) except -1:
-        self.values, self.valid, self.text = Block(self.budget), Block(self.budget), Block(self.budget)
+        self.values, self.valid, self.text = Block(self.budget), Block(self.budget), Block(
+            self.budget
+        )
         self.count = self.extent = 0
         self.values.zero(8)
         return 0
@@ -78,7 +80,9 @@ cdef class ArrayWriter:
             self.append_lists(source, count, heap)
         elif source.physical == STRUCT:
             for index in range(source.child_count):
-                (<ArrayWriter>self.child_pointers[index]).append(&source.children[index], count, heap)
+                (
+                    <ArrayWriter>self.child_pointers[index]
+                ).append(&source.children[index], count, heap)
         else:
             self.append_fixed(source, count)
         self.count += count

@@ -100,7 +100,10 @@ cdef int detach(Vector* vector, size_t count, Heap* heap) except -1 nogil:
     for index in range(count if vector.physical == STRING else 0):
         keep_string(<String*>vector.data + index, heap)
     for index in range(vector.child_count):
-        detach(&vector.children[index], vector.element_count if vector.physical == LIST else count, heap)
+        detach(
+            &vector.children[index], vector.element_count if vector.physical == LIST else count,
+            heap,
+        )
     return 0
 
 
@@ -119,7 +122,9 @@ cdef class LibraryCall(Step):
         self.sql_type = sql_type
         self.budget = budget
 
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         with gil:
             return self.call(out, registers, count, heap)
 
@@ -138,8 +143,12 @@ cdef class LibraryCall(Step):
             raise DataError(str(error)) from None
         if <size_t>len(result) != count:
             raise DataError(f"a function returned {len(result)} values for {count} rows")
-        cdef Chunks chunks = Chunks(pa.record_batch([result], ["result"]), [self.sql_type], self.budget)
+        cdef Chunks chunks = Chunks(
+            pa.record_batch([result], ["result"]), [self.sql_type], self.budget
+        )
         with nogil:
-            read_array(out, chunks.formats, chunks.batches[0].children[0], rows_of(0, NULL, count), heap)
+            read_array(
+                out, chunks.formats, chunks.batches[0].children[0], rows_of(0, NULL, count), heap
+            )
             detach(out, count, heap)
         return 0

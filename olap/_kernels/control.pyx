@@ -75,7 +75,9 @@ cdef int64_t choose_values(Call* call) except -1 nogil:
     cdef const uint8_t* mask
     cdef Vector* out = call.out
     memcpy(out.data, value.data, count * out.width)
-    out.valid = <uint8_t*>memcpy(call.spare_valid, ones if value.valid == NULL else value.valid, count)
+    out.valid = <uint8_t*>memcpy(
+        call.spare_valid, ones if value.valid == NULL else value.valid, count
+    )
     out.lasting = value.lasting
     # Last to first, so that the first mask that is set wins.
     while index > 0:

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 from olap._kernels.atomics cimport prefetch
 from olap._kernels.rows cimport (
     HEADER, AnyShape, OneString, OneWord, Shape, TwoStrings, TwoWords, hash_keys, hash_word,
-    key_matches, strings_in, widen_range, words_in,
+    key_matches, span_of, strings_in, widen_range, words_in,
 )
 from olap._kernels.vector cimport String, keep_string, take
 
@@ -158,7 +158,7 @@ cdef class Groups:
                 self.index_all(count)
         if self.method == DIRECT:
             self.key_range = widen_range(self.key_range, <const int64_t*>keys.words[0], count)
-            if <uint64_t>self.key_range.high - <uint64_t>self.key_range.low < DIRECT_RANGE:
+            if span_of(self.key_range) < DIRECT_RANGE:
                 return self.cover_range(self.key_range)
             self.index_all(count)
         if self.method == APPENDING:
@@ -177,11 +177,13 @@ cdef class Groups:
         return 0
 
     cdef int cover_range(self, Range wanted) except -1 nogil:
-        cdef uint64_t span = <uint64_t>wanted.high - <uint64_t>wanted.low + 1
+        cdef uint64_t span = span_of(wanted) + 1
         cdef size_t bucket, index
         cdef Page* page
         cdef char* row
-        if max(<uint64_t>wanted.low - self.direct_low, <uint64_t>wanted.high - self.direct_low) < self.index_size:
+        if max(
+            <uint64_t>wanted.low - self.direct_low, <uint64_t>wanted.high - self.direct_low
+        ) < self.index_size:
             return 0
         # With room on both sides, a creeping range is re-indexed only each time it doubles.
         self.index_size = 3 * span
@@ -192,7 +194,9 @@ cdef class Groups:
             while page != NULL:
                 for index in range(rows_in(&self.buckets[bucket], page, self.row_size)):
                     row = <char*>(page + 1) + index * self.row_size
-                    (<char**>self.index.data)[(<uint64_t*>(row + HEADER))[0] - self.direct_low] = row
+                    (
+                        <char**>self.index.data
+                    )[(<uint64_t*>(row + HEADER))[0] - self.direct_low] = row
                 page = page.previous
         return 0
 

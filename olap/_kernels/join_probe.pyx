@@ -15,7 +15,9 @@ from olap._kernels.join_table cimport JoinTable, find_usable, next_in_chain
 from olap._kernels.memory cimport Arena, Block
 from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Source, take_columns
 from olap._kernels.program cimport Program
-from olap._kernels.rows cimport AnyShape, Keys, OneString, OneWord, Shape, Span, TwoWords, key_matches
+from olap._kernels.rows cimport (
+    AnyShape, Keys, OneString, OneWord, Shape, Span, TwoWords, key_matches,
+)
 from olap._kernels.selection cimport select_rows
 from olap._kernels.vector cimport (
     BOOL, Batch, Heap, Vector, describe, fill_null, gather, restrict_validity, take, true_mask,
@@ -51,7 +53,9 @@ cdef class PairColumns:
     def __init__(self, probe, build):
         self.probe, self.build = probe, build
 
-    cdef Vector* read(self, JoinTable table, const Batch* batch, Pairs pairs, Heap* heap) except NULL nogil:
+    cdef Vector* read(
+        self, JoinTable table, const Batch* batch, Pairs pairs, Heap* heap
+    ) except NULL nogil:
         """With no `pairs.build`, the table's fields are NULL. One more column is left to fill."""
         cdef size_t width = self.probe.size(), index
         cdef Vector* columns = take_columns(heap, width + self.build.size() + 1)
@@ -59,12 +63,20 @@ cdef class PairColumns:
             if pairs.probe == NULL:
                 columns[index] = batch.columns[self.probe[index]]
             else:
-                gather(&columns[index], &batch.columns[self.probe[index]], pairs.probe, pairs.count, heap)
+                gather(
+                    &columns[index], &batch.columns[self.probe[index]], pairs.probe, pairs.count,
+                    heap,
+                )
         for index in range(self.build.size()):
             if pairs.build == NULL:
-                fill_null(&columns[width + index], &table.layout.fields[self.build[index]].like, pairs.count, heap)
+                fill_null(
+                    &columns[width + index], &table.layout.fields[self.build[index]].like,
+                    pairs.count, heap,
+                )
             else:
-                table.layout.load(&columns[width + index], self.build[index], pairs.build, pairs.count, heap)
+                table.layout.load(
+                    &columns[width + index], self.build[index], pairs.build, pairs.count, heap
+                )
         return columns
 
 
@@ -78,8 +90,12 @@ cdef class PairTest:
     def __init__(self, PairColumns columns not None, Program program not None):
         self.columns, self.program = columns, program
 
-    cdef Vector* run(self, JoinTable table, const Batch* batch, Pairs pairs, Heap* heap) except NULL nogil:
-        return self.program.run(self.columns.read(table, batch, pairs, heap), NULL, pairs.count, heap)
+    cdef Vector* run(
+        self, JoinTable table, const Batch* batch, Pairs pairs, Heap* heap
+    ) except NULL nogil:
+        return self.program.run(
+            self.columns.read(table, batch, pairs, heap), NULL, pairs.count, heap
+        )
 
 
 cdef inline int take_pairs(Pairs* pairs, size_t room, Heap* heap) except -1 nogil:
@@ -121,7 +137,10 @@ cdef class Probe(Operator):
     cdef uint8_t* outcomes  # for each row of the batch, if the kind needs them
     cdef uint8_t* usable  # rows without a NULL key; NULL for all
 
-    def __init__(self, JoinTable table not None, Program keys not None, PairTest residual, PairColumns outputs not None):
+    def __init__(
+        self, JoinTable table not None, Program keys not None, PairTest residual,
+        PairColumns outputs not None,
+    ):
         self.table, self.keys, self.residual, self.outputs = table, keys, residual, outputs
         self.pair_scratch = Arena(table.budget)
 
@@ -139,7 +158,9 @@ cdef class Probe(Operator):
             mark_matched(pairs, self.table.layout.size)
         if self.table.is_unique and pairs.count == batch.count:
             pairs.probe = NULL
-        return self.emit(self.outputs.read(self.table, batch, pairs, heap), pairs.count, batch.morsel)
+        return self.emit(
+            self.outputs.read(self.table, batch, pairs, heap), pairs.count, batch.morsel
+        )
 
     cdef void prune(self, Pairs* walkers) noexcept nogil:
         """Drop the walkers whose further matches would change nothing."""
@@ -155,7 +176,9 @@ cdef class Probe(Operator):
         cdef Keys keys
         take_pairs(&walkers, batch.count, heap)
         self.encode(&keys, batch, heap)
-        walkers.count = self.table.look_up(&keys, self.usable, batch.count, walkers.probe, walkers.build, heap)
+        walkers.count = self.table.look_up(
+            &keys, self.usable, batch.count, walkers.probe, walkers.build, heap
+        )
         if self.table.is_unique:
             return self.flush(batch, walkers)
         if self.table.dense_keys is not None:
@@ -248,10 +271,14 @@ cdef class SingleProbe(Probe):
             self.partners[index] = blank
         self.start_outcomes(count, heap)
         self.walk(batch, heap)
-        cdef Vector* columns = self.outputs.read(self.table, batch, Pairs(NULL, self.partners, count), heap)
+        cdef Vector* columns = self.outputs.read(
+            self.table, batch, Pairs(NULL, self.partners, count), heap
+        )
         if memchr(self.outcomes, NO_MATCH, count) != NULL:
             for index in range(self.outputs.build.size()):
-                restrict_validity(&columns[self.outputs.probe.size() + index], self.outcomes, count, heap)
+                restrict_validity(
+                    &columns[self.outputs.probe.size() + index], self.outcomes, count, heap
+                )
         return self.emit(columns, count, batch.morsel)
 
     cdef int accept(self, const Batch* batch, Pairs pairs, Heap* heap) except -1 nogil:
@@ -278,7 +305,9 @@ cdef class ExistenceProbe(Probe):
             return self.walk(batch, heap)
         self.encode(&keys, batch, heap)
         rows = <uint32_t*>take(heap, batch.count * sizeof(uint32_t))
-        for index in range(<size_t>self.table.look_up_dense(&keys, self.usable, batch.count, rows, heap)):
+        for index in range(
+            <size_t>self.table.look_up_dense(&keys, self.usable, batch.count, rows, heap)
+        ):
             self.outcomes[rows[index]] = MATCH
         return MORE
 

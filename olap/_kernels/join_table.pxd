@@ -38,7 +38,9 @@ cdef class JoinTable:
         self, const Keys* keys, const uint8_t* valid, size_t count, uint32_t* rows, Heap* heap
     ) except -1 nogil
 
-    cdef int64_t* load_integers(self, size_t key, char** rows, size_t count, Heap* heap) except NULL nogil
+    cdef int64_t* load_integers(
+        self, size_t key, char** rows, size_t count, Heap* heap
+    ) except NULL nogil
     cdef int link_span(self, Span span, bint contended, Heap* heap) except -1 nogil
 
 

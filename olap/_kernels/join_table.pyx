@@ -29,7 +29,9 @@ cdef inline uint64_t tag_of(uint64_t hash_) noexcept nogil:
     return (<uint64_t>1 << (hash_ & 15) | <uint64_t>1 << (hash_ >> 4 & 15)) << 48
 
 
-cdef inline void push_on_chain(uint64_t* entry, char* row, uint64_t tag, bint contended) noexcept nogil:
+cdef inline void push_on_chain(
+    uint64_t* entry, char* row, uint64_t tag, bint contended
+) noexcept nogil:
     cdef uint64_t old = entry[0]
     if contended:
         while not compare_exchange(entry, &old, old & ~POINTER_BITS | tag | <uint64_t>row):
@@ -58,7 +60,7 @@ cdef int find_usable(
 
 @cython.final
 cdef class JoinTable:
-    """A key that `layout` calls nullable matches NULL to NULL. For any other, NULL matches nothing."""
+    """A key that `layout` calls nullable matches NULL to NULL. In others, NULL never matches."""
 
     def __init__(self, RowLayout layout not None, Budget budget not None, *, bint tracks_matches):
         self.layout, self.budget = layout, budget
@@ -66,7 +68,9 @@ cdef class JoinTable:
         self.arenas = []
         self.ranks, self.directory = Block(budget), Block(budget)
         self.key_sets = [
-            KeySet(budget) if is_integer(&layout.fields[key].like) and not layout.fields[key].nullable
+            KeySet(budget) if is_integer(
+                &layout.fields[key].like
+            ) and not layout.fields[key].nullable
             else None
             for key in range(layout.key_count)
         ]
@@ -102,7 +106,10 @@ cdef class JoinTable:
                     scratch.reset()
                     span = self.spans[index]
                     rows = point_to(span, self.row_size, &scratch.heap)
-                    keys.add(self.load_integers(key, rows, span.count, &scratch.heap), span.count, parts > 1)
+                    keys.add(
+                        self.load_integers(key, rows, span.count, &scratch.heap), span.count,
+                        parts > 1,
+                    )
 
     def allocate_directory(self):
         """The third step. A dense table that is only asked whether it has a key can do without."""
@@ -129,7 +136,9 @@ cdef class JoinTable:
                 scratch.reset()
                 self.link_span(self.spans[index], parts > 1 and not self.is_unique, &scratch.heap)
 
-    cdef int64_t* load_integers(self, size_t key, char** rows, size_t count, Heap* heap) except NULL nogil:
+    cdef int64_t* load_integers(
+        self, size_t key, char** rows, size_t count, Heap* heap
+    ) except NULL nogil:
         cdef Vector column
         self.layout.load(&column, key, rows, count, heap)
         return as_int64(&column, count, heap)
@@ -263,7 +272,9 @@ cdef class JoinBuild(Operator):
         columns = self.keep_rows(columns, usable, &count, heap)
         return self.store_keyed(columns, count, heap) if count else MORE
 
-    cdef Vector* keep_rows(self, const Vector* columns, const uint8_t* mask, size_t* count, Heap* heap) except NULL nogil:
+    cdef Vector* keep_rows(
+        self, const Vector* columns, const uint8_t* mask, size_t* count, Heap* heap
+    ) except NULL nogil:
         cdef uint32_t* rows = <uint32_t*>take(heap, count[0] * sizeof(uint32_t))
         cdef Vector* kept = take_columns(heap, self.inputs.outputs.size())
         cdef size_t index
@@ -276,10 +287,14 @@ cdef class JoinBuild(Operator):
         cdef size_t key
         for key in range(self.table.layout.key_count):
             if is_integer(&columns[key]):
-                self.ranges[key] = widen_range(self.ranges[key], as_int64(&columns[key], count, heap), count)
+                self.ranges[key] = widen_range(
+                    self.ranges[key], as_int64(&columns[key], count, heap), count
+                )
         return self.store(&self.spans, columns, count, heap)
 
-    cdef int store(self, vector[Span]* spans, const Vector* columns, size_t count, Heap* heap) except -1 nogil:
+    cdef int store(
+        self, vector[Span]* spans, const Vector* columns, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef size_t row_size = self.table.row_size, matched = self.table.layout.size, index
         cdef Span span = Span(take_bytes(&self.rows.heap, count * row_size), count)
         cdef char** rows = point_to(span, row_size, heap)
@@ -288,7 +303,9 @@ cdef class JoinBuild(Operator):
         self.table.layout.encode_keys(&keys, columns, count, heap)
         store_field(rows, 0, hash_keys(&keys, count, heap), 8, count)
         self.table.layout.store_keys(rows, &keys, count, &self.strings.heap)
-        self.table.layout.store_payload(rows, columns + self.table.layout.key_count, count, &self.strings.heap)
+        self.table.layout.store_payload(
+            rows, columns + self.table.layout.key_count, count, &self.strings.heap
+        )
         for index in range(count if row_size > matched else 0):
             rows[index][matched] = False
         return MORE

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN
 from olap._kernels.atomics cimport fetch_or
 from olap._kernels.memory cimport Budget
 from olap._kernels.program cimport Step
-from olap._kernels.rows cimport hash_word
+from olap._kernels.rows cimport hash_word, span_of
 from olap._kernels.vector cimport BOOL, Heap, take
 
 # A bitmap of 1 MiB stays in the cache however empty it is. A larger one must not outweigh the rows.
@@ -37,15 +37,15 @@ cdef class KeySet:
         return self.range.low, self.range.high
 
     cdef bint suits_bitmap(self, size_t count) noexcept nogil:
-        cdef uint64_t span = <uint64_t>self.range.high - <uint64_t>self.range.low
-        return count == 0 or span < min(max(SMALL_RANGE, BITS_PER_KEY * count), LARGEST_RANGE)
+        cdef uint64_t widest = min(max(SMALL_RANGE, BITS_PER_KEY * count), LARGEST_RANGE)
+        return count == 0 or span_of(self.range) < widest
 
     cdef int allocate(self, size_t count) except -1 nogil:
         cdef size_t word_count = 1
         self.is_exact, self.is_filled = self.suits_bitmap(count), True
         if self.is_exact:
             self.bitmap.low = self.range.low
-            self.bitmap.size = <uint64_t>self.range.high - <uint64_t>self.range.low + 1 if count else 0
+            self.bitmap.size = span_of(self.range) + 1 if count else 0
             word_count = self.bitmap.size // 64 + 1
         else:
             while word_count * KEYS_PER_BLOOM_WORD < count:
@@ -89,7 +89,9 @@ cdef class MayBeKey(Step):
     def __init__(self, KeySet keys not None):
         self.keys = keys
 
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         out[0] = registers[0]
         out.physical, out.width, out.data = BOOL, 1, take(heap, count)
         self.keys.test(<uint8_t*>out.data, registers, count)

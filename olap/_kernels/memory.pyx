@@ -23,7 +23,9 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_mutex_init(pthread_mutex_t* mutex, void* attributes)
     int pthread_mutex_lock(pthread_mutex_t* mutex)
     int pthread_mutex_unlock(pthread_mutex_t* mutex)
-    int pthread_atfork(void (*before)() noexcept, void (*parent)() noexcept, void (*child)() noexcept)
+    int pthread_atfork(
+        void (*before)() noexcept, void (*parent)() noexcept, void (*child)() noexcept
+    )
 
 
 cdef extern from * nogil:

@@ -46,7 +46,9 @@ cdef inline uint64_t float_rank(double value, Fidelity fidelity) noexcept nogil:
     return ~bits if bits & SIGN else bits | SIGN
 
 
-cdef inline uint64_t number_rank(const Vector* vector, size_t row, Fidelity fidelity) noexcept nogil:
+cdef inline uint64_t number_rank(
+    const Vector* vector, size_t row, Fidelity fidelity
+) noexcept nogil:
     """A number of at most 64 bits as an unsigned one, in the top bytes of a word."""
     cdef uint64_t bits
     if vector.physical == FLOAT64:
@@ -122,12 +124,16 @@ cdef inline uint8_t* put_string(uint8_t* at, const String* string) noexcept nogi
     return at + 1
 
 
-cdef uint8_t* put_part(uint8_t* at, const Vector* vector, size_t row, Fidelity fidelity) noexcept nogil:
+cdef uint8_t* put_part(
+    uint8_t* at, const Vector* vector, size_t row, Fidelity fidelity
+) noexcept nogil:
     at[0] = PRESENT if is_valid(vector, row) else ABSENT
     return put_value(at + 1, vector, row, fidelity) if at[0] == PRESENT else at + 1
 
 
-cdef uint8_t* put_value(uint8_t* at, const Vector* vector, size_t row, Fidelity fidelity) noexcept nogil:
+cdef uint8_t* put_value(
+    uint8_t* at, const Vector* vector, size_t row, Fidelity fidelity
+) noexcept nogil:
     """Returns the end of the encoding. May scribble on the seven bytes after it."""
     cdef size_t index
     cdef ListEntry entry
@@ -154,7 +160,9 @@ cdef uint8_t* put_value(uint8_t* at, const Vector* vector, size_t row, Fidelity 
     return at + fixed_size(vector, fidelity)
 
 
-cdef uint8_t* take_room(const Vector* columns, size_t width, size_t count, Heap* heap) except NULL nogil:
+cdef uint8_t* take_room(
+    const Vector* columns, size_t width, size_t count, Heap* heap
+) except NULL nogil:
     cdef size_t size = 0, column, row
     for column in range(width):
         if columns[column].physical < STRING:

@@ -8,7 +8,9 @@ from olap._kernels.vector cimport Heap, Vector
 
 
 cdef class Step:
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil
 
 
 # The first registers hold the columns that `inputs` name, and each step fills the next one.

@@ -16,7 +16,9 @@ from olap.errors import InternalError
 
 
 cdef class Step:
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         raise NotImplementedError
 
 
@@ -70,7 +72,9 @@ cdef class Constant(Step):
         cdef void* zeros = memset(take(heap, 4 * vector_size), 0, 4 * vector_size)
         gather(&self.repeated, &self.repeated, <uint32_t*>zeros, vector_size, heap)
 
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         out[0] = self.repeated
         return 0
 
@@ -100,7 +104,9 @@ cdef class Apply(Step):
         self.sees_nulls = function.sees_nulls
         self.lenient = function.lenient
 
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef size_t arity = self.arguments.size(), index
         cdef Vector* arguments = <Vector*>take(heap, arity * sizeof(Vector))
         allocate(out, &self.result, count, heap)
@@ -148,7 +154,9 @@ cdef class Guarded(Step):
         self.arena = Arena(budget)
         describe(&self.result, sql_type, &self.arena.heap)
 
-    cdef int run(self, Vector* out, const Vector* registers, size_t count, Heap* heap) except -1 nogil:
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef uint32_t* rows = <uint32_t*>take(heap, count * sizeof(uint32_t))
         cdef size_t reached = select_rows(<const uint8_t*>registers[self.mask].data, count, 0, rows)
         if reached == 0:
@@ -156,4 +164,6 @@ cdef class Guarded(Step):
         if reached == count:
             out[0] = self.program.run(registers, NULL, count, heap)[0]
             return 0
-        return spread(out, self.program.run(registers, rows, reached, heap), rows, reached, count, heap)
+        return spread(
+            out, self.program.run(registers, rows, reached, heap), rows, reached, count, heap
+        )

@@ -17,11 +17,17 @@ cdef extern from "hashing.h" namespace "olap" nogil:
         int64_t high
 
     uint64_t hash_word(uint64_t word) noexcept
-    void hash_words(uint64_t* hashes, const uint64_t* seeds, const uint64_t* words, size_t count) noexcept
-    void hash_strings(uint64_t* hashes, const uint64_t* seeds, const String* strings, size_t count) noexcept
+    void hash_words(
+        uint64_t* hashes, const uint64_t* seeds, const uint64_t* words, size_t count
+    ) noexcept
+    void hash_strings(
+        uint64_t* hashes, const uint64_t* seeds, const String* strings, size_t count
+    ) noexcept
     void pack_into_words(uint64_t* words, const Vector* vector, size_t count, int shift) noexcept
     Range widen_range(Range range, const int64_t* values, size_t count) noexcept
-    void store_field(char** rows, size_t offset, const void* data, size_t width, size_t count) noexcept
+    void store_field(
+        char** rows, size_t offset, const void* data, size_t width, size_t count
+    ) noexcept
     void load_field(void* data, char** rows, size_t offset, size_t width, size_t count) noexcept
 
 
@@ -61,20 +67,32 @@ cdef class RowLayout:
     cdef readonly size_t size
 
     # The first `key_count` of `columns`. Where a field is not nullable, NULLs are not looked at.
-    cdef int encode_keys(self, Keys* out, const Vector* columns, size_t count, Heap* heap) except -1 nogil
+    cdef int encode_keys(
+        self, Keys* out, const Vector* columns, size_t count, Heap* heap
+    ) except -1 nogil
     # Fail if one of the first `key_count` columns has a NULL that the planner ruled out.
     cdef int check_nulls(self, const Vector* columns, size_t count) except -1 nogil
     # Write keys, or the payload columns that follow them. Strings that do not last go to `strings`.
-    cdef int store_keys(self, char** rows, const Keys* keys, size_t count, Heap* strings) except -1 nogil
-    cdef int store_payload(self, char** rows, const Vector* columns, size_t count, Heap* strings) except -1 nogil
+    cdef int store_keys(
+        self, char** rows, const Keys* keys, size_t count, Heap* strings
+    ) except -1 nogil
+    cdef int store_payload(
+        self, char** rows, const Vector* columns, size_t count, Heap* strings
+    ) except -1 nogil
     # Read a field. The owner of the rows keeps their strings until the query ends.
-    cdef int load(self, Vector* out, size_t field, char** rows, size_t count, Heap* heap) except -1 nogil
+    cdef int load(
+        self, Vector* out, size_t field, char** rows, size_t count, Heap* heap
+    ) except -1 nogil
 
 
 cdef uint64_t* hash_keys(const Keys* keys, size_t count, Heap* heap) except NULL nogil
 
 # Pointers to the rows of a span.
 cdef char** point_to(Span span, size_t row_size, Heap* heap) except NULL nogil
+
+
+cdef inline uint64_t span_of(Range range) noexcept nogil:
+    return <uint64_t>range.high - <uint64_t>range.low
 
 
 # Tags that compile a loop for one shape of key.
@@ -119,7 +137,9 @@ cdef inline size_t strings_in(Shape* shape, const Keys* keys) noexcept nogil:
         return 0
 
 
-cdef inline bint key_matches(Shape* shape, const Keys* keys, size_t index, const char* row) noexcept nogil:
+cdef inline bint key_matches(
+    Shape* shape, const Keys* keys, size_t index, const char* row
+) noexcept nogil:
     cdef const uint64_t* words = <const uint64_t*>(row + HEADER)
     cdef const String* strings = <const String*>(words + words_in(shape, keys))
     cdef size_t part

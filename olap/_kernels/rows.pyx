@@ -76,7 +76,9 @@ cdef uint64_t* word_to_fill(Keys* keys, size_t offset, size_t count, Heap* heap)
     return <uint64_t*>keys.words[word]
 
 
-cdef int encode_fixed(Keys* keys, const Field* field, Vector column, size_t count, Heap* heap) except -1 nogil:
+cdef int encode_fixed(
+    Keys* keys, const Field* field, Vector column, size_t count, Heap* heap
+) except -1 nogil:
     cdef const uint64_t* values = <const uint64_t*>column.data
     cdef uint64_t* words
     cdef size_t half, row
@@ -132,7 +134,9 @@ cdef class RowLayout:
         fields += self.key_count
         self.size = place_strings(fields, len(payload), place_fixed(fields, len(payload), key_end))
 
-    cdef int encode_keys(self, Keys* out, const Vector* columns, size_t count, Heap* heap) except -1 nogil:
+    cdef int encode_keys(
+        self, Keys* out, const Vector* columns, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef size_t size = (self.word_count + self.string_count) * sizeof(void*), index
         cdef const Field* field
         cdef Vector column
@@ -150,7 +154,9 @@ cdef class RowLayout:
             elif self.key_count == 1 and INT8 <= column.physical <= INT32 and not field.nullable:
                 # A lone integer keeps its sign, so that close values make close words.
                 out.words[0] = <uint64_t*>take(heap, 8 * count)
-                widen_integers(<int64_t*>out.words[0], column.data, column.physical, rows_of(0, NULL, count))
+                widen_integers(
+                    <int64_t*>out.words[0], column.data, column.physical, rows_of(0, NULL, count)
+                )
             else:
                 encode_fixed(out, field, column, count, heap)
         return 0
@@ -162,17 +168,24 @@ cdef class RowLayout:
                 check_no_nulls(&columns[index], count)
         return 0
 
-    cdef int store_keys(self, char** rows, const Keys* keys, size_t count, Heap* strings) except -1 nogil:
+    cdef int store_keys(
+        self, char** rows, const Keys* keys, size_t count, Heap* strings
+    ) except -1 nogil:
         cdef size_t offset = HEADER, part
         for part in range(keys.word_count):
             store_field(rows, offset, keys.words[part], 8, count)
             offset += 8
         for part in range(keys.string_count):
-            store_strings(rows, offset, keys.strings[part], NULL, count, <Heap*>NULL if keys.lasting else strings)
+            store_strings(
+                rows, offset, keys.strings[part], NULL, count,
+                <Heap*>NULL if keys.lasting else strings,
+            )
             offset += sizeof(String)
         return 0
 
-    cdef int store_payload(self, char** rows, const Vector* columns, size_t count, Heap* strings) except -1 nogil:
+    cdef int store_payload(
+        self, char** rows, const Vector* columns, size_t count, Heap* strings
+    ) except -1 nogil:
         cdef const Field* field
         cdef const Vector* column
         cdef size_t index, row, null_offset
@@ -192,7 +205,9 @@ cdef class RowLayout:
                 rows[row][null_offset] = column.valid != NULL and not column.valid[row]
         return 0
 
-    cdef int load(self, Vector* out, size_t field, char** rows, size_t count, Heap* heap) except -1 nogil:
+    cdef int load(
+        self, Vector* out, size_t field, char** rows, size_t count, Heap* heap
+    ) except -1 nogil:
         cdef Field place = self.fields[field]
         cdef size_t row
         out[0] = place.like

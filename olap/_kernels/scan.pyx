@@ -138,7 +138,9 @@ cdef class Scan(Source):
         cdef Vector* columns = take_columns(heap, self.width)
         cdef size_t index
         for index in range(self.width):
-            read_array(&columns[index], &self.formats[index], self.batch.children[index], which, heap)
+            read_array(
+                &columns[index], &self.formats[index], self.batch.children[index], which, heap
+            )
             columns[index].lasting = self.lasting
         return self.emit(columns, which.count, morsel)
 
@@ -182,13 +184,17 @@ cdef class Scan(Source):
                 return self.judge_by_dictionary(sieve, column, which, heap)
         for index in range(inputs.size()):
             column = inputs[0][index]
-            read_array(&columns[column], &self.formats[column], self.batch.children[column], which, heap)
+            read_array(
+                &columns[column], &self.formats[column], self.batch.children[column], which, heap
+            )
         return self.evaluate(sieve, columns, which.count, heap)
 
     cdef const uint8_t* evaluate(
         self, Sieve* sieve, const Vector* columns, size_t count, Heap* heap
     ) except NULL nogil:
-        return true_mask((<ScanFilter>sieve.filter).program.run(columns, NULL, count, heap), count, heap)
+        return true_mask(
+            (<ScanFilter>sieve.filter).program.run(columns, NULL, count, heap), count, heap
+        )
 
     cdef const uint8_t* judge_by_dictionary(
         self, Sieve* sieve, size_t column, Rows which, Heap* heap
@@ -202,7 +208,9 @@ cdef class Scan(Source):
             sieve.verdicts = <uint8_t*>take(&self.verdict_arena.heap, size + 1)
             while start < size:
                 count = min(self.run.vector_size, size - start)
-                read_array(&columns[column], format.children, dictionary, rows_of(start, NULL, count), heap)
+                read_array(
+                    &columns[column], format.children, dictionary, rows_of(start, NULL, count), heap
+                )
                 memcpy(sieve.verdicts + start, self.evaluate(sieve, columns, count, heap), count)
                 start += count
             fill_null(&columns[column], &format.like, 1, heap)

@@ -1,4 +1,4 @@
-"""Sort and top-N. Each worker sorts a run; the next pipeline merges the runs, a key range a morsel."""
+"""Sort and top-N. Each worker sorts a run, and the next pipeline merges the runs by key range."""
 
 cimport cython
 from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
@@ -81,19 +81,27 @@ cdef class Sort(Operator):
             self.sort()
         self.spare.release()
         self.shared.memory += [self.rows, self.strings, self.entries]
-        self.shared.runs.push_back(Run(<Entry*>self.entries.data, <Entry*>self.entries.data + self.count))
+        self.shared.runs.push_back(
+            Run(<Entry*>self.entries.data, <Entry*>self.entries.data + self.count)
+        )
 
     cdef int push(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
         cdef Vector* keys = self.keys.run(batch.columns, NULL, batch.count, heap)
-        self.store(keys, self.payload.run(batch.columns, NULL, batch.count, heap), batch.count, heap)
+        self.store(
+            keys, self.payload.run(batch.columns, NULL, batch.count, heap), batch.count, heap
+        )
         return MORE
 
-    cdef char** store(self, const Vector* keys, const Vector* payload, size_t count, Heap* heap) except NULL nogil:
+    cdef char** store(
+        self, const Vector* keys, const Vector* payload, size_t count, Heap* heap
+    ) except NULL nogil:
         cdef vector[Direction]* directions = &self.shared.directions
         cdef size_t row_size = self.shared.layout.size, index
         cdef String* encoded = <String*>take(heap, count * sizeof(String))
-        cdef char** rows = point_to(Span(take_bytes(&self.rows.heap, count * row_size), count), row_size, heap)
+        cdef char** rows = point_to(
+            Span(take_bytes(&self.rows.heap, count * row_size), count), row_size, heap
+        )
         cdef Keys key = Keys(NULL, <const String**>&encoded, 0, 1, False)
         encode_sort_keys(encoded, keys, directions.data(), directions.size(), count, heap)
         self.shared.layout.store_keys(rows, &key, count, &self.strings.heap)
@@ -107,7 +115,10 @@ cdef class Sort(Operator):
 
     cdef int sort(self) except -1 nogil:
         self.spare.reserve(self.count * sizeof(Entry), 0)
-        sort_entries(<Entry*>self.entries.data, <Entry*>self.spare.data, self.count, &self.run.cancellation.raised)
+        sort_entries(
+            <Entry*>self.entries.data, <Entry*>self.spare.data, self.count,
+            &self.run.cancellation.raised,
+        )
         return 0
 
 
@@ -155,7 +166,10 @@ cdef class TopN(Sort):
             return MORE
         for index in range(key_count):
             gather(&keys[index], &keys[index], rows, kept, heap)
-        store_field(self.store(keys, self.payload.run(batch.columns, rows, kept, heap), kept, heap), 0, ranks, 8, kept)
+        store_field(
+            self.store(keys, self.payload.run(batch.columns, rows, kept, heap), kept, heap), 0,
+            ranks, 8, kept,
+        )
         if self.count // 2 >= self.limit + (64 if self.is_full else 0):
             self.shrink()
         return MORE
@@ -176,10 +190,15 @@ cdef class TopN(Sort):
         cdef size_t index, field
         with nogil:
             for index in range(self.count):
-                entries[index].row = <char*>memcpy(take_bytes(&rows.heap, layout.size), entries[index].row, layout.size)
+                entries[index].row = <char*>memcpy(
+                    take_bytes(&rows.heap, layout.size), entries[index].row, layout.size
+                )
                 for field in range(layout.fields.size()):
                     if layout.fields[field].like.physical == STRING:
-                        keep_string(<String*>(entries[index].row + layout.fields[field].offset), &strings.heap)
+                        keep_string(
+                            <String*>(entries[index].row + layout.fields[field].offset),
+                            &strings.heap,
+                        )
         self.rows, self.strings = rows, strings
         self.kept_bytes = rows.size + strings.size
         return 0

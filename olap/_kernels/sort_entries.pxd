@@ -11,7 +11,9 @@ cdef struct Entry:
 
 
 # Stable. `spare` has room for `count` entries. Stops early, unsorted, if `cancelled` is raised.
-cdef void sort_entries(Entry* entries, Entry* spare, size_t count, const int64_t* cancelled) noexcept nogil
+cdef void sort_entries(
+    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled
+) noexcept nogil
 
 # Eight bytes of a key from `depth` on, padded with zeros.
 cdef uint64_t key_word(const String* key, size_t depth) noexcept nogil

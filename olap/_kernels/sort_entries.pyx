@@ -49,7 +49,7 @@ cdef uint64_t differing_bits(const Entry* entries, size_t count) noexcept nogil:
 
 
 cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nogil:
-    """Returns whether the keys reach past `depth`. None is a prefix of another, so all or none do."""
+    """Whether the keys reach past `depth`. None is a prefix of another, so all or none do."""
     cdef size_t index
     if key_of(entries[0].row).length <= depth:
         return False
@@ -60,7 +60,9 @@ cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nog
     return True
 
 
-cdef void partition(Entry* entries, Entry* spare, size_t count, int shift, size_t* ends) noexcept nogil:
+cdef void partition(
+    Entry* entries, Entry* spare, size_t count, int shift, size_t* ends
+) noexcept nogil:
     cdef size_t start = 0, index, digit
     memset(ends, 0, 256 * sizeof(size_t))
     for index in range(count):
@@ -104,7 +106,9 @@ cdef void sort_from(
     insertion_sort(entries, count)
 
 
-cdef void sort_entries(Entry* entries, Entry* spare, size_t count, const int64_t* cancelled) noexcept nogil:
+cdef void sort_entries(
+    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled
+) noexcept nogil:
     cdef size_t index
     cdef bint is_long = False
     for index in range(count):

@@ -21,7 +21,9 @@ cdef int describe(Vector* out, object sql_type, Heap* heap) except -1:
     return 0
 
 
-cdef inline int start_like(Vector* out, const Vector* like, size_t count, Heap* heap) except -1 nogil:
+cdef inline int start_like(
+    Vector* out, const Vector* like, size_t count, Heap* heap
+) except -1 nogil:
     """Room for the values and for the headers of the children, which the caller fills."""
     out[0] = like[0]
     out.valid = NULL
@@ -37,10 +39,10 @@ cdef int allocate(Vector* out, const Vector* like, size_t count, Heap* heap) exc
     start_like(out, &model, count, heap)
     out.constant = out.lasting = False
     out.element_count = 0
+    if model.physical == LIST:
+        count = 0
     for child in range(model.child_count):
-        allocate(
-            &out.children[child], &model.children[child], 0 if model.physical == LIST else count, heap
-        )
+        allocate(&out.children[child], &model.children[child], count, heap)
     return 0
 
 
