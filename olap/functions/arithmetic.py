@@ -187,7 +187,8 @@ scalar(
         Overload((INTERVAL, INTERVAL), INTERVAL, _temporal(temporal.add_intervals)),
         *_commuted("+", _shifts("+")),
         *_commuted("+", [Overload((DATE, TIME), TIMESTAMP, _temporal(temporal.date_at_time))]),
-        *(Macro((each,), lambda value: value) for each in (*INTEGERS, *FLOATS, Kind.DECIMAL)),
+        *(Macro((each,), lambda value: value) for each in INTEGERS + FLOATS),
+        Macro((Kind.DECIMAL,), lambda value: value),
     ],
     doc="The sum. Adding months stops at the end of a shorter month.",
     examples={

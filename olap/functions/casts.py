@@ -4,16 +4,24 @@ Invariant: every cast is a single kernel over a single argument, so that the cas
 STRUCT can run it on a child vector.
 """
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from olap._kernels.functions import formatting, nested_casts, numeric_casts, parsing, temporal
+from olap._kernels.functions import (
+    formatting,
+    nested_casts,
+    numeric_casts,
+    parsing,
+    temporal,
+    temporal_parsing,
+)
 from olap._kernels.scalar import Kernel
 from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.functions.implementation import Implementation, Native
 from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
 from olap.plan.expressions import Cast, Literal
-from olap.types import INTEGER_RANGES, Kind, Type
+from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type
 
 
 class Conversion(NamedTuple):
@@ -23,6 +31,7 @@ class Conversion(NamedTuple):
 
 
 _UNCHANGED = Conversion(nested_casts.unchanged)
+_ALL_NULL = Conversion(nested_casts.all_null)
 _EXPECTED_FORM = {
     Kind.DATE: "YYYY-MM-DD",
     Kind.TIME: "HH:MM:SS[.US]",
@@ -68,7 +77,7 @@ def _find_conversion(source: Type, target: Type) -> Conversion | None:
     if source == target:
         return _UNCHANGED
     if source.kind is Kind.NULL:
-        return Conversion(nested_casts.all_null)
+        return _ALL_NULL
     if target.kind is Kind.VARCHAR:
         return _to_text(source)
     if source.kind is Kind.VARCHAR:
@@ -164,39 +173,68 @@ def _from_text(target: Type) -> Conversion | None:
         return Conversion(parsing.decimal, int128s(target.scale, *_exact_range(target)), True)
     if target.kind in TICKS_PER_SECOND:
         zoned = target.kind is Kind.TIMESTAMPTZ
-        return Conversion(parsing.timestamp, int64s(TICKS_PER_SECOND[target.kind], zoned), True)
+        return Conversion(
+            temporal_parsing.timestamp, int64s(TICKS_PER_SECOND[target.kind], zoned), True
+        )
     kernels = {
         Kind.BOOLEAN: parsing.boolean,
         Kind.FLOAT: parsing.float_number,
         Kind.DOUBLE: parsing.float_number,
         Kind.BLOB: parsing.blob,
-        Kind.DATE: parsing.date,
-        Kind.TIME: parsing.time,
-        Kind.INTERVAL: parsing.interval,
+        Kind.DATE: temporal_parsing.date,
+        Kind.TIME: temporal_parsing.time,
+        Kind.INTERVAL: temporal_parsing.interval,
     }
     return Conversion(kernels[target.kind], fails=True) if target.kind in kernels else None
 
 
-def _steps(conversions: list[tuple[int, Conversion]]) -> bytes:
-    """The parameters of a nested cast: for each child of the result, its source and its cast."""
-    return b"".join([nested_casts.step(at, c.kernel, c.parameters) for at, c in conversions])
+def _step(position: int, child: Conversion, before: str = "", after: str = "") -> bytes:
+    return nested_casts.step(
+        position, child.kernel, child.parameters, before.encode(), after.encode()
+    )
+
+
+def field_sources(source: Type, target: Type) -> list[int | None] | None:
+    """For each field of the target, the one of the source that fills it, if any.
+
+    Fields go by name, unless either side is a row, which has none. None if the rows differ in size.
+    """
+    if all(any(field.name for field in each.fields) for each in (source, target)):
+        positions = {field.name.lower(): at for at, field in enumerate(source.fields)}
+        return [positions.get(field.name.lower()) for field in target.fields]
+    return list(range(len(source.fields))) if len(source.fields) == len(target.fields) else None
 
 
 def _between_nested(source: Type, target: Type) -> Conversion | None:
-    """Fields go by name. One that the source lacks is NULL, but some field must match."""
-    positions = {field.name.lower(): at for at, field in enumerate(source.fields)}
-    if not any(field.name.lower() in positions for field in target.fields):
+    positions = field_sources(source, target)
+    if positions is None or all(at is None for at in positions):
         return None
-    children = []
-    for name, type_ in target.fields:
-        at = positions.get(name.lower())
-        if at is None:
-            children.append((0, Conversion(nested_casts.all_null)))
-        else:
-            children.append((at, conversion(source.fields[at].type, type_)))
+    steps, fails = b"", False
+    for at, field in zip(positions, target.fields, strict=True):
+        child = _ALL_NULL if at is None else conversion(source.fields[at].type, field.type)
+        steps += _step(at or 0, child)
+        fails |= child.fails
     kernel = nested_casts.fields if source.kind is Kind.STRUCT else nested_casts.elements
-    return Conversion(kernel, _steps(children), any(child.fails for _, child in children))
+    return Conversion(kernel, steps, fails)
 
 
 def _nested_to_text(source: Type) -> Conversion:
-    raise NotSupportedError(f"a cast from {source} to VARCHAR is not supported")
+    if source.kind is Kind.LIST:
+        element = conversion(source.element, VARCHAR)
+        return Conversion(nested_casts.elements_to_text, _step(0, element, "[", "]"))
+    if source.kind is Kind.MAP:
+        entry = _fields_to_text(source.element, ["", "="], "")
+        return Conversion(nested_casts.elements_to_text, _step(0, entry, "{", "}"))
+    names = [field.name for field in source.fields]
+    if not any(names):
+        return _fields_to_text(source, ["(", *[", "] * len(names[1:])], ")" if names[1:] else ",)")
+    first, *others = ["'" + re.sub(r"['\\]", r"\\\g<0>", name) + "': " for name in names]
+    return _fields_to_text(source, ["{" + first, *[", " + label for label in others]], "}")
+
+
+def _fields_to_text(source: Type, labels: list[str], closing: str) -> Conversion:
+    steps = [
+        _step(at, conversion(field.type, VARCHAR), labels[at], "" if labels[at + 1 :] else closing)
+        for at, field in enumerate(source.fields)
+    ]
+    return Conversion(nested_casts.fields_to_text, b"".join(steps))

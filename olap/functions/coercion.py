@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from olap import types
 from olap.errors import ProgrammingError
-from olap.functions.casts import conversion
+from olap.functions.casts import conversion, field_sources
 from olap.plan.expressions import Cast, Expression, Literal
 from olap.types import INTEGER_RANGES, MAX_DECIMAL_DIGITS, Kind, Type
 
@@ -149,9 +149,10 @@ def common_type(expressions: Iterable[Expression]) -> Type:
 
 
 def equality_type(expressions: Sequence[Expression]) -> Type:
-    """The type in which `=` and IN compare. Unlike elsewhere, text gives way to any other type."""
-    others = [each for each in expressions if each.type.kind not in (Kind.VARCHAR, Kind.NULL)]
-    return common_type(others or expressions)
+    """The type in which `=` and IN compare. Here a BOOLEAN gives way too, and text to anything."""
+    for pliable in (Kind.NULL, Kind.VARCHAR, Kind.BOOLEAN):
+        expressions = [e for e in expressions if e.type.kind is not pliable] or expressions
+    return common_type(expressions)
 
 
 @lru_cache(maxsize=1024)
@@ -198,12 +199,16 @@ def _wider_decimal(left: Type, right: Type) -> Type:
 
 
 def _wider_nested(left: Type, right: Type) -> Type | None:
-    """Fields meet by name, and one that a STRUCT lacks is NULL there."""
-    fields = {field.name.lower(): field for field in left.fields}
-    for name, type_ in right.fields:
-        known = fields.get(name.lower(), types.Field(name, type_))
-        wider = _wider_type(known.type, type_)
-        if wider is None:
+    """A field that just one STRUCT has is NULL in the other."""
+    positions = field_sources(left, right)
+    if positions is None:
+        return None
+    fields = list(left.fields)
+    for at, field in zip(positions, right.fields, strict=True):
+        if at is None:
+            fields.append(field)
+        elif wider := _wider_type(fields[at].type, field.type):
+            fields[at] = types.Field(fields[at].name or field.name, wider)
+        else:
             return None
-        fields[name.lower()] = types.Field(known.name, wider)
-    return Type(left.kind, fields=tuple(fields.values()))
+    return Type(left.kind, fields=tuple(fields))

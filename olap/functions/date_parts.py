@@ -114,7 +114,7 @@ def _extract(bound: Call) -> Implementation:
     elif source.type == DATE:
         kernel = kernels.part_of_date
     else:
-        kernel = kernels.part_of_ticks
+        kernel = kernels.part_of_time if source.type == TIME else kernels.part_of_timestamp
     return Native(kernel, (source,), kernels.part_code(part.name), makes_nulls=True)
 
 

@@ -1,9 +1,11 @@
 """Make lists, structs and maps, and take values out of them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from olap._kernels import ordering
-from olap._kernels.functions import lists, nested_casts, structs
+from olap._kernels.functions import nested as kernels
+from olap._kernels.functions import nested_casts
 from olap.errors import DataError, Error, ProgrammingError
 from olap.functions.coercion import common_type
 from olap.functions.implementation import Implementation, Native
@@ -17,10 +19,11 @@ scalar = Topic("Lists, structs and maps")
 
 
 def bind_struct(names: Sequence[str], values: Sequence[Expression]) -> Expression:
+    """A struct whose names are all empty is a row, whose fields go by position."""
     if not names:
         raise ProgrammingError("a struct needs at least one field")
     lowered = [name.lower() for name in names]
-    if len(set(lowered)) < len(lowered):
+    if any(names) and len(set(lowered)) < len(lowered):
         repeated = next(name for name in names if lowered.count(name.lower()) > 1)
         raise ProgrammingError(f'a struct cannot have two fields named "{repeated}"')
     type_ = struct_of(zip(names, [value.type for value in values], strict=True))
@@ -43,8 +46,12 @@ def _unnamed(*_: Expression) -> Signature:
 def _field_position(struct: Expression, name: Expression) -> int:
     wanted = constant(name)
     if wanted is None:
-        raise ProgrammingError("the name of a field must be a string literal")
+        raise ProgrammingError("a field must be chosen by a literal")
     names = [field.name for field in struct.type.fields]
+    if isinstance(wanted, int):
+        if any(names) or not 1 <= wanted <= len(names):
+            raise ProgrammingError(f"{struct.type} has no unnamed field {wanted}")
+        return wanted - 1
     for position, known in enumerate(names):
         if known.lower() == wanted.lower():
             return position
@@ -52,12 +59,13 @@ def _field_position(struct: Expression, name: Expression) -> int:
 
 
 def _field_type(struct: Expression, name: Expression) -> Signature:
-    return Signature([struct.type, VARCHAR], struct.type.fields[_field_position(struct, name)].type)
+    field = struct.type.fields[_field_position(struct, name)]
+    return Signature([struct.type, name.type], field.type)
 
 
 def _field(bound: Call) -> Implementation:
     position = int64s(_field_position(*bound.arguments))
-    return Native(structs.field, bound.arguments[:1], position, makes_nulls=True)
+    return Native(kernels.field, bound.arguments[:1], position, makes_nulls=True)
 
 
 def _list_of_all(*elements: Expression) -> Signature:
@@ -66,6 +74,8 @@ def _list_of_all(*elements: Expression) -> Signature:
 
 
 def _joined_list(*pieces: Expression) -> Signature:
+    if any(piece.type.kind not in (Kind.LIST, Kind.NULL) for piece in pieces):
+        raise ProgrammingError(f"cannot join {' and '.join(str(each.type) for each in pieces)}")
     met = common_type([Literal((), list_of(NULL)), *pieces])
     return Signature([met] * len(pieces), met)
 
@@ -86,7 +96,7 @@ def _pack_map(bound: Call) -> Implementation:
         shown = show(keys, bound.arguments[0].type)
         return DataError(f"the keys of a map must be unique and not NULL, unlike {shown}")
 
-    return Native(structs.pack_map, bound.arguments, _key_step(), error, costly=True)
+    return Native(kernels.pack_map, bound.arguments, _key_step(), error, costly=True)
 
 
 def _lookup_type(map_: Expression, key: Expression) -> Signature:
@@ -98,7 +108,7 @@ def _lookup_type(map_: Expression, key: Expression) -> Signature:
 def _look_up(bound: Call) -> Implementation:
     map_, key = bound.arguments
     arguments = (map_, call("order_key", key))
-    return Native(structs.look_up, arguments, _key_step(), makes_nulls=True, costly=True)
+    return Native(kernels.look_up, arguments, _key_step(), makes_nulls=True, costly=True)
 
 
 def _character(text: Expression, position: Expression) -> Expression:
@@ -109,7 +119,7 @@ scalar(
     "list_value",
     aliases=["list_pack"],
     overloads=[
-        Overload((ANY, MORE), _list_of_all, lists.pack),
+        Overload((ANY, MORE), _list_of_all, kernels.pack_list),
         Macro((), lambda: Literal((), list_of(NULL))),
     ],
     nulls=Nulls.NEVER,
@@ -123,11 +133,11 @@ scalar(
         Overload(
             (Kind.LIST, BIGINT),
             lambda items, _: Signature([items.type, BIGINT], items.type.element),
-            lambda bound: Native(lists.element, bound.arguments, makes_nulls=True),
+            lambda bound: Native(kernels.element, bound.arguments, makes_nulls=True),
         ),
         Macro((VARCHAR, BIGINT), _character),
-        Macro((Kind.STRUCT, VARCHAR), lambda struct, name: call("struct_extract", struct, name)),
-        Macro((Kind.MAP, ANY), lambda map_, key: call("map_extract_value", map_, key)),
+        Macro((Kind.STRUCT, ANY), partial(call, "struct_extract")),
+        Macro((Kind.MAP, ANY), partial(call, "map_extract_value")),
     ],
     nulls=Nulls.ADDED,
     doc="`value[subscript]`. A position counts from 1, or if negative from the end.",
@@ -136,23 +146,29 @@ scalar(
 scalar(
     "list_concat",
     aliases=["list_cat", "array_concat", "array_cat"],
-    overloads=[Overload((ANY, MORE), _joined_list, lists.concat)],
+    overloads=[Overload((ANY, MORE), _joined_list, kernels.concat_lists)],
     nulls=Nulls.NEVER,
     doc="Lists end to end, leaving out those that are NULL.",
     examples={"list_concat([1], NULL, [2, 3])": [1, 2, 3]},
 )
 scalar(
     "struct_pack",
-    overloads=[Overload((ANY, MORE), _unnamed, structs.pack)],
+    overloads=[Overload((ANY, MORE), _unnamed, kernels.pack_struct)],
     nulls=Nulls.NEVER,
     doc="A struct of the named arguments, also written `{'x': 1}`.",
     examples={"struct_pack(x := 1, y := 'a')": {"x": 1, "y": "a"}},
 )
 scalar(
+    "row",
+    overloads=[Macro((ANY, MORE), lambda *values: bind_struct([""] * len(values), values))],
+    doc="A struct whose fields have no names, also written `(a, b)`.",
+    examples={"row(1, 'a')": (1, "a")},
+)
+scalar(
     "struct_extract",
-    overloads=[Overload((Kind.STRUCT, VARCHAR), _field_type, _field)],
+    overloads=[Overload((Kind.STRUCT, each), _field_type, _field) for each in (VARCHAR, BIGINT)],
     nulls=Nulls.ADDED,
-    doc="The named field, also written `value.name`.",
+    doc="The named field, also written `value.name`, or the numbered field of a row.",
     examples={"struct_extract({'x': 1, 'y': 2}, 'y')": 2},
 )
 scalar(

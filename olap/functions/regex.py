@@ -57,9 +57,10 @@ def _parse(pattern: str, options: str) -> Regex:
     if "l" in options:
         pattern = _quoted(pattern)
     # Alone, so that a stray parenthesis is not closed by those added below.
-    _compute().match_substring_regex(pa.array([""]), pattern)
+    _compute().match_substring_regex(pa.nulls(1, pa.string()), pattern)
 
-    pieces, groups, depth, anchored = [], 0, 0, pattern.startswith("^")
+    pieces: list[str] = []
+    groups, depth, anchored = 0, 0, pattern.startswith("^")
     for token in _TOKEN.finditer(pattern):
         text = token.group()
         if token["capture"]:
@@ -115,7 +116,7 @@ def _extract(pattern: str, group: int = 0, options: str = "") -> Prepared:
 
     def extract(strings: pa.Array) -> pa.Array:
         pc = _compute()
-        nothing = pc.binary_repeat(strings, 0)  # NULL where the string is
+        nothing = pc.utf8_slice_codeunits(strings, 0, 0)  # NULL where the string is
         if group > regex.groups:
             return nothing
         found = pc.extract_regex(strings, f"(?P<g0>{regex.source})")

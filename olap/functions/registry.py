@@ -105,7 +105,7 @@ def parameters_for(overload: Overload | Macro, count: int) -> tuple[Parameter, .
     return declared if len(declared) == count else None
 
 
-def spell(name: str, parameters: Sequence[Parameter]) -> str:
+def spell(name: str, parameters: Sequence[Parameter | str]) -> str:
     """A call as the user would write it, with types in place of values."""
     words = [each.value if isinstance(each, Enum) else str(each) for each in parameters]
     if name.isidentifier():

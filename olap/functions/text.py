@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from olap._kernels.functions import lists
+from olap._kernels.functions import nested
 from olap._kernels.functions import text as kernels
 from olap._kernels.scalar import Kernel
 from olap.errors import ProgrammingError
@@ -40,7 +40,10 @@ def recase(text: str, case: str) -> str:
         return text.upper() if case == "upper" else text.lower()
     import pyarrow.compute as pc  # slow to import, and seldom needed
 
-    return str(pc.call_function(f"utf8_{case}", [pa.scalar(text)]).as_py())
+    data = text.encode()  # put together by hand, since `pa.array` would import pandas
+    buffers = [None, pa.py_buffer(int64s(0, len(data))), pa.py_buffer(data)]
+    array = pa.Array.from_buffers(pa.large_string(), 1, buffers)
+    return str(pc.call_function(f"utf8_{case}", [array])[0].as_py())
 
 
 @cache
@@ -52,7 +55,9 @@ def _case_table(case: str) -> bytes:
     offsets = (np.frombuffer(recased, "<i4") - characters).reshape(-1, _PAGE)
     changing = offsets.any(axis=1)
     numbers = np.cumsum(changing) * changing
-    return numbers.astype("<i4").tobytes() + bytes(4 * _PAGE) + offsets[changing].tobytes()
+    return b"".join(
+        [numbers.astype("<i4").tobytes(), bytes(4 * _PAGE), offsets[changing].tobytes()]
+    )
 
 
 def _recase(bound: Call) -> Implementation:
@@ -88,7 +93,7 @@ scalar(
     aliases=["len", "char_length", "character_length"],
     overloads=[
         Overload((VARCHAR,), BIGINT, costly(kernels.character_count)),
-        Overload((Kind.LIST,), BIGINT, lists.length),
+        Overload((Kind.LIST,), BIGINT, nested.list_length),
     ],
     doc="The number of characters in a string, or of elements in a list.",
     examples={"length('naïve')": 5, "len([4, NULL])": 2},

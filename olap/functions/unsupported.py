@@ -1,4 +1,4 @@
-"""Well-known functions of DuckDB that are not declared here: valid SQL, and not a typing mistake."""
+"""Well-known functions of DuckDB that are not declared: valid SQL, and not a typing mistake."""
 
 _NAMES = """
 acosh age aggregate apply array_aggregate array_append array_contains array_distinct array_filter
@@ -18,7 +18,7 @@ list_select list_slice list_sort list_sum list_transform list_unique list_where 
 make_time make_timestamp make_timestamptz map_concat map_contains map_entries map_extract
 map_from_entries map_keys map_values md5 mismatches monthname nanosecond nextafter nextval
 nfc_normalize now ord printf radians random range regexp_escape regexp_extract_all
-regexp_split_to_array repeat reverse right_grapheme round_even row rpad setseed sha1 sha256 signbit
+regexp_split_to_array repeat reverse right_grapheme round_even rpad setseed sha1 sha256 signbit
 sinh split split_part stats str_split str_split_regex strftime string_split string_split_regex
 string_to_array strip_accents strptime struct_concat struct_insert struct_update substring_grapheme
 tanh time_bucket timezone timezone_hour timezone_minute to_base to_base64 to_hex to_json

@@ -1,0 +1,123 @@
+// Rounding and the elementary functions. `rowwise.h` explains the form of an operation.
+#pragma once
+
+#include "rowwise.h"
+
+namespace olap::maths {
+
+// A way to round. `away` says whether a quotient that was cut towards zero grows by one.
+struct Nearest {
+    template <class T> static T whole(T value) { return std::round(value); }
+    template <class U> static bool away(bool, U rest, U divisor) { return rest >= divisor - rest; }
+};
+struct TowardsZero {
+    template <class T> static T whole(T value) { return std::trunc(value); }
+    template <class U> static bool away(bool, U, U) { return false; }
+};
+struct Down {
+    template <class T> static T whole(T value) { return std::floor(value); }
+    template <class U> static bool away(bool negative, U rest, U) { return negative && rest; }
+};
+struct Up {
+    template <class T> static T whole(T value) { return std::ceil(value); }
+    template <class U> static bool away(bool negative, U rest, U) { return !negative && rest; }
+};
+
+template <class Way>
+struct ToWhole {
+    template <class T> T operator()(T value, Fault<T>&) const { return Way::whole(value); }
+};
+
+// value / divisor, rounded, then times multiplier. The result's magnitude is at most `limit`.
+template <class Way>
+struct RoundExact {
+    __int128 divisor, multiplier, limit;
+    template <class T> T operator()(T value, Fault<T>& fault) const {
+        using U = std::conditional_t<sizeof(T) == 16, unsigned __int128, uint64_t>;
+        const U size = magnitude(value), by = U(divisor);
+        const U rounded = (size / by + Way::away(value < 0, size % by, by)) * U(multiplier);
+        fault |= rounded > U(limit);
+        return T(value < 0 ? -rounded : rounded);
+    }
+};
+
+template <class Way>
+struct ToDigits {
+    template <class T> T operator()(T value, int32_t digits, Fault<T>& fault) const {
+        if constexpr (is_real<T>) {
+            const double unit = power_of_ten(magnitude(digits));
+            const double result = digits < 0 ? Way::whole(value / unit) * unit
+                                             : Way::whole(value * unit) / unit;
+            return std::isfinite(result) ? T(result) : digits < 0 && std::isfinite(value) ? 0 : value;
+        } else {
+            if (digits >= 0) return value;
+            if (digits < (sizeof(T) == 16 ? -38 : -19)) return 0;
+            __int128 unit = 1;
+            for (; digits < 0; digits++) unit *= 10;
+            return RoundExact<Way>{unit, unit, highest<T>}(value, fault);
+        }
+    }
+
+    static double power_of_ten(uint32_t exponent) {
+        static constexpr double common[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+        return exponent < 10 ? common[exponent] : std::pow(10.0, exponent);
+    }
+};
+
+struct Sign {
+    template <class T> int8_t operator()(T a, Fault<T>&) const { return (a > 0) - (a < 0); }
+};
+
+template <double (*function)(double)>
+struct Elementary {
+    double operator()(double value, uint64_t&) const { return function(value); }
+};
+template <double (*function)(double, double)>
+struct ElementaryOfTwo {
+    double operator()(double a, double b, uint64_t&) const { return function(a, b); }
+};
+template <bool (*test)(double)>
+struct Test {
+    uint8_t operator()(double value, uint64_t&) const { return test(value); }
+};
+
+template <class Way>
+ScalarLoop find_rounding(std::string_view form, int type) {
+    if (form == "_decimal") return for_decimal(type, of_one<RoundExact<Way>>);
+    if (form != "_to_digits") return for_real(type, of_one<ToWhole<Way>>);
+    const auto pick = [](auto value) -> ScalarLoop {
+        return binary<decltype(value), ToDigits<Way>, int32_t>;
+    };
+    const ScalarLoop loop = for_real(type, pick);
+    return loop ? loop : for_signed(type, pick);
+}
+
+inline ScalarLoop find(std::string_view name, int type) {
+    const std::string_view way = name.substr(0, name.find('_')), form = name.substr(way.size());
+    if (way == "round") return find_rounding<Nearest>(form, type);
+    if (way == "trunc") return find_rounding<TowardsZero>(form, type);
+    if (way == "floor") return find_rounding<Down>(form, type);
+    if (way == "ceil") return find_rounding<Up>(form, type);
+    if (name == "sign") return for_number(type, of_one<Sign>);
+    if (type != FLOAT64) return nullptr;
+    if (name == "sqrt") return best<unary<double, Elementary<std::sqrt>>>();
+    if (name == "cbrt") return unary<double, Elementary<std::cbrt>>;
+    if (name == "exp") return unary<double, Elementary<std::exp>>;
+    if (name == "ln") return unary<double, Elementary<std::log>>;
+    if (name == "log2") return unary<double, Elementary<std::log2>>;
+    if (name == "log10") return unary<double, Elementary<std::log10>>;
+    if (name == "sin") return unary<double, Elementary<std::sin>>;
+    if (name == "cos") return unary<double, Elementary<std::cos>>;
+    if (name == "tan") return unary<double, Elementary<std::tan>>;
+    if (name == "asin") return unary<double, Elementary<std::asin>>;
+    if (name == "acos") return unary<double, Elementary<std::acos>>;
+    if (name == "atan") return unary<double, Elementary<std::atan>>;
+    if (name == "pow") return binary<double, ElementaryOfTwo<std::pow>>;
+    if (name == "atan2") return binary<double, ElementaryOfTwo<std::atan2>>;
+    if (name == "isnan") return unary<double, Test<std::isnan>>;
+    if (name == "isinf") return unary<double, Test<std::isinf>>;
+    if (name == "isfinite") return unary<double, Test<std::isfinite>>;
+    return nullptr;
+}
+
+}  // namespace olap::maths

@@ -1,0 +1,12 @@
+"""The arithmetic and bit operators of `include/arithmetic.h`."""
+
+from olap._kernels.scalar cimport ScalarLoop, kernel, physical_code
+
+
+cdef extern from "arithmetic.h" namespace "olap::arithmetic":
+    ScalarLoop find(const char* name, int physical)
+
+
+def loop(str name, physical):
+    """The kernel of the named operation, for arguments of that physical type."""
+    return kernel(find(name.encode(), physical_code(physical)))

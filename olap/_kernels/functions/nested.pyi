@@ -1,0 +1,10 @@
+from olap._kernels.scalar import Kernel
+
+pack_list: Kernel
+concat_lists: Kernel
+list_length: Kernel
+element: Kernel
+pack_struct: Kernel
+field: Kernel
+pack_map: Kernel
+look_up: Kernel

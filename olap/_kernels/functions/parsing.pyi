@@ -1,0 +1,7 @@
+from olap._kernels.scalar import Kernel
+
+integer: Kernel
+decimal: Kernel
+float_number: Kernel
+boolean: Kernel
+blob: Kernel

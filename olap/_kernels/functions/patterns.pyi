@@ -1,0 +1,8 @@
+from olap._kernels.scalar import Kernel
+
+has_ends: Kernel
+has_segments: Kernel
+contains: Kernel
+starts_with: Kernel
+ends_with: Kernel
+like: Kernel
