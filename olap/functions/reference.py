@@ -1,0 +1,87 @@
+"""The reference page of the functions, made from their declarations.
+
+python -m olap.functions.reference > docs/functions.md
+"""
+
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+
+from olap.functions.aggregates import AGGREGATES
+from olap.functions.registry import FUNCTIONS, Function, Macro, Overload, Parameter, spell
+from olap.types import INTEGER_RANGES, Kind, Type
+
+_INTRODUCTION = """# Functions
+
+<!-- Made by `python -m olap.functions.reference > docs/functions.md`. Edit the declarations. -->
+
+Names ignore case. A NULL argument gives NULL unless the description says otherwise, and a result
+that does not fit its type is an error. `INT` below is any integer type. Every example runs as a
+test.
+"""
+_HEADER = "| Function | Description | Example |\n|---|---|---|"
+
+
+def page() -> str:
+    return "\n".join(_lines()) + "\n"
+
+
+def _lines() -> Iterator[str]:
+    yield _INTRODUCTION.rstrip()
+    functions = {function.name: function for function in FUNCTIONS.values()}.values()
+    for topic in sorted({function.topic for function in functions}):
+        yield f"\n## {topic}\n\n{_HEADER}"
+        for function in sorted((f for f in functions if f.topic == topic), key=lambda f: f.name):
+            yield _row(_forms(function), function.aliases, function.doc, function.examples)
+    yield f"\n## Aggregates\n\nThe examples are over the rows x = 1, 2, 2, NULL, 5.\n\n{_HEADER}"
+    for name, aggregate in sorted(AGGREGATES.items()):
+        if name == aggregate.name:
+            yield _row([f"{name}(x)"], aggregate.aliases, aggregate.doc, aggregate.examples)
+
+
+def _forms(function: Function) -> list[str]:
+    """The overloads, with those that differ only in their integer type written once."""
+
+    def shape(overload: Overload | Macro) -> list[Parameter | str]:
+        first = next(iter(overload.parameters), None)
+        if not (isinstance(first, Type) and first.is_integer and generic):
+            return list(overload.parameters)
+        return ["INT" if each == first else each for each in overload.parameters]
+
+    firsts: set[Kind] = {
+        parameter.kind
+        for overload in function.overloads
+        for parameter in overload.parameters[:1]
+        if isinstance(parameter, Type)
+    }
+    generic = len(firsts & INTEGER_RANGES.keys()) > 2
+    return list(dict.fromkeys(spell(function.name, shape(each)) for each in function.overloads))
+
+
+def _row(
+    forms: Sequence[str], aliases: Sequence[str], doc: str, examples: Mapping[str, object]
+) -> str:
+    if aliases:
+        doc += f" Also named {', '.join(f'`{alias}`' for alias in aliases)}."
+    cells = [
+        "<br>".join(f"`{form}`" for form in forms).replace(Kind.TIMESTAMPTZ, "TIMESTAMPTZ"),
+        doc,
+        "<br>".join(f"`{sql}` gives `{_written(value)}`" for sql, value in examples.items()),
+    ]
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _written(value: object) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).lower()
+        case str() | datetime.date() | datetime.timedelta():
+            return f"'{value}'"
+        case list():
+            return f"[{', '.join(map(_written, value))}]"
+    return str(value)
+
+
+if __name__ == "__main__":
+    print(page(), end="")

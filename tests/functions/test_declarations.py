@@ -1,0 +1,31 @@
+"""The examples in the declarations hold, and the reference page shows the declarations."""
+
+from pathlib import Path
+
+import pytest
+
+import olap
+from olap.functions import is_aggregate
+from olap.functions.reference import page
+from olap.functions.registry import FUNCTIONS
+from olap.functions.unsupported import UNSUPPORTED
+
+EXAMPLES = {sql: value for each in FUNCTIONS.values() for sql, value in each.examples.items()}
+
+
+@pytest.mark.parametrize("sql", EXAMPLES)
+def test_example(con: olap.Connection, sql: str) -> None:
+    assert con.sql(f"SELECT {sql}").fetchall() == [(EXAMPLES[sql],)]
+
+
+def test_every_function_has_an_example() -> None:
+    assert [name for name, function in FUNCTIONS.items() if not function.examples] == []
+
+
+def test_no_declared_function_is_called_unsupported() -> None:
+    assert [name for name in UNSUPPORTED if name in FUNCTIONS or is_aggregate(name)] == []
+
+
+def test_reference_page_is_current() -> None:
+    written = Path(__file__).parents[2].joinpath("docs", "functions.md").read_text("utf-8")
+    assert written == page(), "run: python -m olap.functions.reference > docs/functions.md"
