@@ -246,9 +246,16 @@ def _star(cursor: Cursor, start: int, qualifier: tuple[str, ...]) -> Star:
     cursor.expect("*")
     if cursor.peek().key == "(":
         cursor.refuse({"COLUMNS": "COLUMNS"})
-    exclude = cursor.one_or_enclosed(Cursor.dotted_name) if cursor.accept("EXCLUDE") else ()
+    exclude = cursor.one_or_enclosed(Cursor.dotted_name) if _accept_exclude(cursor) else ()
     replace = cursor.one_or_enclosed(replacement) if cursor.accept("REPLACE") else ()
     rename = cursor.one_or_enclosed(renaming) if cursor.accept("RENAME") else ()
     if cursor.token.key in ("LIKE", "ILIKE", "GLOB", "SIMILAR", "NOT"):
         raise cursor.unsupported("choosing columns by a pattern")
     return Star(cursor.span_from(start), qualifier, exclude, replace, rename)
+
+
+def _accept_exclude(cursor: Cursor) -> bool:
+    """EXCEPT is another spelling, unless a query follows it."""
+    following = cursor.peek(2 if cursor.peek().key == "(" else 1).key
+    begins_query = following in RESERVED or following in ("(", "VALUES")
+    return cursor.accept("EXCLUDE") or (not begins_query and cursor.accept("EXCEPT"))

@@ -1,0 +1,150 @@
+"""Bind expressions. The type rules are those of `olap.functions`; this adds scopes and places."""
+
+from collections.abc import Iterable
+
+from olap import functions, types
+from olap.binder import calls, literals, names, subqueries
+from olap.binder.namespace import Namespace
+from olap.binder.scope import Clause, Context, Scope
+from olap.errors import Error, NotSupportedError, ProgrammingError
+from olap.plan.expressions import And, Case, Expression, Literal, Or
+from olap.sql import syntax
+
+_FUNCTION_NAMES = {
+    "IS NULL": "is_null",
+    "IS NOT NULL": "is_not_null",
+    "IS DISTINCT FROM": "is_distinct_from",
+    "IS NOT DISTINCT FROM": "is_not_distinct_from",
+    "ARRAY": "list_value",
+    "~~": "like",
+    "~~*": "ilike",
+    "@": "abs",
+    "&&": "list_has_any",
+    "@>": "list_has_all",
+}
+_UNSUPPORTED_SYMBOLS = frozenset(["<@", "<->", "<=>", "~~~"])
+
+
+def bind(node: syntax.Expression, scope: Scope) -> Expression:
+    try:
+        match node:
+            case syntax.Name():
+                return names.resolve(node, scope).expression
+            case syntax.Number():
+                return literals.bind_number(node.text)
+            case syntax.Constant():
+                return literals.bind_value(node.value)
+            case syntax.Operator():
+                return _operator(node, scope)
+            case syntax.Call():
+                return calls.bind_call(node, scope)
+            case syntax.Logical():
+                operands = tuple([bind_condition(operand, scope) for operand in node.operands])
+                return And(operands) if node.word == "AND" else Or(operands)
+            case syntax.Cast():
+                value = bind(node.value, scope)
+                return functions.explicit_cast(value, literals.bind_type(node.type), node.lenient)
+            case syntax.Between():
+                value, low, high = bind_all((node.value, node.low, node.high), scope)
+                tests = (">=", [value, low]), ("<=", [value, high])
+                return And(tuple([functions.bind_call(*test) for test in tests]))
+            case syntax.InList():
+                return functions.bind_in(bind(node.value, scope), bind_all(node.items, scope))
+            case syntax.Case():
+                return _case(node, scope)
+            case syntax.Interval():
+                return literals.bind_interval(bind(node.amount, scope), node.unit)
+            case syntax.Subquery():
+                return subqueries.bind_scalar(node, scope)
+            case syntax.Exists():
+                return subqueries.bind_exists(node, scope)
+            case syntax.AnyComparison():
+                return subqueries.bind_any(node, scope)
+            case syntax.Parameter():
+                return _parameter(node, scope.context)
+            case syntax.Subscript():
+                arguments = bind_all((node.value, node.index), scope)
+                return functions.bind_call("list_extract", arguments)
+            case syntax.FieldAccess():
+                return functions.bind_field(bind(node.value, scope), node.name)
+            case syntax.Position():
+                return names.resolve_position(node, scope).expression
+            case syntax.Slice():
+                raise NotSupportedError("a slice is not supported")
+            case syntax.Star():
+                raise ProgrammingError("* can only be a whole item of a select list")
+            case syntax.NamedArgument():
+                raise ProgrammingError("this function takes no named arguments")
+    except Error as error:
+        # Not `raise ... from`: each level of a deep expression would chain the error anew.
+        error.at(scope.context.source, *node.span)
+        raise
+
+
+def bind_all(nodes: Iterable[syntax.Expression], scope: Scope) -> list[Expression]:
+    return [bind(node, scope) for node in nodes]
+
+
+def bind_condition(node: syntax.Expression, scope: Scope) -> Expression:
+    condition = bind(node, scope)
+    try:
+        return functions.cast_to(condition, types.BOOLEAN)
+    except Error:
+        message = f"a condition must be BOOLEAN, and this is {condition.type}"
+        raise scope.context.error(message, node) from None
+
+
+def evaluate(node: syntax.Expression, context: Context, place: str) -> Literal:
+    """The value of an expression that must be known before the query runs."""
+    scope = Scope(context, Namespace(), Clause(place))
+    reads = context.outer_reads()
+    value = bind(node, scope)
+    if scope.subqueries:
+        raise context.unsupported(f"a subquery in {place}", node)
+    if context.outer_reads() > reads:
+        raise context.unsupported(f"a column in {place}", node)
+    return fold(value, node, context)
+
+
+def fold(value: Expression, node: syntax.Expression, context: Context) -> Literal:
+    try:
+        return value if isinstance(value, Literal) else context.environment.fold(value)
+    except Error as error:
+        raise error.at(context.source, *node.span) from None
+
+
+def _operator(node: syntax.Operator, scope: Scope) -> Expression:
+    symbol = node.symbol
+    if symbol == "NOT":
+        return functions.bind_call("not", [bind_condition(node.operands[0], scope)])
+    if symbol in _UNSUPPORTED_SYMBOLS:
+        raise NotSupportedError(
+            f"the operator {'GLOB' if symbol == '~~~' else symbol} is not supported"
+        )
+    operands = bind_all(node.operands, scope)
+    if symbol[0] == "!":
+        return functions.bind_call(
+            "not", [functions.bind_call(_FUNCTION_NAMES[symbol[1:]], operands)]
+        )
+    return functions.bind_call(_FUNCTION_NAMES.get(symbol, symbol), operands)
+
+
+def _case(node: syntax.Case, scope: Scope) -> Expression:
+    if node.subject is None:
+        whens = [bind_condition(when, scope) for when, _ in node.branches]
+    else:
+        subject = bind(node.subject, scope)
+        whens = [
+            functions.bind_call("=", [subject, bind(when, scope)]) for when, _ in node.branches
+        ]
+    thens = [bind(then, scope) for _, then in node.branches]
+    otherwise = Literal(None, types.NULL) if node.otherwise is None else bind(node.otherwise, scope)
+    type_ = functions.common_type([otherwise, *thens])
+    branches = zip(whens, [functions.cast_to(then, type_) for then in thens], strict=True)
+    return Case(tuple(branches), functions.cast_to(otherwise, type_), type_)
+
+
+def _parameter(node: syntax.Parameter, context: Context) -> Literal:
+    if node.key not in context.environment.parameters:
+        raise ProgrammingError(f"no value was given for the parameter ${node.key}")
+    return context.environment.parameters[node.key]

@@ -1,0 +1,128 @@
+"""Bind joins: their conditions, the columns that USING merges, and LATERAL."""
+
+from __future__ import annotations
+
+from olap import functions
+from olap.binder import expressions, sources, subqueries
+from olap.binder.namespace import Entry, Namespace, did_you_mean
+from olap.binder.scope import Clause, Context, Scope
+from olap.errors import Error, ProgrammingError
+from olap.plan.expressions import Coalesce, Column, Expression, conjuncts
+from olap.plan.nodes import DependentJoin, Join, JoinKind, Plan
+from olap.sql import syntax
+
+_FROM, _ON = Clause("FROM"), Clause("a join condition")
+_KINDS = {type_: JoinKind[type_.name] for type_ in syntax.JoinType}
+
+
+def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
+    kind = _KINDS[node.type]
+    left = sources.bind_source(node.left, context)
+    beside = Scope(context, left.namespace, _FROM)
+    right = sources.bind_source(node.right, beside.inner_context())
+    if beside.lent and kind in (JoinKind.RIGHT, JoinKind.FULL):
+        message = f"the right side of a {node.type} JOIN cannot read columns of the left side"
+        raise context.error(message, node.right)
+    join = DependentJoin if beside.lent else Join
+
+    namespace = left.namespace + right.namespace
+    scope = Scope(context, namespace, _ON)
+    conditions: tuple[Expression, ...] = ()
+    if node.condition is not None:
+        conditions = conjuncts(expressions.bind_condition(node.condition, scope))
+    elif node.natural or node.using:
+        pairs = _key_pairs(node, left.namespace, right.namespace, context)
+        try:
+            conditions = tuple([_equal(*pair) for pair in pairs])
+            namespace = _merge_keys(kind, pairs, namespace)
+        except Error as error:
+            raise error.at(context.source, *node.span) from None
+    if kind in (JoinKind.SEMI, JoinKind.ANTI):
+        namespace = left.namespace
+
+    plain, waiting = subqueries.split_conditions(conditions, scope)
+    plan = join(kind, left.plan, right.plan, plain)
+    if waiting:
+        return sources.BoundSource(_with_subqueries(plan, waiting, scope, node), namespace)
+    return sources.BoundSource(plan, namespace)
+
+
+def _equal(left: Entry, right: Entry) -> Expression:
+    return functions.bind_call("=", [left.expression, right.expression])
+
+
+def _key_pairs(
+    node: syntax.Join, left: Namespace, right: Namespace, context: Context
+) -> list[tuple[Entry, Entry]]:
+    keys = {name.parts[0].lower(): name for name in node.using}
+    if node.natural:
+        on_right = {entry.name.lower() for entry in right.entries if entry.listed}
+        shared = [e.name for e in left.entries if e.listed and e.name.lower() in on_right]
+        keys = {name.lower(): syntax.Name(node.span, (name,)) for name in shared}
+        if not keys:
+            raise context.error("the sides of this NATURAL JOIN have no column in common", node)
+
+    def find(key: syntax.Name, namespace: Namespace, side: str) -> Entry:
+        name = key.parts[0]
+        try:
+            entry = namespace.find(name)
+        except ProgrammingError:
+            message = f'the {side} side of the join has several columns "{name}". Use ON'
+            raise context.error(message, key) from None
+        if entry is None:
+            hint = did_you_mean(name, [each.name for each in namespace.entries])
+            raise context.error(f'the {side} side of the join has no column "{name}"{hint}', key)
+        return entry
+
+    return [(find(key, left, "left"), find(key, right, "right")) for key in keys.values()]
+
+
+def _merge_keys(kind: JoinKind, pairs: list[tuple[Entry, Entry]], both: Namespace) -> Namespace:
+    """Each pair becomes one column, in the place of its left half."""
+    merged: dict[Entry, Entry | None] = {}
+    for left, right in pairs:
+        value = right.expression if kind is JoinKind.RIGHT else left.expression
+        if kind is JoinKind.FULL:
+            halves = left.expression, right.expression
+            type_ = functions.common_type(halves)
+            value = Coalesce(tuple([functions.cast_to(half, type_) for half in halves]), type_)
+        merged[left], merged[right] = left._replace(expression=value), None
+    entries = [merged.get(entry, entry) for entry in both.entries]
+    return Namespace(tuple([entry for entry in entries if entry is not None]), both.relations)
+
+
+def _with_subqueries(
+    join: Join | DependentJoin, waiting: tuple[Expression, ...], scope: Scope, node: syntax.Join
+) -> Plan:
+    """The join with further conditions, which hold subqueries."""
+    if join.kind is JoinKind.INNER:
+        return subqueries.filtered(join, waiting, scope)
+
+    # A subquery that reads one side only is computed on that side, before the join.
+    left, right = join.left, join.right
+    on_left, on_right = set(left.columns), set(right.columns)
+    for column in subqueries.waiting_in(waiting, scope):
+        inputs = _inputs(column, scope)
+        if inputs.isdisjoint(on_right):
+            left = subqueries.attach(left, [column], scope)
+            on_left.update(left.columns)
+        elif inputs.isdisjoint(on_left):
+            right = subqueries.attach(right, [column], scope)
+            on_right.update(right.columns)
+    conditions = join.conditions + waiting
+    if not subqueries.waiting_in(waiting, scope):
+        return type(join)(join.kind, left, right, conditions)
+
+    # One that reads both makes the matches of each preserved row a correlated subquery.
+    if join.kind is JoinKind.FULL:
+        raise scope.context.unsupported("a subquery that reads both sides of a FULL JOIN", node)
+    if join.kind is JoinKind.RIGHT:
+        return DependentJoin(JoinKind.LEFT, right, subqueries.filtered(left, conditions, scope))
+    return DependentJoin(join.kind, left, subqueries.filtered(right, conditions, scope))
+
+
+def _inputs(column: Column, scope: Scope) -> set[Column]:
+    """What a column is computed from, through any subqueries that are not yet joined."""
+    if column not in scope.subqueries:
+        return {column}
+    return {base for each in scope.subqueries[column].inputs() for base in _inputs(each, scope)}

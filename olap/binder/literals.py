@@ -1,0 +1,169 @@
+"""The types and values of literals, and the types that names stand for."""
+
+from olap import types
+from olap.binder.namespace import did_you_mean
+from olap.errors import NotSupportedError, ProgrammingError
+from olap.functions import bind_call, explicit_cast
+from olap.plan.expressions import FALSE, TRUE, Expression, Literal
+from olap.sql import syntax
+from olap.types import MAX_DECIMAL_DIGITS, Type
+
+_TYPES = {
+    name: type_
+    for type_, names in {
+        types.BOOLEAN: "boolean bool logical",
+        types.TINYINT: "tinyint int1",
+        types.SMALLINT: "smallint int2 int16 short",
+        types.INTEGER: "integer int int4 int32 signed integral",
+        types.BIGINT: "bigint int8 int64 long oid",
+        types.HUGEINT: "hugeint int128",
+        types.UTINYINT: "utinyint uint8",
+        types.USMALLINT: "usmallint uint16",
+        types.UINTEGER: "uinteger uint32",
+        types.UBIGINT: "ubigint uint64",
+        types.FLOAT: "float float4 real",
+        types.DOUBLE: "double float8",
+        types.decimal(18, 3): "decimal dec numeric",
+        types.VARCHAR: "varchar text string char bpchar nvarchar",
+        types.BLOB: "blob bytea binary varbinary",
+        types.DATE: "date",
+        types.TIME: "time",
+        types.TIMESTAMP_S: "timestamp_s",
+        types.TIMESTAMP_MS: "timestamp_ms",
+        types.TIMESTAMP: "timestamp datetime timestamp_us",
+        types.TIMESTAMP_NS: "timestamp_ns",
+        types.TIMESTAMPTZ: "timestamptz",
+        types.INTERVAL: "interval",
+        types.NULL: "null",
+    }.items()
+    for name in names.split()
+} | {"timestamp with time zone": types.TIMESTAMPTZ}
+_UNSUPPORTED_TYPES = frozenset(
+    [
+        *("bignum", "bit", "bitstring", "geometry", "guid", "json", "time with time zone"),
+        *(
+            "time_ns",
+            "timestamptz_ns",
+            "timetz",
+            "uhugeint",
+            "uint128",
+            "uuid",
+            "variant",
+            "varint",
+        ),
+    ]
+)
+# By the digits after the seconds' point.
+_TIMESTAMPS = (
+    types.TIMESTAMP_S,
+    *[types.TIMESTAMP_MS] * 3,
+    *[types.TIMESTAMP] * 3,
+    *[types.TIMESTAMP_NS] * 3,
+)
+_FLOAT_BITS, _DOUBLE_BITS = 24, 53  # of the significand
+
+# One of each unit, as (months, days, microseconds).
+_UNITS = {
+    "millennia": (12_000, 0, 0),
+    "centuries": (1200, 0, 0),
+    "decades": (120, 0, 0),
+    "years": (12, 0, 0),
+    "quarters": (3, 0, 0),
+    "months": (1, 0, 0),
+    "weeks": (0, 7, 0),
+    "days": (0, 1, 0),
+    "hours": (0, 0, 3_600_000_000),
+    "minutes": (0, 0, 60_000_000),
+    "seconds": (0, 0, 1_000_000),
+    "milliseconds": (0, 0, 1000),
+    "microseconds": (0, 0, 1),
+}
+_SAFE_AMOUNT_DIGITS = 5  # so many of any unit cannot overflow
+
+
+def bind_number(text: str) -> Literal:
+    """An integer takes the narrowest type from INTEGER up, and a fraction is DECIMAL if it fits."""
+    text = text.replace("_", "")
+    whole, point, fraction = text.lstrip("-").partition(".")
+    digits = whole + fraction
+    if not digits.isdigit() or (point and len(digits) > MAX_DECIMAL_DIGITS):
+        return Literal(float(text), types.DOUBLE)
+    significant = digits.lstrip("0") or "0"
+    if len(significant) <= MAX_DECIMAL_DIGITS + 1:
+        value = -int(significant) if text[0] == "-" else int(significant)
+        if point:
+            return Literal(value, types.decimal(len(digits), len(fraction)))
+        if abs(value) < 2**31:  # DuckDB, too, makes the lowest INTEGER a BIGINT
+            return Literal(value, types.INTEGER)
+        if -(2**63) <= value < 2**63:
+            return Literal(value, types.BIGINT)
+        if -(2**127) <= value < 2**127:
+            return Literal(value, types.HUGEINT)
+    raise NotSupportedError("an integer beyond the range of HUGEINT is not supported")
+
+
+def bind_value(value: str | bytes | bool | None) -> Literal:
+    match value:
+        case str():
+            return Literal(value, types.VARCHAR)
+        case bytes():
+            return Literal(value, types.BLOB)
+        case bool():
+            return TRUE if value else FALSE
+    return Literal(None, types.NULL)
+
+
+def bind_interval(amount: Expression, unit: str) -> Expression:
+    """`INTERVAL amount unit`. Only seconds and milliseconds keep a fraction."""
+    if isinstance(amount, Literal) and amount.type in (types.INTEGER, types.VARCHAR):
+        text = str(amount.value)
+        if text.isascii() and text.isdigit() and len(text) <= _SAFE_AMOUNT_DIGITS:
+            return Literal(tuple([int(text) * part for part in _UNITS[unit]]), types.INTERVAL)
+    amount = explicit_cast(amount, types.DOUBLE)
+    if unit not in ("seconds", "milliseconds"):
+        whole = types.BIGINT if _UNITS[unit][2] else types.INTEGER
+        amount = explicit_cast(bind_call("trunc", [amount]), whole)
+    return bind_call(f"to_{unit}", [amount])
+
+
+def bind_type(node: syntax.TypeName) -> Type:
+    if node.members:
+        return _nested_type(node)
+    name = node.name.lower()
+    if name in _UNSUPPORTED_TYPES:
+        raise NotSupportedError(f"the type {name.upper()} is not supported")
+    if name not in _TYPES:
+        hint = did_you_mean(name, map(str.upper, _TYPES))
+        raise ProgrammingError(f'there is no type "{node.name}"{hint}')
+    return _modified(_TYPES[name], node.modifiers) if node.modifiers else _TYPES[name]
+
+
+def _nested_type(node: syntax.TypeName) -> Type:
+    members = [(name, bind_type(member)) for name, member in node.members]
+    if node.name == "LIST":
+        return types.list_of(members[0][1])
+    if node.name == "MAP":
+        if len(members) != 2:
+            raise ProgrammingError("MAP takes two types, as in MAP(VARCHAR, INTEGER)")
+        return types.map_of(members[0][1], members[1][1])
+    if len({name.lower() for name, _ in members}) < len(members):
+        raise ProgrammingError("the fields of a STRUCT need different names")
+    return types.struct_of(members)
+
+
+def _modified(type_: Type, modifiers: tuple[int, ...]) -> Type:
+    match type_.kind, modifiers:
+        case types.Kind.DECIMAL, (precision,) | (precision, _):
+            scale = modifiers[1] if len(modifiers) == 2 else 0
+            if not 1 <= precision <= MAX_DECIMAL_DIGITS:
+                raise ProgrammingError(f"a DECIMAL has from 1 to {MAX_DECIMAL_DIGITS} digits")
+            if scale > precision:
+                raise ProgrammingError("the scale of a DECIMAL cannot be above its precision")
+            return types.decimal(precision, scale)
+        case types.Kind.VARCHAR, (_,):
+            return type_  # as in DuckDB, the length limits nothing
+        case types.Kind.TIMESTAMP, (digits,) if digits < len(_TIMESTAMPS):
+            return _TIMESTAMPS[digits]
+        case types.Kind.FLOAT, (bits,) if 1 <= bits <= _DOUBLE_BITS:
+            return types.FLOAT if bits <= _FLOAT_BITS else types.DOUBLE
+    raise ProgrammingError(f"{type_.kind} cannot take ({', '.join(map(str, modifiers))})")

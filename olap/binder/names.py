@@ -1,0 +1,142 @@
+"""Find what a name or a star means.
+
+In each scope from the inside out, a name is tried as a table's column, as a column with fields
+after it, as an alias of the select list, and as a whole table.
+"""
+
+from olap.binder.namespace import Entry, ambiguous_table, did_you_mean
+from olap.binder.scope import Scope
+from olap.errors import Error, ProgrammingError
+from olap.functions import bind_call, bind_field, bind_struct
+from olap.plan.expressions import Column, Expression, columns_in
+from olap.sql import syntax
+from olap.types import Kind
+
+# Functions that are called without parentheses, unless a column has the name.
+_BARE_FUNCTIONS = frozenset(
+    ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
+)
+_LONGEST_TABLE_NAME = 3  # database.schema.table
+
+
+def resolve(name: syntax.Name, scope: Scope) -> Entry:
+    try:
+        return _resolve(name, scope)
+    except Error as error:
+        raise error.at(scope.context.source, *name.span) from None
+
+
+def _resolve(name: syntax.Name, scope: Scope) -> Entry:
+    owner: Scope | None = scope
+    while owner is not None:
+        if found := _find(name.parts, owner):
+            entry, used = found
+            if owner is not scope:
+                owner.lent.append(entry.expression)
+            if owner.clause.allows_aggregates and isinstance(entry.expression, Column):
+                owner.mentions.setdefault(entry.expression, name)
+            for part in name.parts[used:]:
+                entry = Entry(part, bind_field(entry.expression, part), entry.table)
+            return entry
+        owner = owner.context.outer
+    if len(name.parts) == 1 and name.parts[0].lower() in _BARE_FUNCTIONS:
+        return Entry(name.parts[0], bind_call(name.parts[0].lower(), []), "")
+    raise _not_found(name.parts, scope)
+
+
+def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
+    """The entry that the first parts name, and how many parts that takes."""
+    namespace = scope.namespace
+    for length in range(min(len(parts) - 1, _LONGEST_TABLE_NAME), 0, -1):
+        if entry := namespace.find_qualified(parts[:length], parts[length]):
+            return entry, length + 1
+    alias = _alias(parts[0], scope)
+    column = namespace.find(parts[0])
+    ungrouped = column and scope.groups is not None and column.expression not in scope.groups
+    if alias and (column is None or ungrouped):
+        column = alias
+    if column and (len(parts) == 1 or column.expression.type.kind in (Kind.STRUCT, Kind.MAP)):
+        return column, 1
+    if relations := namespace.relations_called(parts):
+        if len(relations) > 1:
+            raise ambiguous_table(parts[-1])
+        entries = [entry for entry in relations[0].entries if entry.listed]
+        row = bind_struct([each.name for each in entries], [each.expression for each in entries])
+        return Entry(parts[-1], row, ""), len(parts)
+    return None
+
+
+def _alias(name: str, scope: Scope) -> Entry | None:
+    """An alias of the select list, unless it holds an aggregate where none may be."""
+    alias = scope.aliases.get(name.lower())
+    if alias and not scope.clause.allows_aggregates and holds_aggregate(alias.expression, scope):
+        return None
+    return alias
+
+
+def holds_aggregate(expression: Expression, scope: Scope) -> bool:
+    results = set(scope.aggregates.values())
+    pending = columns_in(expression) if results else []
+    for column in pending:
+        if column in results:
+            return True
+        if subquery := scope.subqueries.get(column):
+            pending += subquery.inputs()
+    return False
+
+
+def _not_found(parts: tuple[str, ...], scope: Scope) -> ProgrammingError:
+    namespaces = [each.namespace for each in scope.chain()]
+    relations = [relation for namespace in namespaces for relation in namespace.relations]
+    if len(parts) == 1:
+        name = parts[0]
+        if name.lower() in scope.aliases:
+            return ProgrammingError(
+                f'"{name}" is an aggregate, which {scope.clause.name} cannot use'
+            )
+        known = [entry.name for namespace in namespaces for entry in namespace.entries]
+        hint = did_you_mean(name, known + [alias.name for alias in scope.aliases.values()])
+        if len(relations) == 1:
+            return ProgrammingError(f'table "{relations[0].name}" has no column "{name}"{hint}')
+        return ProgrammingError(f'there is no column "{name}"{hint}')
+    for length in range(1, len(parts)):
+        for relation in relations:
+            if relation.is_called(parts[:length]):
+                name = parts[length]
+                hint = did_you_mean(name, [entry.name for entry in relation.entries])
+                return ProgrammingError(f'table "{relation.name}" has no column "{name}"{hint}')
+    if column := scope.namespace.find(parts[0]):
+        type_ = column.expression.type
+        return ProgrammingError(f'column "{column.name}" is {type_}, which has no fields')
+    hint = did_you_mean(parts[0], [relation.name for relation in relations])
+    return ProgrammingError(f'the FROM clause has no table "{".".join(parts[:-1])}"{hint}')
+
+
+def resolve_position(position: syntax.Position, scope: Scope) -> Entry:
+    entries = [entry for entry in scope.namespace.entries if entry.listed]
+    if not 1 <= position.number <= len(entries):
+        message = f"there is no column #{position.number}: the FROM clause has {len(entries)}"
+        raise scope.context.error(message, position)
+    return entries[position.number - 1]
+
+
+def star_entries(star: syntax.Star, scope: Scope) -> list[Entry]:
+    """The columns of `*`, `table.*` or `struct.*`, before any are excluded or changed."""
+    namespace = scope.namespace
+    if not namespace.relations:
+        raise scope.context.error("* needs a FROM clause", star)
+    if not star.qualifier:
+        return [entry for entry in namespace.entries if entry.listed]
+    if relations := namespace.relations_called(star.qualifier):
+        if len(relations) > 1:
+            raise ambiguous_table(star.qualifier[-1]).at(scope.context.source, *star.span)
+        return [entry for entry in relations[0].entries if entry.listed]
+    if _find(star.qualifier, scope) is None:
+        raise _not_found((*star.qualifier, "*"), scope).at(scope.context.source, *star.span)
+    struct = resolve(syntax.Name(star.span, star.qualifier), scope)
+    type_ = struct.expression.type
+    if type_.kind is not Kind.STRUCT:
+        raise scope.context.error(f'column "{struct.name}" is {type_}, which has no fields', star)
+    return [
+        Entry(name, bind_field(struct.expression, name), struct.name) for name, _ in type_.fields
+    ]

@@ -1,0 +1,109 @@
+"""The columns that a FROM clause offers, and the names under which they are found."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from olap.errors import ProgrammingError
+from olap.plan.expressions import Expression
+
+# What may stand before a table's name although the FROM clause did not say it.
+_DEFAULT_QUALIFIERS = frozenset(["memory", "temp", "main"])
+
+
+class Entry(NamedTuple):
+    name: str
+    expression: Expression  # a Column, except for the merged key of a FULL JOIN with USING
+    table: str
+    listed: bool = True  # by `*`. False for a second name of a column
+
+
+@dataclass(frozen=True)
+class Relation:
+    """One table of the FROM clause."""
+
+    name: str
+    entries: tuple[Entry, ...]
+    qualifiers: tuple[str, ...] = ()  # the database and schema, as far as they were written
+
+    def is_called(self, path: Sequence[str]) -> bool:
+        if path[-1].lower() != self.name.lower():
+            return False
+        known = _DEFAULT_QUALIFIERS.union(map(str.lower, self.qualifiers))
+        return all(qualifier.lower() in known for qualifier in path[:-1])
+
+    @cached_property
+    def by_name(self) -> dict[str, Entry]:
+        return {entry.name.lower(): entry for entry in self.entries}
+
+
+@dataclass(frozen=True)
+class Namespace:
+    # What `*` and a bare name can mean: the relations' entries, less those that USING merged.
+    entries: tuple[Entry, ...] = ()
+    relations: tuple[Relation, ...] = ()
+
+    def __add__(self, other: Namespace) -> Namespace:
+        return Namespace(self.entries + other.entries, self.relations + other.relations)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Entry | None]:
+        """None for a name that several entries have."""
+        found: dict[str, Entry | None] = {}
+        for entry in self.entries:
+            key = entry.name.lower()
+            found[key] = None if key in found else entry
+        return found
+
+    def find(self, name: str) -> Entry | None:
+        key = name.lower()
+        entry = self._by_name.get(key)
+        if entry is None and key in self._by_name:
+            choices = [f'"{e.table}.{e.name}"' for e in self.entries if e.name.lower() == key]
+            raise ProgrammingError(f'column "{name}" is ambiguous. Write {" or ".join(choices)}')
+        return entry
+
+    def find_qualified(self, path: Sequence[str], name: str) -> Entry | None:
+        key = name.lower()
+        found = [each.by_name[key] for each in self.relations_called(path) if key in each.by_name]
+        if len(found) > 1:
+            raise ambiguous_table(path[-1])
+        return found[0] if found else None
+
+    def relations_called(self, path: Sequence[str]) -> list[Relation]:
+        return [relation for relation in self.relations if relation.is_called(path)]
+
+
+def of_table(
+    table: str, columns: Iterable[tuple[str, Expression]], qualifiers: tuple[str, ...] = ()
+) -> Namespace:
+    """The namespace of one table. A name that repeats is numbered: `a`, `a_1`."""
+    entries = []
+    repeats: dict[str, int] = {}
+    for name, expression in columns:
+        unique, key = name, name.lower()
+        while unique.lower() in repeats:
+            repeats[key] += 1
+            unique = f"{name}_{repeats[key]}"
+        repeats[unique.lower()] = 0
+        entries.append(Entry(unique, expression, table))
+    return of_relation(Relation(table, tuple(entries), qualifiers))
+
+
+def of_relation(relation: Relation) -> Namespace:
+    return Namespace(relation.entries, (relation,))
+
+
+def ambiguous_table(name: str) -> ProgrammingError:
+    return ProgrammingError(f'several tables are called "{name}". Give each an alias with AS')
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error. Case is ignored, and the name shown keeps its own."""
+    spellings = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), spellings, n=1)
+    return f'. Did you mean "{spellings[close[0]]}"?' if close else ""

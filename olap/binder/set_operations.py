@@ -1,0 +1,99 @@
+"""Bind UNION, INTERSECT and EXCEPT, and VALUES: the queries that put unlike rows into one shape."""
+
+from collections.abc import Sequence
+
+from olap import functions, types
+from olap.binder import expressions, selects, subqueries
+from olap.binder.namespace import Namespace
+from olap.binder.scope import Clause, Context, Scope
+from olap.errors import Error, ProgrammingError
+from olap.plan.expressions import Column, Expression
+from olap.plan.nodes import Aggregate, Join, JoinKind, Plan, Project, Query, UnionAll, Values
+from olap.sql import syntax
+from olap.types import Kind, Type
+
+_VALUES = Clause("VALUES")
+
+
+def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Context) -> Query:
+    if node.all and node.word != "UNION":
+        raise context.unsupported(f"{node.word} ALL", node)
+    names = operands[0].names
+    for operand, written in zip(operands, node.operands, strict=True):
+        if len(operand.names) != len(names):
+            counts = f"this query has {len(operand.names)} columns, but the first has {len(names)}"
+            raise context.error(f"the sides of {node.word} must be alike: {counts}", written)
+    try:
+        by_column = zip(*[operand.outputs for operand in operands], strict=True)
+        columns = [
+            Column(name, _shared_type([each.type for each in inputs]))
+            for name, inputs in zip(names, by_column, strict=True)
+        ]
+        sides = [_cast(operand.plan, operand.outputs, columns) for operand in operands]
+    except Error as error:
+        raise error.at(context.source, *node.span) from None
+
+    plan: Plan
+    if node.word == "UNION":
+        plan = _union_all(sides, columns)
+        if node.all:
+            return Query(plan, plan.columns, names)
+    else:
+        left, right = sides
+        pairs = zip(left.columns, right.columns, strict=True)
+        same = tuple([functions.bind_call("is_not_distinct_from", pair) for pair in pairs])
+        plan = Join(JoinKind.SEMI if node.word == "INTERSECT" else JoinKind.ANTI, left, right, same)
+    plan = Aggregate(plan, {column.fresh(): column for column in plan.columns}, {})
+    return Query(plan, plan.columns, names)
+
+
+def _shared_type(inputs: Sequence[Type]) -> Type:
+    """As in a CASE, except that text takes in values of any type."""
+    try:
+        return functions.common_type([Column("", type_) for type_ in inputs])
+    except ProgrammingError:
+        if types.VARCHAR in inputs:
+            return types.VARCHAR
+        typed = [type_ for type_ in inputs if type_.kind is not Kind.NULL]
+        if all(type_.kind is Kind.LIST for type_ in typed):
+            return types.list_of(_shared_type([type_.element for type_ in typed]))
+        raise
+
+
+def _cast(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:
+    """A plan whose columns are the values, with the types of `shape`."""
+    pairs = zip(shape, values, strict=True)
+    return Project(
+        plan, {like.fresh(): functions.cast_to(value, like.type) for like, value in pairs}
+    )
+
+
+def _union_all(inputs: Sequence[Plan], columns: Sequence[Column]) -> Plan:
+    by_column = zip(*[plan.columns for plan in inputs], strict=True)
+    return UnionAll(tuple(inputs), dict(zip(columns, by_column, strict=True)))
+
+
+def bind_values(node: syntax.Values, context: Context) -> Query:
+    scope = Scope(context, Namespace(), _VALUES)
+    reads = context.outer_reads()
+    rows = [expressions.bind_all(row, scope) for row in node.rows]
+    columns: list[Column] = []
+    cast_columns = []
+    try:
+        for values in zip(*rows, strict=True):
+            type_ = functions.common_type(values)
+            columns.append(Column(f"col{len(columns)}", type_))
+            cast_columns.append([functions.cast_to(value, type_) for value in values])
+    except Error as error:
+        raise error.at(context.source, *node.span) from None
+    cast_rows = tuple(zip(*cast_columns, strict=True))
+
+    plan: Plan = Values(tuple(columns), cast_rows)
+    if scope.subqueries or context.outer_reads() > reads:
+        # A Values node reads no input, so each row becomes a SELECT.
+        inputs = [
+            _cast(subqueries.attach(selects.one_row(), row, scope), row, columns)
+            for row in cast_rows
+        ]
+        plan = inputs[0] if len(inputs) == 1 else _union_all(inputs, columns)
+    return Query(plan, plan.columns, tuple([column.name for column in columns]))

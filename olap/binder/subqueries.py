@@ -1,0 +1,97 @@
+"""Bind the subqueries of expressions, and join them to the rows that they are evaluated for.
+
+Each is a column of a join: a scalar subquery of a SINGLE join, and all others of a MARK join.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from olap import functions, types
+from olap.binder import expressions, queries
+from olap.binder.scope import Scope, Subquery
+from olap.errors import ProgrammingError
+from olap.plan.expressions import TRUE, And, Column, Expression, Or, columns_in
+from olap.plan.nodes import DependentJoin, Filter, Join, JoinKind, Mark, Plan, Query
+from olap.sql import syntax
+
+
+def _bind_inner(node: syntax.Query, scope: Scope) -> tuple[Query, tuple[Expression, ...]]:
+    already_lent = len(scope.lent)
+    query = queries.bind(node, scope.inner_context())
+    return query, tuple(scope.lent[already_lent:])
+
+
+def _check_width(query: Query, wanted: int) -> None:
+    if len(query.outputs) != wanted:
+        raise ProgrammingError(f"the subquery has {len(query.outputs)} columns, and needs {wanted}")
+
+
+def bind_scalar(node: syntax.Subquery, scope: Scope) -> Column:
+    query, reads = _bind_inner(node.query, scope)
+    _check_width(query, 1)
+    scope.subqueries[query.outputs[0]] = Subquery(query.plan, None, reads)
+    return query.outputs[0]
+
+
+def bind_exists(node: syntax.Exists, scope: Scope) -> Column:
+    query, reads = _bind_inner(node.query, scope)
+    mark = Mark(Column("exists", types.BOOLEAN), TRUE)
+    scope.subqueries[mark.column] = Subquery(query.plan, mark, reads)
+    return mark.column
+
+
+def bind_any(node: syntax.AnyComparison, scope: Scope) -> Column:
+    query, reads = _bind_inner(node.query, scope)
+    match node.value:
+        case syntax.Call(name="row", arguments=fields) if len(query.outputs) > 1:
+            values = expressions.bind_all(fields, scope)
+        case value:
+            values = [expressions.bind(value, scope)]
+    _check_width(query, len(values))
+    pairs = zip(values, query.outputs, strict=True)
+    tests = tuple([functions.bind_call(node.symbol, pair) for pair in pairs])
+    if len(tests) == 1:
+        test = tests[0]
+    elif node.symbol in ("=", "<>"):
+        test = And(tests) if node.symbol == "=" else Or(tests)
+    else:
+        raise scope.context.unsupported(f"{node.symbol} between a row and a subquery", node)
+    mark = Mark(Column("any", types.BOOLEAN), test)
+    scope.subqueries[mark.column] = Subquery(query.plan, mark, reads)
+    return mark.column
+
+
+def waiting_in(values: Iterable[Expression], scope: Scope) -> list[Column]:
+    """The columns in these expressions that stand for subqueries which are not yet joined."""
+    if not scope.subqueries:
+        return []
+    return [column for column in columns_in(*values) if column in scope.subqueries]
+
+
+def attach(plan: Plan, values: Iterable[Expression], scope: Scope) -> Plan:
+    """The plan, with a join for each subquery that the expressions still wait for."""
+    for column in waiting_in(values, scope):
+        if subquery := scope.subqueries.pop(column, None):  # else an earlier one has needed it
+            plan = attach(plan, subquery.inputs(), scope)
+            join = DependentJoin if columns_in(*subquery.reads) else Join
+            kind = JoinKind.SINGLE if subquery.mark is None else JoinKind.MARK
+            plan = join(kind, plan, subquery.plan, (), subquery.mark)
+    return plan
+
+
+def filtered(plan: Plan, conditions: Sequence[Expression], scope: Scope) -> Plan:
+    """The rows that meet the conditions. Subqueries run only for those that meet the others."""
+    plain, waiting = split_conditions(conditions, scope)
+    if plain:
+        plan = Filter(plan, plain)
+    return Filter(attach(plan, waiting, scope), waiting) if waiting else plan
+
+
+def split_conditions(
+    conditions: Sequence[Expression], scope: Scope
+) -> tuple[tuple[Expression, ...], tuple[Expression, ...]]:
+    """The conditions that wait for no subquery, and those that do."""
+    plain: list[Expression] = []
+    waiting: list[Expression] = []
+    for condition in conditions:
+        (waiting if waiting_in([condition], scope) else plain).append(condition)
+    return tuple(plain), tuple(waiting)

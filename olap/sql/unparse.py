@@ -1,0 +1,224 @@
+"""Syntax as DuckDB prints it, which is the name of a result column without an alias."""
+
+from collections.abc import Iterable
+
+from olap.sql import syntax
+from olap.sql.keywords import COLUMN_NAMES, NOT_NAMES
+
+_PREFIX_SYMBOLS = frozenset("-+~@")
+_FRACTIONAL_UNITS = frozenset(["seconds", "milliseconds"])
+_WIDE_UNITS = frozenset(["hours", "minutes", "microseconds"])
+_TIMESTAMP_BY_DIGITS = ("TIMESTAMP_S", *["TIMESTAMP_MS"] * 3, *["TIMESTAMP"] * 3)
+
+
+def column_name(node: syntax.Expression) -> str:
+    return node.parts[-1] if isinstance(node, syntax.Name) else unparse(node)
+
+
+def unparse(node: syntax.Expression) -> str:
+    match node:
+        case syntax.Name():
+            return _dotted(node.parts)
+        case syntax.Number():
+            return node.text
+        case syntax.Constant():
+            return _constant(node.value)
+        case syntax.Call():
+            return _call(node)
+        case syntax.Operator():
+            return _operator(node)
+        case syntax.Logical():
+            return "(" + f" {node.word} ".join([unparse(each) for each in node.operands]) + ")"
+        case syntax.Cast():
+            return f"{'TRY_' * node.lenient}CAST({unparse(node.value)} AS {_type(node.type)})"
+        case syntax.Between():
+            return f"({unparse(node.value)} BETWEEN {unparse(node.low)} AND {unparse(node.high)})"
+        case syntax.InList():
+            return f"({unparse(node.value)} IN ({_list(node.items)}))"
+        case syntax.Case():
+            return _case(node)
+        case syntax.Interval():
+            return _interval(node)
+        case syntax.Parameter():
+            return f"${node.key}"
+        case syntax.Position():
+            return f"#{node.number}"
+        case syntax.Star():
+            return _star(node)
+        case syntax.NamedArgument():
+            return f"{_quoted(node.name)} := {unparse(node.value)}"
+        case syntax.Subscript():
+            return f"{unparse(node.value)}[{unparse(node.index)}]"
+        case syntax.Slice():
+            ends = ["" if end is None else unparse(end) for end in (node.first, node.last)]
+            return f"{unparse(node.value)}[{':'.join(ends)}]"
+        case syntax.FieldAccess():
+            return f"({unparse(node.value)}).{_quoted(node.name)}"
+        case syntax.Subquery():
+            return f"({_query(node.query)})"
+        case syntax.Exists():
+            return f"EXISTS({_query(node.query)})"
+        case syntax.AnyComparison():
+            return f"({unparse(node.value)} {_symbol(node.symbol)} ANY({_query(node.query)}))"
+
+
+def _quoted(name: str) -> str:
+    key = name.upper()
+    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in COLUMN_NAMES:
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _dotted(parts: Iterable[str]) -> str:
+    return ".".join(map(_quoted, parts))
+
+
+def _names(names: tuple[str, ...]) -> str:
+    return f"({', '.join(map(_quoted, names))})" if names else ""
+
+
+def _list(nodes: Iterable[syntax.Expression]) -> str:
+    return ", ".join([unparse(node) for node in nodes])
+
+
+def _symbol(symbol: str) -> str:
+    return "!=" if symbol == "<>" else symbol
+
+
+def _constant(value: str | bytes | bool | None) -> str:
+    match value:
+        case str():
+            return "'" + value.replace("'", "''") + "'"
+        case bytes():
+            return f"X'{value.hex().upper()}'"
+        case bool():
+            return "true" if value else "false"
+    return "NULL"
+
+
+def _operator(node: syntax.Operator) -> str:
+    symbol = node.symbol
+    if symbol == "ARRAY":
+        return f"(ARRAY[{_list(node.operands)}])"
+    first = unparse(node.operands[0])
+    if len(node.operands) == 2:
+        return f"({first} {_symbol(symbol)} {unparse(node.operands[1])})"
+    if symbol in _PREFIX_SYMBOLS:
+        return f"({symbol}({first}))"
+    return f"(NOT {first})" if symbol == "NOT" else f"({first} {symbol})"
+
+
+def _call(node: syntax.Call) -> str:
+    if node.name in ("coalesce", "ifnull"):
+        name = "COALESCE"
+    elif node.name == "count" and not node.arguments:
+        name = "count_star"
+    else:
+        name = _dotted([*node.qualifier, node.name])
+    text = f"{name}({'DISTINCT ' * node.distinct}{_list(node.arguments)})"
+    return text if node.filter is None else f"{text} FILTER (WHERE {unparse(node.filter)})"
+
+
+def _case(node: syntax.Case) -> str:
+    text = "CASE "
+    subject = None if node.subject is None else unparse(node.subject)
+    for when, then in node.branches:
+        condition = unparse(when) if subject is None else f"({subject} = {unparse(when)})"
+        text += f" WHEN ({condition}) THEN ({unparse(then)})"
+    return f"{text} ELSE {'NULL' if node.otherwise is None else unparse(node.otherwise)} END"
+
+
+def _interval(node: syntax.Interval) -> str:
+    amount = f"CAST({unparse(node.amount)} AS DOUBLE)"
+    if node.unit not in _FRACTIONAL_UNITS:
+        amount = f"CAST(trunc({amount}) AS {'BIGINT' if node.unit in _WIDE_UNITS else 'INTEGER'})"
+    return f"to_{node.unit}({amount})"
+
+
+def _type(node: syntax.TypeName) -> str:
+    if node.members and node.name == "LIST":
+        return f"{_type(node.members[0][1])}[]"
+    if node.name == "TIMESTAMP" and node.modifiers:
+        digits = node.modifiers[0]
+        return _TIMESTAMP_BY_DIGITS[digits] if digits <= 6 else "TIMESTAMP_NS"
+    details = [str(modifier) for modifier in node.modifiers]
+    details += [f"{_quoted(name)} {_type(t)}" if name else _type(t) for name, t in node.members]
+    return f"{node.name}({', '.join(details)})" if details else node.name
+
+
+def _star(node: syntax.Star) -> str:
+    changes = {
+        "EXCLUDE": [unparse(name) for name in node.exclude],
+        "REPLACE": [f"{unparse(value)} AS {unparse(name)}" for name, value in node.replace],
+        "RENAME": [f"{unparse(old)} AS {_quoted(new)}" for old, new in node.rename],
+    }
+    text = f"{_dotted(node.qualifier)}.*" if node.qualifier else "*"
+    return text + "".join(f" {word} ({', '.join(each)})" for word, each in changes.items() if each)
+
+
+def _query(node: syntax.Query) -> str:
+    tables = [
+        f"{_quoted(table.name)}{_names(table.column_names)} AS ({_query(table.query)})"
+        for table in node.common_tables
+    ]
+    text = f"WITH {', '.join(tables)} " if tables else ""
+    match node.body:
+        case syntax.Select() as select:
+            text += _select(select)
+        case syntax.Values(rows=rows):
+            values = ", ".join([f"({_list(row)})" for row in rows])
+            text += f"SELECT * FROM (VALUES {values}) AS valueslist"
+        case syntax.SetOperation() as operation:
+            word = f" {operation.word}{' ALL' * operation.all} "
+            text += word.join([f"({_query(operand)})" for operand in operation.operands])
+        case syntax.Query() as inner:
+            text += f"({_query(inner)})"
+    if node.order_by:
+        text += f" ORDER BY {', '.join([_ordering(each) for each in node.order_by])}"
+    return text + _clause("LIMIT", node.limit) + _clause("OFFSET", node.offset)
+
+
+def _clause(word: str, node: syntax.Expression | None) -> str:
+    return "" if node is None else f" {word} {unparse(node)}"
+
+
+def _ordering(ordering: syntax.Ordering) -> str:
+    nulls = {None: "", True: " NULLS FIRST", False: " NULLS LAST"}[ordering.nulls_first]
+    return unparse(ordering.expression) + " DESC" * ordering.descending + nulls
+
+
+def _select(node: syntax.Select) -> str:
+    text = "SELECT " + "DISTINCT " * node.distinct
+    if node.distinct_on:
+        text += f"DISTINCT ON ({_list(node.distinct_on)}) "
+    items = [
+        unparse(item.expression) + ("" if item.alias is None else f" AS {_quoted(item.alias)}")
+        for item in node.items
+    ]
+    text += ", ".join(items)
+    if node.source is not None:
+        text += f" FROM {_source(node.source)}"
+    text += _clause("WHERE", node.where)
+    if node.group_by is not None or node.group_by_all:
+        text += f" GROUP BY {'ALL' if node.group_by_all else _list(node.group_by or ()) or '()'}"
+    return text + _clause("HAVING", node.having)
+
+
+def _source(node: syntax.Source) -> str:
+    match node:
+        case syntax.NamedTable():
+            return _dotted(node.parts)
+        case syntax.TableFunction():
+            return f"{_quoted(node.name)}({_list(node.arguments)})"
+        case syntax.DerivedTable():
+            return f"({_query(node.query)})"
+        case syntax.Aliased():
+            return f"{_source(node.source)} AS {_quoted(node.name)}{_names(node.column_names)}"
+    left, right = _source(node.left), _source(node.right)
+    if node.natural:
+        return f"({left} NATURAL {node.type} JOIN {right})"
+    if node.using:
+        return f"({left} {node.type} JOIN {right} USING ({_list(node.using)}))"
+    if node.condition is None:
+        return f"{left} , {right}"
+    return f"({left} {node.type} JOIN {right} ON ({unparse(node.condition)}))"
