@@ -63,7 +63,9 @@ def can_fail(expression: Expression) -> bool:
 
 def is_volatile(expression: Expression) -> bool:
     """Whether the expression must be computed anew for each row and each mention."""
-    return any(isinstance(n, Call) and FUNCTIONS[n.name].volatile for n in walk(expression))
+    # The executor's own calls are not in the registry.
+    functions = (FUNCTIONS.get(node.name) for node in walk(expression) if isinstance(node, Call))
+    return any(function is not None and function.volatile for function in functions)
 
 
 def propagates_nulls(call: Call) -> bool:
