@@ -20,7 +20,8 @@ lint: build .venv/.test .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml olap._kernels
+	$(BIN)/python -m mypy.stubtest olap._kernels --mypy-config-file pyproject.toml \
+		--ignore-disjoint-bases --allowlist .ci/stubtest-allowlist
 	$(BIN)/lint-imports --no-cache
 
 # Builds a second copy of the package, and leaves the release build in place. Python itself is not

@@ -3,10 +3,10 @@
 pandas and Polars are looked up among the loaded modules: whoever has a frame has imported them.
 """
 
-import datetime
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap.errors import DataError, NotSupportedError, ProgrammingError
-from olap.formats.buffers import array_of
+from olap.formats.buffers import array_of, validity_of
 from olap.formats.frame import Frame, Stream
 from olap.formats.readable import distinct_names, field_type
 from olap.plan.table import Table
@@ -161,10 +161,29 @@ def _object_column(values: NDArray[Any]) -> _Column:
     kinds = set(map(type, values))
     if kinds <= {str, type(None)} and str in kinds:
         return _Column(pa.string(), partial(_converted, values, pa.string()))
-    if datetime.date in kinds and any(kind.__name__ in ("datetime", "Timestamp") for kind in kinds):
-        raise ValueError("it has both dates and datetimes")  # pyarrow would drop the times
     try:
         converted = _converted(values, None)
     except OverflowError:
         converted = _converted(values, pa.decimal128(38, 0))
+    if pa.types.is_temporal(converted.type):
+        converted = _exact_times(values, converted)
     return _Column(converted.type, lambda: converted)
+
+
+def _exact_times(values: NDArray[Any], converted: pa.Array) -> pa.Array:
+    """pyarrow takes the type of the first object, and cuts the others down to it."""
+    present, arrow = values[validity_of(converted)], converted.type
+
+    def seen(attribute: str) -> set[object]:
+        return set(map(getattr, present, repeat(attribute), repeat(None)))
+
+    if pa.types.is_date(arrow) and seen("hour") != {None}:
+        raise ValueError("it has both dates and datetimes")
+    zones = seen("tzinfo")
+    if zones != {None} and (None in zones or pa.types.is_time(arrow)):
+        raise ValueError("it has time zones that its type would lose")
+    if any(seen("nanosecond")):
+        return _converted(values, pa.timestamp("ns", arrow.tz))
+    if any(seen("nanoseconds")):
+        return _converted(values, pa.duration("ns"))
+    return converted

@@ -65,8 +65,6 @@ class Session:
             case commands.Describe():
                 return _describe(bind(command.query))
             case commands.CreateView():
-                if statement.parameters:
-                    raise ProgrammingError("a view cannot have parameters")
                 view = _view(command, statement.source, bind(command.query))
                 self.namespace.create_view(command, view)
             case commands.DropView():

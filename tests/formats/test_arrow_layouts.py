@@ -34,7 +34,7 @@ def frame(values: pa.Array) -> Frame:
     ids=str,
 )
 def test_sql_types_are_duckdbs(arrow):
-    expected = str(duckdb.from_arrow(pa.table({"v": pa.nulls(0, arrow)})).types[0])
+    expected = str(duckdb.connect().from_arrow(pa.table({"v": pa.nulls(0, arrow)})).types[0])
     assert str(sql_type(arrow)) == expected
     assert sql_type(arrow_type(sql_type(arrow))) == sql_type(arrow)
 
