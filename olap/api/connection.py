@@ -180,6 +180,10 @@ class Connection:
     def _parse(self, query: str) -> list[Statement]:
         if not isinstance(query, str):
             raise ProgrammingError(f"SQL must be a str, not {type(query).__name__}")
+        try:
+            query.encode()
+        except UnicodeEncodeError as error:
+            raise ProgrammingError(f"the SQL is not valid Unicode: {error}") from None
         return self._open_session().parse(query)
 
     def _run(self, query: str, parameters: Parameters, caller: FrameType) -> Rows:

@@ -169,7 +169,7 @@ def _end_of_records(data: bytes, quote: bytes, closed: re.Pattern[bytes]) -> int
     # A carriage return at the very end may be half of a line break.
     limit = len(data) - data.endswith(b"\r")
     while True:
-        end = (data.rfind(b"\n", 0, limit) + 1) or (data.rfind(b"\r", 0, limit) + 1)
+        end = max(data.rfind(b"\n", 0, limit), data.rfind(b"\r", 0, limit)) + 1
         limit = _open_quote(data[:end], quote, closed)
         if limit < 0:
             return end

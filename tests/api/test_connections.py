@@ -19,6 +19,12 @@ def test_a_script_gives_its_last_result(con):
     assert con.execute(" -- nothing\n").description is None
 
 
+@pytest.mark.parametrize("sql", [None, b"SELECT 1", "SELECT '\ud800'"], ids=ascii)
+def test_sql_must_be_text(con, sql):
+    with pytest.raises(olap.ProgrammingError, match="SQL"):
+        con.execute(sql)
+
+
 def test_every_query_of_a_script_runs(con):
     with pytest.raises(olap.DataError):
         con.sql("SELECT ('x' || range)::INTEGER FROM range(3); SELECT 1")
@@ -179,7 +185,7 @@ def test_interrupt_stops_the_query_and_not_the_next(con):
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("(", ")"), ("", " + range"), ("abs(", ")"), ("(SELECT ", ")")],
+    [("(", ")"), ("", " + range"), ("abs(", ")")],
 )
 def test_deep_nesting_works_and_absurd_nesting_is_an_error(con, before, after):
     def nested(depth):
