@@ -45,9 +45,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 value = bind(node.value, scope)
                 return functions.explicit_cast(value, literals.bind_type(node.type), node.lenient)
             case syntax.Between():
-                value, low, high = bind_all((node.value, node.low, node.high), scope)
-                tests = (">=", [value, low]), ("<=", [value, high])
-                return And(tuple([functions.bind_call(*test) for test in tests]))
+                return _between(*bind_all((node.value, node.low, node.high), scope))
             case syntax.InList():
                 return functions.bind_in(bind(node.value, scope), bind_all(node.items, scope))
             case syntax.Case():
@@ -74,7 +72,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
             case syntax.Star():
                 raise ProgrammingError("* can only be a whole item of a select list")
             case syntax.NamedArgument():
-                raise ProgrammingError("this function takes no named arguments")
+                raise NotSupportedError("a named argument of this function is not supported")
     except Error as error:
         # Not `raise ... from`: each level of a deep expression would chain the error anew.
         error.at(scope.context.source, *node.span)
@@ -127,6 +125,14 @@ def _operator(node: syntax.Operator, scope: Scope) -> Expression:
             "not", [functions.bind_call(_FUNCTION_NAMES[symbol[1:]], operands)]
         )
     return functions.bind_call(_FUNCTION_NAMES.get(symbol, symbol), operands)
+
+
+def _between(value: Expression, low: Expression, high: Expression) -> Expression:
+    if (low.type == types.VARCHAR) != (high.type == types.VARCHAR) and value.type != types.VARCHAR:
+        # A bound in quotes is read as the type of all three, not of the value alone.
+        type_ = functions.common_type([e for e in (value, low, high) if e.type != types.VARCHAR])
+        low, high = functions.cast_to(low, type_), functions.cast_to(high, type_)
+    return And((functions.bind_call(">=", [value, low]), functions.bind_call("<=", [value, high])))
 
 
 def _case(node: syntax.Case, scope: Scope) -> Expression:

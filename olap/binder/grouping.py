@@ -14,24 +14,35 @@ _GROUP_BY = Clause("GROUP BY")
 
 
 def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list[Expression] | None:
-    """The keys, or None where the query does not ask for groups."""
+    """The keys, or None if nothing so far makes the query one of groups."""
     if node.group_by_all:
         keys = [each.expression for each in outputs]
         if not scope.aggregates:
             return keys
         return [key for key in keys if columns_in(key) and not names.holds_aggregate(key, scope)]
     if node.group_by is None:
-        return None
+        return [] if scope.aggregates or node.having is not None else None
     scope.clause = _GROUP_BY
     keys = []
     for key in node.group_by:
-        if (output := ordering.by_ordinal(key, outputs, scope)) is None:
+        output = ordering.by_ordinal(key, outputs, scope)
+        if output is None and scope.subqueries:
+            output = _same_item(key, node, outputs)
+        if output is None:
             keys.append(expressions.bind(key, scope))
         elif names.holds_aggregate(output.expression, scope):
             raise scope.context.error("an aggregate cannot be used in GROUP BY", key)
         else:
             keys.append(output.expression)
     return keys
+
+
+def _same_item(key: syntax.Expression, node: syntax.Select, outputs: list[Entry]) -> Entry | None:
+    """The output that is written like the key. Bound again, its subqueries would be other ones."""
+    items = [item.expression for item in node.items]
+    if key not in items or any(isinstance(item, syntax.Star) for item in items):
+        return None
+    return outputs[items.index(key)]
 
 
 def aggregate(

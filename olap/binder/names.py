@@ -1,12 +1,12 @@
 """Find what a name or a star means.
 
 In each scope from the inside out, a name is tried as a table's column, as a column with fields
-after it, as an alias of the select list, and as a whole table.
+after it, as an alias of the select list (also `alias.name`), and as a whole table.
 """
 
 from olap.binder.namespace import Entry, ambiguous_table, did_you_mean
 from olap.binder.scope import Scope
-from olap.errors import Error, ProgrammingError
+from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions import bind_call, bind_field, bind_struct
 from olap.plan.expressions import Column, Expression, columns_in
 from olap.sql import syntax
@@ -14,7 +14,10 @@ from olap.types import Kind
 
 # Functions that are called without parentheses, unless a column has the name.
 _BARE_FUNCTIONS = frozenset(
-    ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
+    [
+        *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"),
+        *("current_catalog", "current_role", "current_schema", "current_user", "session_user"),
+    ]
 )
 _LONGEST_TABLE_NAME = 3  # database.schema.table
 
@@ -40,8 +43,15 @@ def _resolve(name: syntax.Name, scope: Scope) -> Entry:
             return entry
         owner = owner.context.outer
     if len(name.parts) == 1 and name.parts[0].lower() in _BARE_FUNCTIONS:
-        return Entry(name.parts[0], bind_call(name.parts[0].lower(), []), "")
+        return Entry(name.parts[0], _bare_call(name.parts[0].lower()), "")
     raise _not_found(name.parts, scope)
+
+
+def _bare_call(name: str) -> Expression:
+    try:
+        return bind_call(name, [])
+    except ProgrammingError:
+        raise NotSupportedError(f"{name} is not supported") from None
 
 
 def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
@@ -57,12 +67,14 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
         column = alias
     if column and (len(parts) == 1 or column.expression.type.kind in (Kind.STRUCT, Kind.MAP)):
         return column, 1
-    if relations := namespace.relations_called(parts):
+    if len(parts) > 1 and parts[0].lower() == "alias" and (alias := _alias(parts[1], scope)):
+        return alias, 2
+    if len(parts) == 1 and (relations := namespace.relations_called(parts)):
         if len(relations) > 1:
-            raise ambiguous_table(parts[-1])
+            raise ambiguous_table(parts[0])
         entries = [entry for entry in relations[0].entries if entry.listed]
         row = bind_struct([each.name for each in entries], [each.expression for each in entries])
-        return Entry(parts[-1], row, ""), len(parts)
+        return Entry(parts[0], row, ""), 1
     return None
 
 

@@ -1,6 +1,6 @@
 """Bind a query: its CTEs, its body, and the ORDER BY and LIMIT after it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from olap.binder import common_tables, ordering, selects, set_operations
@@ -20,36 +20,50 @@ def bind(node: syntax.Query, context: Context) -> Query:
             query = selects.bind_select(select, node.order_by, context)
         case syntax.Values() as values:
             query = set_operations.bind_values(values, context)
-            query = _sorted(query, [query], node.order_by, context)
+            query = _sorted(query, [query], node, context)
         case syntax.SetOperation() as operation:
             operands = [bind(operand, context) for operand in operation.operands]
             query = set_operations.combine(operation, operands, context)
-            query = _sorted(query, operands, node.order_by, context)
+            query = _sorted(query, operands, node, context)
         case syntax.Query() as inner:
             query = bind(inner, context)
-            query = _sorted(query, [query], node.order_by, context)
+            query = _sorted(query, [query], node, context)
     return Query(ordering.limited(query.plan, node, context), query.outputs, query.names)
 
 
-def _sorted(
-    query: Query, operands: Sequence[Query], order_by: tuple[syntax.Ordering, ...], context: Context
-) -> Query:
-    """Sort a finished result, whose columns go by the names that any operand gave them."""
-    if not order_by:
+def _sorted(query: Query, operands: Sequence[Query], node: syntax.Query, context: Context) -> Query:
+    """Sort a finished result, whose columns go by any name or words that an operand gave them."""
+    if not node.order_by:
         return query
     namespace = of_table("unnamed_subquery", zip(query.names, query.outputs, strict=True))
     scope = Scope(context, namespace, _ORDER_BY)
     for operand in operands:
         for name, column in zip(operand.names, query.outputs, strict=True):
             scope.aliases.setdefault(name.lower(), Entry(name, column, ""))
+    for items in _select_lists(node):
+        for item, column in zip(items, query.outputs, strict=True):
+            for name in filter(None, (item.alias, column_name(item.expression))):
+                scope.aliases.setdefault(name.lower(), Entry(name, column, ""))
 
     def by_name(each: syntax.Ordering) -> syntax.Ordering:
-        """`t.a` and `a + 1` mean the columns that were selected by those very words."""
         key, name = each.expression, column_name(each.expression)
-        if isinstance(key, syntax.Number) or name.lower() not in scope.aliases:
+        if isinstance(key, syntax.Number | syntax.Constant) or name.lower() not in scope.aliases:
             return each
         return replace(each, expression=syntax.Name(key.span, (name,)))
 
     outputs = [Entry(*pair, "") for pair in zip(query.names, query.outputs, strict=True)]
-    order = ordering.bind_order(tuple(map(by_name, order_by)), outputs, scope)
+    order = ordering.bind_order(tuple(map(by_name, node.order_by)), outputs, scope)
     return selects.project(query.plan, outputs, order, [], scope)
+
+
+def _select_lists(node: syntax.Query) -> Iterator[tuple[syntax.SelectItem, ...]]:
+    """Those of a query's operands in which each item is one column."""
+    match node.body:
+        case syntax.Select(items=items):
+            if not any(isinstance(item.expression, syntax.Star) for item in items):
+                yield items
+        case syntax.SetOperation(operands=operands):
+            for operand in operands:
+                yield from _select_lists(operand)
+        case syntax.Query() as inner:
+            yield from _select_lists(inner)

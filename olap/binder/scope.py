@@ -85,7 +85,7 @@ class Scope:
     namespace: Namespace
     clause: Clause
     aliases: dict[str, Entry] = field(default_factory=dict)
-    # Once rows are grouped, a column that is not among these gives way to an alias of its name.
+    # The keys, while HAVING is bound: there any other column gives way to an alias of its name.
     groups: list[Expression] | None = None
     aggregates: dict[AggregateCall, Column] = field(default_factory=dict)
     subqueries: dict[Column, Subquery] = field(default_factory=dict)

@@ -54,6 +54,8 @@ def expand_star(star: syntax.Star, scope: Scope) -> list[Entry]:
     for name in star.exclude:
         for place in places(name):
             del kept[place]
+        if len(name.parts) > 1 and not star.qualifier:
+            _refuse_half_of_key(name, star, scope)
     for name, value in star.replace:
         replacement = Entry(name.parts[-1], expressions.bind(value, scope), "")
         kept.update(dict.fromkeys(places(name), replacement))
@@ -61,3 +63,13 @@ def expand_star(star: syntax.Star, scope: Scope) -> list[Entry]:
         for place in places(name):
             kept[place] = entries[place]._replace(name=new_name)
     return list(kept.values())
+
+
+def _refuse_half_of_key(name: syntax.Name, star: syntax.Star, scope: Scope) -> None:
+    """Excluding only the shown half of a USING key would have to bring out the hidden half."""
+    *_, table, column = map(str.lower, name.parts)
+    shown = {(each.table.lower(), each.name.lower()) for each in scope.namespace.entries}
+    excluded = {tuple(map(str.lower, each.parts[-2:])) for each in star.exclude}
+    halves = {(r.name.lower(), column) for r in scope.namespace.relations if column in r.by_name}
+    if (table, column) in shown and halves - shown - excluded:
+        raise scope.context.unsupported("excluding one side of a USING column", name)

@@ -40,20 +40,18 @@ def bind_select(
         conditions = conjuncts(expressions.bind_condition(node.where, scope))
         plan = subqueries.filtered(plan, conditions, scope)
 
-    scope.groups = grouping.bind_groups(node, outputs, scope)
-    if scope.groups is None and (scope.aggregates or node.having is not None):
-        scope.groups = []
-    scope.clause = _HAVING
-    having = (
-        () if node.having is None else conjuncts(expressions.bind_condition(node.having, scope))
-    )
-    scope.clause = _ORDER_BY
+    keys = grouping.bind_groups(node, outputs, scope)
+    having: tuple[Expression, ...] = ()
+    if node.having is not None:
+        scope.clause, scope.groups = _HAVING, keys
+        having = conjuncts(expressions.bind_condition(node.having, scope))
+    scope.clause, scope.groups = _ORDER_BY, None
     order = ordering.bind_order(order_by, outputs, scope)
     scope.clause = _DISTINCT_ON
     distinct_on = [ordering.bind_key(key, outputs, scope) for key in node.distinct_on]
 
-    if scope.groups is not None or scope.aggregates:
-        plan, over_groups = grouping.aggregate(plan, scope.groups or [], scope, node)
+    if keys is not None or scope.aggregates:
+        plan, over_groups = grouping.aggregate(plan, keys or [], scope, node)
         outputs = [Entry(each.name, over_groups(each.expression), "") for each in outputs]
         order = [replace(key, expression=over_groups(key.expression)) for key in order]
         distinct_on = [over_groups(key) for key in distinct_on]

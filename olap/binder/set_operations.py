@@ -10,7 +10,7 @@ from olap.errors import Error, ProgrammingError
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Aggregate, Join, JoinKind, Plan, Project, Query, UnionAll, Values
 from olap.sql import syntax
-from olap.types import Kind, Type
+from olap.types import Field, Type
 
 _VALUES = Clause("VALUES")
 
@@ -48,16 +48,21 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
 
 
 def _shared_type(inputs: Sequence[Type]) -> Type:
-    """As in a CASE, except that text takes in values of any type."""
+    """As in a CASE, except that text takes in any flat type, and is read as any nested one."""
     try:
         return functions.common_type([Column("", type_) for type_ in inputs])
     except ProgrammingError:
-        if types.VARCHAR in inputs:
+        nested = [type_ for type_ in inputs if type_.is_nested]
+        if not nested and types.VARCHAR in inputs:
             return types.VARCHAR
-        typed = [type_ for type_ in inputs if type_.kind is not Kind.NULL]
-        if all(type_.kind is Kind.LIST for type_ in typed):
-            return types.list_of(_shared_type([type_.element for type_ in typed]))
-        raise
+        shapes = {(type_.kind, *[name.lower() for name, _ in type_.fields]) for type_ in nested}
+        if len(shapes) != 1 or not set(inputs) <= {*nested, types.NULL, types.VARCHAR}:
+            raise
+    fields = [
+        Field(alike[0].name, _shared_type([field.type for field in alike]))
+        for alike in zip(*[type_.fields for type_ in nested], strict=True)
+    ]
+    return Type(nested[0].kind, fields=tuple(fields))
 
 
 def _cast(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:

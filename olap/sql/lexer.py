@@ -26,21 +26,22 @@ class Token(NamedTuple):
     end: int
 
 
-_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
+# No group is possessive: before 3.11.5, `re` matches those wrongly.
+_DIGITS = r"[0-9]++(?:_[0-9]++)*"
 _LETTER = r"[^\x00-@\[-^`{-\x7f\s]"  # A to Z, the underscore, and all beyond ASCII but spaces
 _LETTER_OR_DIGIT = r"[^\x00-/:-@\[-^`{-\x7f\s]"
 _TOKEN = re.compile(
     rf"""
-    (?: [\s\ufeff]++ | --[^\n\r]*+ )*+
+    (?: [\s\ufeff]++ | --[^\n\r]*+ )*
     (?:
-      (?P<word> (?![eExXnN]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )*+ )
+      (?P<word> (?![eExXnN]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )* )
     | (?P<number> (?: {_DIGITS} (?: \. (?:{_DIGITS})? )? | \.{_DIGITS} ) (?: [eE][-+]?{_DIGITS} )? )
     | (?P<comment> /\* )
     | (?P<symbol> [(),;] | !?~~[~*]? | !~\*? | ~\* | <=> | <-> | ->>? | <[>=<@] | >[>=] | =[=>] | !=
         | :[:=] | \|\| | \*\* | // | && | @> | \^@ | [-+*/%^<>=~!@\#&|.:\[\]{{}}] )
-    | (?P<string> [nN]?' (?: [^']++ | '' )*+ ' )
-    | (?P<quoted> " (?: [^"]++ | "" )*+ " )
-    | (?P<escaped> [eE]' (?: [^'\\]++ | '' | \\. )*+ ' )
+    | (?P<string> [nN]?' (?: [^']++ | '' )* ' )
+    | (?P<quoted> " (?: [^"]++ | "" )* " )
+    | (?P<escaped> [eE]' (?: [^'\\]++ | '' | \\. )* ' )
     | (?P<hex> [xX]' [^']*+ ' )
     | (?P<dollars> (?P<tag> \$ (?: {_LETTER} {_LETTER_OR_DIGIT}*+ )? \$ ) .*? (?P=tag) )
     | (?P<parameter> \?[0-9]*+ | \${_LETTER_OR_DIGIT}++ (?!\$) )

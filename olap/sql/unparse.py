@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from olap.sql import syntax
-from olap.sql.keywords import COLUMN_NAMES, NOT_NAMES
+from olap.sql.keywords import NOT_NAMES, UNRESERVED
 
 _PREFIX_SYMBOLS = frozenset("-+~@")
 _FRACTIONAL_UNITS = frozenset(["seconds", "milliseconds"])
@@ -64,7 +64,7 @@ def unparse(node: syntax.Expression) -> str:
 
 def _quoted(name: str) -> str:
     key = name.upper()
-    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in COLUMN_NAMES:
+    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in UNRESERVED:
         return name
     return '"' + name.replace('"', '""') + '"'
 
