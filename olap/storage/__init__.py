@@ -1,0 +1,1 @@
+"""MergeTree: tables as immutable parts, listed by one transactional catalog."""

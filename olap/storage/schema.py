@@ -1,0 +1,158 @@
+"""What the catalog records about tables, views and parts.
+
+Invariant: storage evaluates no SQL. A key or an index is always on stored columns; where the user
+wrote an expression, a hidden column stores its values. Columns go by ids, which a table never
+uses twice, so renaming or dropping one touches no part.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
+
+from olap.types import Type
+
+
+class Sql(NamedTuple):
+    """Text that is parsed and bound anew wherever it is used."""
+
+    text: str
+    dialect: str = "duckdb"
+
+
+class Codec(NamedTuple):
+    """The general compression on top of a block's own encoding."""
+
+    name: str  # NONE, LZ4 or ZSTD
+    level: int = 0  # of ZSTD; 0 for the default
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnSchema:
+    id: int
+    name: str
+    type: Type
+    not_null: bool = False
+    default: Sql | None = None
+    codec: Codec | None = None
+    computed: Sql | None = None  # of a hidden column: its expression over the visible ones
+
+
+class Engine(StrEnum):
+    PLAIN = "MergeTree"
+    REPLACING = "ReplacingMergeTree"
+    SUMMING = "SummingMergeTree"
+    AGGREGATING = "AggregatingMergeTree"
+
+
+@dataclass(frozen=True, slots=True)
+class SkipIndex:
+    id: int  # from the same series as the columns'
+    name: str
+    column: int
+    kind: str  # minmax, set or bloom_filter
+    parameter: float | None = None  # a set's most values; a Bloom filter's false positive rate
+    granularity: int = 1  # granules to an entry
+
+
+@dataclass(frozen=True, slots=True)
+class TableSchema:
+    columns: tuple[ColumnSchema, ...]  # the visible ones, then the hidden ones
+    next_id: int
+    engine: Engine = Engine.PLAIN
+    engine_columns: tuple[int, ...] = ()  # Replacing's version; the columns that Summing sums
+    partition_by: tuple[int, ...] = ()
+    order_by: tuple[int, ...] = ()  # ascending, NULLs last
+    primary_key_length: int = 0  # the sparse index covers so many columns of `order_by`
+    unique_keys: tuple[tuple[int, ...], ...] = ()
+    checks: tuple[Sql, ...] = ()
+    ttl: Sql | None = None  # a DATE or TIMESTAMP, from which on a row may be removed
+    indexes: tuple[SkipIndex, ...] = ()
+    settings: tuple[tuple[str, int], ...] = ()  # of TABLE_SETTINGS, those that were given
+
+    def column(self, id_: int) -> ColumnSchema:
+        return next(column for column in self.columns if column.id == id_)
+
+    def setting(self, name: str) -> int:
+        return dict(self.settings).get(name, TABLE_SETTINGS[name])
+
+
+# What SETTINGS takes, with the defaults.
+TABLE_SETTINGS = {
+    "index_granularity": 8192,
+    "index_granularity_bytes": 10 << 20,  # wide rows get granules of fewer rows
+    "min_bytes_for_wide_part": 10 << 20,
+    "enable_vertical_merge_algorithm": 1,
+    "vertical_merge_algorithm_min_rows_to_activate": 131_072,
+    "vertical_merge_algorithm_min_columns_to_activate": 11,
+}
+
+
+class Layout(StrEnum):
+    WIDE = "Wide"  # a file for each column, and one for the index
+    COMPACT = "Compact"  # one file
+    INLINE = "Inline"  # that file's bytes, in the catalog
+
+
+@dataclass(frozen=True, slots=True)
+class PartData:
+    """The bytes of a part, which never change."""
+
+    id: str  # 32 random hexadecimal digits, from which alone paths are made
+    layout: Layout
+    rows: int
+    size: int  # bytes in all
+    files: tuple[str, ...]  # names of letters and digits
+    # Where the index lies in the last of `files`. It has the checksums of all the rest.
+    index_offset: int
+    index_size: int
+    index_checksum: str
+    inline: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class PartEntry:
+    """A part's place in its table.
+
+    Each inserted part gets its table's next block number when it commits. A merged part spans the
+    numbers of its sources, so replicas that agree on the order of inserts agree on every name.
+    """
+
+    data: PartData
+    partition: str = ""  # the values of the partition key as text, equal only if they are
+    first_block: int = 0
+    last_block: int = 0
+    level: int = 0  # how many merges deep
+    deleted: bytes = b""  # a roaring bitmap of row numbers, in its portable form
+    deleted_count: int = 0
+    detached: bool = False  # kept, but neither read nor merged
+
+
+@dataclass(frozen=True, slots=True)
+class TableEntry:
+    id: str  # 32 random hexadecimal digits; it survives a rename
+    name: str
+    schema: TableSchema
+    parts: tuple[PartEntry, ...] = ()  # by `first_block`, which is the order of insertion
+
+
+@dataclass(frozen=True, slots=True)
+class ViewEntry:
+    name: str
+    query: Sql
+    column_names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class MaterializedViewEntry:
+    """Adds the result of `query`, over the rows inserted into one table, to another."""
+
+    name: str
+    query: Sql
+    source: str  # table ids
+    target: str
+    owns_target: bool  # the target has no name of its own, and is dropped with the view
+
+
+Entry: TypeAlias = TableEntry | ViewEntry | MaterializedViewEntry
