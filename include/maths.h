@@ -45,10 +45,7 @@ template <class Way>
 struct ToDigits {
     template <class T> T operator()(T value, int32_t digits, Fault<T>& fault) const {
         if constexpr (is_real<T>) {
-            const double unit = power_of_ten(magnitude(digits));
-            const double result = digits < 0 ? Way::whole(value / unit) * unit
-                                             : Way::whole(value * unit) / unit;
-            return std::isfinite(result) ? T(result) : digits < 0 && std::isfinite(value) ? 0 : value;
+            return std::isfinite(value) ? T(of_finite(value, digits)) : value;
         } else {
             if (digits >= 0) return value;
             if (digits < (sizeof(T) == 16 ? -38 : -19)) return 0;
@@ -56,6 +53,20 @@ struct ToDigits {
             for (; digits < 0; digits++) unit *= 10;
             return RoundExact<Way>{unit, unit, highest<T>}(value, fault);
         }
+    }
+
+    static double of_finite(double value, int32_t digits) {
+        const double unit = power_of_ten(magnitude(digits));
+        const double scaled = digits < 0 ? value / unit : value * unit;
+        if (!(std::fabs(scaled) < 0x1p53)) return value;  // it has no digits so far down
+        double whole = Way::whole(scaled);
+        if (std::fabs(whole - scaled) == 0.5) {
+            // Scaling may have rounded up to the half, as it does for 2.675, which is 2.67499...
+            const double lost = digits < 0 ? std::fma(-scaled, unit, value)
+                                           : std::fma(value, unit, -scaled);
+            if (lost * scaled < 0) whole = std::trunc(scaled);
+        }
+        return whole == 0 ? whole : digits < 0 ? whole * unit : whole / unit;
     }
 
     static double power_of_ten(uint32_t exponent) {
@@ -85,11 +96,9 @@ template <class Way>
 ScalarLoop find_rounding(std::string_view form, int type) {
     if (form == "_decimal") return for_decimal(type, of_one<RoundExact<Way>>);
     if (form != "_to_digits") return for_real(type, of_one<ToWhole<Way>>);
-    const auto pick = [](auto value) -> ScalarLoop {
+    return for_number(type, [](auto value) -> ScalarLoop {
         return binary<decltype(value), ToDigits<Way>, int32_t>;
-    };
-    const ScalarLoop loop = for_real(type, pick);
-    return loop ? loop : for_signed(type, pick);
+    });
 }
 
 inline ScalarLoop find(std::string_view name, int type) {

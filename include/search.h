@@ -58,15 +58,17 @@ struct Needle {
 // The first place in [text, end) where the needle lies, or null.
 template <class Lanes>
 const char* find(const char* text, const char* end, const Needle& needle) {
-    if (size_t(end - text) < needle.length + Lanes::width - 1) {
-        if constexpr (Lanes::width > 1) return find<typename Lanes::Narrower>(text, end, needle);
+    constexpr size_t width = Lanes::width;
+    if (size_t(end - text) < needle.length + width - 1) {
+        if constexpr (width > 1) return find<typename Lanes::Narrower>(text, end, needle);
         return nullptr;
     }
     const size_t first = needle.first, second = needle.second;
     const char first_byte = needle.bytes[first], second_byte = needle.bytes[second];
-    const char* last = end - needle.length - (Lanes::width - 1);
-    for (const char* at = text;; at = last - at > ptrdiff_t(Lanes::width) ? at + Lanes::width : last) {
-        uint32_t places = Lanes::where(at + first, first_byte) & Lanes::where(at + second, second_byte);
+    const char* last = end - needle.length - (width - 1);
+    for (const char* at = text;; at = size_t(last - at) > width ? at + width : last) {
+        uint32_t places = Lanes::where(at + first, first_byte);
+        places &= Lanes::where(at + second, second_byte);
         for (; __builtin_expect(places, 0); places &= places - 1) {
             const char* place = at + __builtin_ctz(places);
             if (std::memcmp(place, needle.bytes, needle.length) == 0) return place;
@@ -87,7 +89,8 @@ struct Pattern {
     const uint64_t* fields;
     const char* bytes;
 
-    explicit Pattern(const void* parameters) : fields(static_cast<const uint64_t*>(parameters) + 3) {
+    explicit Pattern(const void* parameters) {
+        fields = static_cast<const uint64_t*>(parameters) + 3;
         prefix = fields[-3], suffix = fields[-2], count = fields[-1];
         bytes = reinterpret_cast<const char*>(fields + 4 * count);
     }
@@ -99,9 +102,10 @@ struct Pattern {
 
     bool fits_ends(const String* string) const {
         const char* text = string_bytes(string);
-        return string->length >= prefix + suffix &&
+        const size_t length = string->length;
+        return length >= prefix + suffix &&
                (!prefix || std::memcmp(text, bytes, prefix) == 0) &&
-               (!suffix || std::memcmp(text + string->length - suffix, bytes + prefix, suffix) == 0);
+               (!suffix || std::memcmp(text + length - suffix, bytes + prefix, suffix) == 0);
     }
 
     // Whether the needles from `index` on lie in order in [text, end).

@@ -157,7 +157,8 @@ def _temporal(kernel: Kernel) -> Compute:
     def compute(bound: Call) -> Implementation:
         sign = -1 if bound.name == "-" else 1
         ticks = TICKS_PER_SECOND.get(bound.type.kind, 0)
-        return Native(kernel, bound.arguments, int64s(sign, ticks), overflow(bound))
+        parameters = int64s(sign, ticks, bound.type == TIMESTAMPTZ)
+        return Native(kernel, bound.arguments, parameters, overflow(bound))
 
     return compute
 

@@ -8,9 +8,12 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from olap._kernels import ordering
 from olap._kernels.functions import (
     formatting,
+    nested,
     nested_casts,
+    nested_parsing,
     numeric_casts,
     parsing,
     temporal,
@@ -21,7 +24,7 @@ from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.functions.implementation import Implementation, Native
 from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
 from olap.plan.expressions import Cast, Literal
-from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type
+from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type, list_of, map_of, struct_of
 
 
 class Conversion(NamedTuple):
@@ -84,6 +87,8 @@ def _find_conversion(source: Type, target: Type) -> Conversion | None:
         return _from_text(target)
     if all(each.is_numeric or each.kind is Kind.BOOLEAN for each in (source, target)):
         return _between_numbers(source, target)
+    if (source.kind, target.kind) == (Kind.STRUCT, Kind.MAP):
+        raise NotSupportedError("a cast from a STRUCT to a MAP is not supported")
     if source.is_nested:
         return _between_nested(source, target) if source.kind is target.kind else None
     return _between_moments(source.kind, target.kind)
@@ -166,7 +171,7 @@ def _to_text(source: Type) -> Conversion:
 
 def _from_text(target: Type) -> Conversion | None:
     if target.is_nested:
-        raise NotSupportedError(f"a cast from VARCHAR to {target} is not supported")
+        return _nested_from_text(target)
     if target.is_integer:
         return Conversion(parsing.integer, int128s(0, *_exact_range(target)), fails=True)
     if target.kind is Kind.DECIMAL:
@@ -215,7 +220,33 @@ def _between_nested(source: Type, target: Type) -> Conversion | None:
         steps += _step(at or 0, child)
         fails |= child.fails
     kernel = nested_casts.fields if source.kind is Kind.STRUCT else nested_casts.elements
-    return Conversion(kernel, steps, fails)
+    cast = Conversion(kernel, steps, fails)
+    if source.kind is Kind.MAP and source.element.fields[0] != target.element.fields[0]:
+        return _with_keys_checked(cast)
+    return cast
+
+
+def key_step() -> bytes:
+    """The step by which a kernel on maps tells keys of any type apart."""
+    return _step(0, Conversion(ordering.order_key()))
+
+
+def _with_keys_checked(cast: Conversion) -> Conversion:
+    return Conversion(nested.cast_map, key_step() + _step(0, cast), fails=True)
+
+
+def _nested_from_text(target: Type) -> Conversion:
+    if target.kind is Kind.LIST:
+        kernel, step = nested_parsing.to_list, _step(0, conversion(list_of(VARCHAR), target))
+    elif target.kind is Kind.MAP:
+        entries = conversion(map_of(VARCHAR, VARCHAR).element, target.element)
+        cast = _with_keys_checked(Conversion(nested_casts.elements, _step(0, entries)))
+        kernel, step = nested_parsing.to_map, _step(0, cast)
+    else:
+        cast = conversion(struct_of((name, VARCHAR) for name, _ in target.fields), target)
+        names = "".join(name.encode().lower().decode() + "\0" for name, _ in target.fields)
+        kernel, step = nested_parsing.to_struct, _step(0, cast, names)
+    return Conversion(kernel, step, fails=True)
 
 
 def _nested_to_text(source: Type) -> Conversion:

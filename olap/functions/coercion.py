@@ -180,6 +180,8 @@ def _wider_type(left: Type, right: Type) -> Type | None:
         return _wider_decimal(left, right) if left.is_numeric and right.is_numeric else None
     if {left.kind, right.kind} == {Kind.TIMESTAMP, Kind.TIMESTAMP_NS}:
         return types.TIMESTAMP_NS
+    if {left.kind, right.kind} == {Kind.TIMESTAMPTZ, Kind.TIMESTAMP_NS}:
+        return types.TIMESTAMPTZ
     for narrow, wide in ((left, right), (right, left)):
         if wide.kind in _WIDER.get(narrow.kind, ()) or (
             narrow.kind is Kind.BOOLEAN and wide.is_integer

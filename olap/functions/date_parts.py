@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from olap._kernels.functions import calendar_parts as kernels
-from olap.errors import DataError, ProgrammingError
+from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.functions.coercion import cast_to
 from olap.functions.comparison import bind_in
 from olap.functions.implementation import Implementation, Native
@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 _PARTS = (
     Part("millennium", _SPANS, "The millennium.", 3, "mil mils millennia millenniums millenium"),
-    Part("century", _SPANS, "The century.", 21, "cent centuries"),
+    Part("century", _SPANS, "The century.", 21, "c cent centuries"),
     Part("decade", _SPANS, "The year divided by ten.", 202, "dec decs decades"),
     Part("year", _SPANS, "The year, where 0 is 1 BC.", 2024, "y yr yrs years"),
     Part("quarter", _SPANS, "The quarter of the year, from 1.", 4, "quarters"),
@@ -79,6 +79,8 @@ _BY_SPELLING = {
 
 
 def _part_named(word: str) -> Part:
+    if word.lower() in ("julian", "jd", "timezone", "timezone_hour", "timezone_minute"):
+        raise NotSupportedError(f'the date part "{word}" is not supported')
     if word.lower() not in _BY_SPELLING:
         raise DataError(f'"{word}" is not a part of a date{suggestion(word, _BY_SPELLING)}')
     return _BY_SPELLING[word.lower()]

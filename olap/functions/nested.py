@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from olap._kernels import ordering
 from olap._kernels.functions import nested as kernels
-from olap._kernels.functions import nested_casts
 from olap.errors import DataError, Error, ProgrammingError
+from olap.functions.casts import key_step
 from olap.functions.coercion import common_type
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
@@ -84,11 +83,6 @@ def _map_type(keys: Expression, values: Expression) -> Signature:
     return Signature([keys.type, values.type], map_of(keys.type.element, values.type.element))
 
 
-def _key_step() -> bytes:
-    """Keys of any type are told apart by their order keys."""
-    return nested_casts.step(0, ordering.order_key(), b"")
-
-
 def _pack_map(bound: Call) -> Implementation:
     def error(keys: Sequence[object], values: Sequence[object]) -> Error:
         if len(keys) != len(values):
@@ -96,7 +90,7 @@ def _pack_map(bound: Call) -> Implementation:
         shown = show(keys, bound.arguments[0].type)
         return DataError(f"the keys of a map must be unique and not NULL, unlike {shown}")
 
-    return Native(kernels.pack_map, bound.arguments, _key_step(), error, costly=True)
+    return Native(kernels.pack_map, bound.arguments, key_step(), error, costly=True)
 
 
 def _lookup_type(map_: Expression, key: Expression) -> Signature:
@@ -108,7 +102,7 @@ def _lookup_type(map_: Expression, key: Expression) -> Signature:
 def _look_up(bound: Call) -> Implementation:
     map_, key = bound.arguments
     arguments = (map_, call("order_key", key))
-    return Native(kernels.look_up, arguments, _key_step(), makes_nulls=True, costly=True)
+    return Native(kernels.look_up, arguments, key_step(), makes_nulls=True, costly=True)
 
 
 def _character(text: Expression, position: Expression) -> Expression:

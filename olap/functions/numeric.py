@@ -1,11 +1,13 @@
 """Rounding and the elementary functions."""
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
 
 from olap._kernels.functions import maths
 from olap.errors import NotSupportedError
 from olap.functions.arithmetic import FLOATS, INTEGERS, overflow
+from olap.functions.coercion import cast_to
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import Macro, Overload, Signature, Topic
 from olap.functions.resolution import call
@@ -21,6 +23,7 @@ from olap.types import (
     SMALLINT,
     TINYINT,
     Kind,
+    Type,
     decimal,
 )
 
@@ -48,11 +51,14 @@ def _digits(written: Expression | None = None) -> int:
 
 
 def _rounded_decimal(value: Expression, *written: Expression) -> Signature:
-    digits, (_, precision, scale, _) = _digits(*written), value.type
-    if digits < 0 and scale == 0:
-        precision = min(precision + 1, MAX_DECIMAL_DIGITS)  # 95 becomes 100
-    result = decimal(precision, min(max(digits, 0), scale))
-    return Signature([decimal(precision, scale), *(INTEGER for _ in written)], result)
+    result = decimal(value.type.precision, min(max(_digits(*written), 0), value.type.scale))
+    return Signature([value.type, *(INTEGER for _ in written)], result)
+
+
+def _nearest_decimal(value: Expression, written: Expression) -> Signature:
+    if _digits(written) < 0 and value.type.scale == 0:  # 95 may become 100
+        value = cast_to(value, decimal(min(value.type.precision + 1, MAX_DECIMAL_DIGITS), 0))
+    return _rounded_decimal(value, written)
 
 
 def _round_decimal(bound: Call) -> Implementation:
@@ -82,22 +88,28 @@ _TO_WHOLE: list[Overload | Macro] = [
     *(Overload((each,), each, _by_name) for each in FLOATS),
     Overload((Kind.DECIMAL,), _rounded_decimal, _round_decimal),
 ]
-_TO_DIGITS: list[Overload | Macro] = [
-    *_TO_WHOLE,
-    *(Macro((each,), lambda value: value) for each in _SIGNED),
-    *(Overload((each, INTEGER), each, _round_to_digits) for each in _SIGNED + FLOATS),
-    Overload((Kind.DECIMAL, INTEGER), _rounded_decimal, _round_decimal),
-]
+
+
+def _to_digits(
+    integers: tuple[Type, ...], rule: Callable[..., Signature]
+) -> list[Overload | Macro]:
+    return [
+        *_TO_WHOLE,
+        *(Macro((each,), lambda value: value) for each in integers),
+        *(Overload((each, INTEGER), each, _round_to_digits) for each in integers + FLOATS),
+        Overload((Kind.DECIMAL, INTEGER), rule, _round_decimal),
+    ]
+
 
 scalar(
     "round",
-    overloads=_TO_DIGITS,
+    overloads=_to_digits(_SIGNED, _nearest_decimal),
     doc="The nearest number with so many digits after the point, or none. Halves go away from 0.",
     examples={"round(2.5)": 3, "round(1.255, 2)": Decimal("1.26"), "round(1250, -2)": 1300},
 )
 scalar(
     "trunc",
-    overloads=_TO_DIGITS,
+    overloads=_to_digits(INTEGERS, _rounded_decimal),
     doc="The number cut off after so many digits past the point, or at the point.",
     examples={"trunc(-2.7)": -2},
 )

@@ -7,8 +7,8 @@ import datetime
 from collections.abc import Iterator, Mapping, Sequence
 
 from olap.functions.aggregates import AGGREGATES
-from olap.functions.registry import FUNCTIONS, Function, Macro, Overload, Parameter, spell
-from olap.types import INTEGER_RANGES, Kind, Type
+from olap.functions.registry import FUNCTIONS, Function, Parameter, spell
+from olap.types import Kind, Type
 
 _INTRODUCTION = """# Functions
 
@@ -41,20 +41,16 @@ def _lines() -> Iterator[str]:
 def _forms(function: Function) -> list[str]:
     """The overloads, with those that differ only in their integer type written once."""
 
-    def shape(overload: Overload | Macro) -> list[Parameter | str]:
-        first = next(iter(overload.parameters), None)
-        if not (isinstance(first, Type) and first.is_integer and generic):
-            return list(overload.parameters)
-        return ["INT" if each == first else each for each in overload.parameters]
+    def generalised(parameters: Sequence[Parameter]) -> str:
+        integer = next((p for p in parameters[:1] if isinstance(p, Type) and p.is_integer), None)
+        return spell(function.name, ["INT" if each == integer else each for each in parameters])
 
-    firsts: set[Kind] = {
-        parameter.kind
-        for overload in function.overloads
-        for parameter in overload.parameters[:1]
-        if isinstance(parameter, Type)
-    }
-    generic = len(firsts & INTEGER_RANGES.keys()) > 2
-    return list(dict.fromkeys(spell(function.name, shape(each)) for each in function.overloads))
+    general = [generalised(overload.parameters) for overload in function.overloads]
+    forms = [
+        form if general.count(form) > 1 else spell(function.name, overload.parameters)
+        for form, overload in zip(general, function.overloads, strict=True)
+    ]
+    return list(dict.fromkeys(forms))
 
 
 def _row(

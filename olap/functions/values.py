@@ -41,6 +41,8 @@ def show(value: Any, type_: Type) -> str:
     match type_.kind:
         case Kind.DECIMAL:
             return f"{Decimal(f'{value}e-{type_.scale}'):f}"
+        case Kind.BOOLEAN:
+            return "true" if value else "false"
         case Kind.VARCHAR:
             return f"'{_shortened(value)}'"
         case Kind.BLOB:

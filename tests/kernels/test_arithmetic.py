@@ -92,6 +92,13 @@ def test_a_decimal_fails_at_its_precision(type_: str, sql: str, largest: int) ->
         compute(sql, a=(type_, [1, -largest - 1]))
 
 
+def test_a_double_is_rounded_by_its_exact_value() -> None:
+    values = [thousandths / 1000 for thousandths in range(-2995, 3000, 10)] + [1e300]
+    with localcontext(prec=400, rounding=ROUND_HALF_UP):
+        expected = [float(Decimal(value).quantize(Decimal("0.01"))) for value in values]
+    assert compute("round(a, 2)", a=("DOUBLE", values)) == expected
+
+
 def test_floats_follow_ieee() -> None:
     a, b = zip(*product([-2.5, 0.0, 0.1, 1e308], [-3.0, 0.7, 1e308]), strict=True)
     computed = compute("[a + b, a - b, a * b, a / b, a % b]", a=("DOUBLE", a), b=("DOUBLE", b))

@@ -66,8 +66,17 @@ def test_doubles_are_written_as_python_writes_them_and_read_back() -> None:
 
 READINGS: dict[str, dict[str, Any]] = {
     "INTEGER": {
-        " -12 ": -12, "+1": 1, "1_000": 1000, "1.5": 2, "15e-1": 2, "1e2": 100, "0x1F": 31,
-        "0b101": 5, "-2147483648": -(2**31), "0e99999999999999999999": 0, "0" * 50 + "7": 7,
+        " -12 ": -12,
+        "+1": 1,
+        "1_000": 1000,
+        "1.5": 2,
+        "15e-1": 2,
+        "1e2": 100,
+        "0x1F": 31,
+        "0b101": 5,
+        "-2147483648": -(2**31),
+        "0e99999999999999999999": 0,
+        "0" * 50 + "7": 7,
         **dict.fromkeys(["", ".", "-", "1e", "1__0", "1_", "1 2", "0x", "2147483648", "1e99"]),
     },
     "HUGEINT": {str(2**127 - 1): 2**127 - 1, str(2**127): None, str(2**128 + 5): None},
@@ -79,7 +88,8 @@ READINGS: dict[str, dict[str, Any]] = {
         **dict.fromkeys(["2021-02-29", "2020-13-01", "2020-01/01", "2020-01-011", "20200101", ""]),
     },
     "TIME": {
-        "1:02": time(1, 2), "01:02:03.4567891+02": time(1, 2, 3, 456789),
+        "1:02": time(1, 2),
+        "01:02:03.4567891+02": time(1, 2, 3, 456789),
         **dict.fromkeys(["10", "24:00:01", "10:60", "10:00:00 PM"]),
     },
     "TIMESTAMP": {
@@ -129,6 +139,11 @@ def test_timestamps_change_unit() -> None:
         ["2300-01-01 00:00:00", None, "2300-01-01", "00:00:00"],
         ["infinity", "infinity", "infinity", None],
     ]
+
+
+def test_a_named_time_zone_is_not_taken_for_a_mistake() -> None:
+    with pytest.raises(olap.NotSupportedError, match="Europe/Paris"):
+        compute("TRY_CAST(a AS TIMESTAMPTZ)", a=("VARCHAR", ["2020-01-01 10:00 Europe/Paris"]))
 
 
 def test_a_failed_cast_names_the_value() -> None:

@@ -67,6 +67,42 @@ def test_a_cast_matches_fields_by_name() -> None:
     assert computed == [None, {"other": None, "N": "1"}, {"other": None, "N": None}]
 
 
+def test_a_cast_cannot_spoil_the_keys_of_a_map() -> None:
+    keys = pa.array([["1", "x"], ["1", "2"], ["1", "01"]])
+    computed = compute("TRY_CAST(map(a, [5, 6]) AS MAP(INTEGER, BIGINT))", a=keys)
+    assert computed == [None, {1: 5, 2: 6}, None]
+
+
+READINGS: dict[str, dict[str, object]] = {
+    "INTEGER[][]": {" [ [1, null], [], NULL] ": [[1, None], [], None], "[[1]": None, "[]]": None},
+    "VARCHAR[]": {
+        r"""[a b, 'it\'s', "x,y", [1,'2'], 'NULL',]""": [
+            "a b",
+            "it's",
+            "x,y",
+            "[1,'2']",
+            "NULL",
+            "",
+        ]
+    },
+    "STRUCT(n INTEGER, s VARCHAR)": {
+        "{S: 'a:b', 'n': 1}": {"n": 1, "s": "a:b"},
+        "(2)": {"n": 2, "s": None},
+        **dict.fromkeys(["{other: 1}", "{n}", "(1, a, b)", ""]),
+    },
+    "MAP(VARCHAR, INTEGER[])": {
+        "{a=[1, 2], 'b='=NULL}": {"a": [1, 2], "b=": None},
+        **dict.fromkeys(["{a=[], a=[]}", "{NULL=[]}", "{a}", "{a='[]}"]),
+    },
+}
+
+
+@pytest.mark.parametrize("target", READINGS)
+def test_text_is_read_or_refused(target: str) -> None:
+    computed = compute(f"TRY_CAST(a AS {target})", a=("VARCHAR", [*READINGS[target], None]))
+    assert computed == [*READINGS[target].values(), None]
+
+
 def test_text_form_quotes_what_could_be_misread() -> None:
     texts = pa.array([["a b", "a,b", "", "null", None, "it's"]])
     written = r"[a b, 'a,b', '', 'null', NULL, 'it\'s']"

@@ -212,7 +212,8 @@ cdef int64_t format_blobs(Call* call) except -1 nogil:
                 to[0] = byte
                 to += 1
             else:
-                to[0], to[1], to[2], to[3] = c"\\", c"x", hexadecimal[byte >> 4], hexadecimal[byte & 15]
+                to[0], to[1] = c"\\", c"x"
+                to[2], to[3] = hexadecimal[byte >> 4], hexadecimal[byte & 15]
                 to += 4
         out[row] = view_of(start, to)
     return 0

@@ -7,4 +7,5 @@ element: Kernel
 pack_struct: Kernel
 field: Kernel
 pack_map: Kernel
+cast_map: Kernel
 look_up: Kernel

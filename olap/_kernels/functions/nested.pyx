@@ -7,10 +7,12 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
-from olap._kernels.functions.nested_casts cimport Step, compact, strings_by_step
+from olap._kernels.functions.nested_casts cimport (
+    Step, compact, next_step, run_step, strings_by_step,
+)
 from olap._kernels.functions.operands cimport entries, int64s, parameter, strings
 from olap._kernels.functions.results cimport check_size
-from olap._kernels.scalar cimport Call, is_valid, kernel
+from olap._kernels.scalar cimport Call, is_valid, kernel, reject
 from olap._kernels.vector cimport (
     LIST, STRUCT, Heap, ListEntry, String, Vector, allocate, compare_strings, gather, spread,
     strings_equal, take,
@@ -23,13 +25,16 @@ cdef struct Piece:
     size_t count
 
 
-cdef int stack_elements(Vector* out, const Piece* pieces, size_t piece_count, Heap* heap) except -1 nogil:
+cdef int stack_elements(
+    Vector* out, const Piece* pieces, size_t piece_count, Heap* heap
+) except -1 nogil:
     cdef Piece* children = <Piece*>take(heap, piece_count * sizeof(Piece))
     cdef ListEntry* to = <ListEntry*>out.data
     cdef Vector lists
     cdef size_t index, row, total = 0
     for index in range(piece_count):
-        compact(&lists, &pieces[index].vector, pieces[index].vector.valid, pieces[index].count, heap)
+        lists = pieces[index].vector
+        compact(&lists, &lists, lists.valid, pieces[index].count, heap)
         children[index].vector, children[index].count = lists.children[0], lists.element_count
         for row in range(pieces[index].count):
             to[0] = (<const ListEntry*>lists.data)[row]
@@ -43,6 +48,7 @@ cdef int stack_elements(Vector* out, const Piece* pieces, size_t piece_count, He
 cdef int stack(Vector* out, const Piece* pieces, size_t piece_count, Heap* heap) except -1 nogil:
     """One vector of all the rows of some pieces, of which there is at least one."""
     cdef Piece* fields
+    cdef Piece piece
     cdef size_t index, field, total = 0
     for index in range(piece_count):
         total += pieces[index].count
@@ -51,11 +57,12 @@ cdef int stack(Vector* out, const Piece* pieces, size_t piece_count, Heap* heap)
     out.valid = <uint8_t*>memset(take(heap, total), 1, total)
     total = 0
     for index in range(piece_count):
-        if pieces[index].count and out.width:
-            memcpy(<char*>out.data + total * out.width, pieces[index].vector.data, pieces[index].count * out.width)
-        if pieces[index].vector.valid != NULL:
-            memcpy(out.valid + total, pieces[index].vector.valid, pieces[index].count)
-        total += pieces[index].count
+        piece = pieces[index]
+        if piece.count and out.width:
+            memcpy(<char*>out.data + total * out.width, piece.vector.data, piece.count * out.width)
+        if piece.vector.valid != NULL:
+            memcpy(out.valid + total, piece.vector.valid, piece.count)
+        total += piece.count
     if out.physical == LIST:
         stack_elements(out, pieces, piece_count, heap)
     elif out.physical == STRUCT:
@@ -187,7 +194,8 @@ cdef int64_t pack_maps(Call* call) except -1 nogil:
     cdef Vector keys, values, order_keys
     compact(&keys, &call.arguments[0], call.out.valid, call.count, call.heap)
     compact(&values, &call.arguments[1], call.out.valid, call.count, call.heap)
-    strings_by_step(<const Step*>call.parameters, &order_keys, keys.children, keys.element_count, call)
+    cdef const Step* key_step = <const Step*>call.parameters
+    strings_by_step(key_step, &order_keys, keys.children, keys.element_count, call)
     cdef ListEntry entry
     cdef size_t row
     for row in range(call.count):
@@ -200,6 +208,23 @@ cdef int64_t pack_maps(Call* call) except -1 nogil:
     call.out.children.children[0] = keys.children[0]
     call.out.children.children[1] = values.children[0]
     return 0
+
+
+cdef int64_t cast_maps(Call* call) except -1 nogil:
+    """A second step casts the maps as lists, which may leave keys that are NULL or equal."""
+    cdef const Step* key_step = <const Step*>call.parameters
+    cdef Vector* out = call.out
+    cdef int64_t status = run_step(next_step(key_step), out, call.arguments, call.count, call)
+    if status:
+        return status
+    cdef Vector order_keys
+    strings_by_step(key_step, &order_keys, out.children.children, out.element_count, call)
+    cdef size_t row
+    for row in range(call.count):
+        if not are_fit_keys(&order_keys, (<const ListEntry*>out.data)[row]) and reject(call, row):
+            return row + 1
+    # Arrow allows no NULL key, not even in a map that is NULL.
+    return compact(out, out, out.valid, call.count, call.heap)
 
 
 cdef int64_t look_up_keys(Call* call) except -1 nogil:
@@ -228,4 +253,5 @@ element = kernel(extract_elements)
 pack_struct = kernel(pack_structs)
 field = kernel(extract_fields)
 pack_map = kernel(pack_maps)
+cast_map = kernel(cast_maps)
 look_up = kernel(look_up_keys)

@@ -13,6 +13,11 @@ cdef struct Step:
     size_t after
     size_t end
 
+
+cdef inline const Step* next_step(const Step* step) noexcept nogil:
+    return <const Step*>(<const char*>step + (step.end + 7) // 8 * 8)
+
+
 # `out` comes in as any vector of the result's type. Returns the kernel's status.
 cdef int64_t run_step(
     const Step* step, Vector* out, const Vector* argument, size_t count, const Call* parent

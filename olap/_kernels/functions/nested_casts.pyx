@@ -22,10 +22,6 @@ def step(size_t source, Kernel cast not None, bytes parameters, bytes before=b""
     return (<char*>&header)[:sizeof(Step)] + parameters + before + after + bytes(-header.end % 8)
 
 
-cdef inline const Step* next_step(const Step* step) noexcept nogil:
-    return <const Step*>(<const char*>step + (step.end + 7) // 8 * 8)
-
-
 cdef int64_t run_step(
     const Step* step, Vector* out, const Vector* argument, size_t count, const Call* parent
 ) except -1 nogil:
@@ -129,7 +125,9 @@ cdef inline size_t room_for(const Vector* texts, size_t row) noexcept nogil:
     return 2 * <size_t>(<const String*>texts.data)[row].length + 6
 
 
-cdef char* write_part(char* to, const Vector* texts, size_t row, const Vector* source) noexcept nogil:
+cdef char* write_part(
+    char* to, const Vector* texts, size_t row, const Vector* source
+) noexcept nogil:
     """One element or field, which was cast to text from `source`."""
     cdef Span text = span_of(<const String*>texts.data + row)
     cdef size_t index
@@ -192,7 +190,8 @@ cdef int64_t format_fields(Call* call) except -1 nogil:
             size += room_for(&texts[index], row)
         start = to = take_text(call.heap, size)
         for index in range(field_count):
-            to = write_after(write_part(write_before(to, step), &texts[index], row, &fields[index]), step)
+            to = write_part(write_before(to, step), &texts[index], row, &fields[index])
+            to = write_after(to, step)
             step = next_step(step)
         (<String*>call.out.data)[row] = view_of(start, to)
     return 0

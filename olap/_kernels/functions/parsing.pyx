@@ -88,7 +88,9 @@ cdef bint round_numeral(Numeral numeral, int64_t scale, uint128* size) noexcept 
     return True
 
 
-cdef inline bint store_exact(uint128 size, bint negative, void* out, const Call* call) noexcept nogil:
+cdef inline bint store_exact(
+    uint128 size, bint negative, void* out, const Call* call
+) noexcept nogil:
     cdef const Target* target = <const Target*>call.parameters
     if negative and size > -<uint128>target.low or not negative and size > <uint128>target.high:
         return False
@@ -119,10 +121,12 @@ cdef inline int hexadecimal_value(char byte) noexcept nogil:
 
 cdef bint read_bits(Span text, int digit_bits, void* out, const Call* call) noexcept nogil:
     cdef uint128 size = 0
+    cdef int digit
     while True:
-        if at_end(&text) or hexadecimal_value(text.at[0]) >> digit_bits or size >> (128 - digit_bits):
+        digit = 16 if at_end(&text) else hexadecimal_value(text.at[0])
+        if digit >> digit_bits or size >> (128 - digit_bits):
             return False
-        size = size << digit_bits | hexadecimal_value(text.at[0])
+        size = size << digit_bits | digit
         text.at += 1
         if at_end(&text):
             return store_exact(size, False, out, call)

@@ -14,9 +14,10 @@ cdef inline int64_t read_rows(Call* call, Reader read) except -1 nogil:
     cdef char* out = <char*>memset(call.out.data, 0, call.count * call.out.width)
     cdef size_t row, width = call.out.width
     for row in range(call.count):
-        if is_valid(call.out, row):
-            if not read(span_of(&strings(call, 0)[row]), out + row * width, call) and reject(call, row):
-                return row + 1
+        if not is_valid(call.out, row):
+            continue
+        if not read(span_of(&strings(call, 0)[row]), out + row * width, call) and reject(call, row):
+            return row + 1
     return 0
 
 

@@ -5,7 +5,9 @@ from olap._kernels.vector cimport String, load, make_string, string_bytes
 
 
 cdef extern from "search.h" namespace "olap::search" nogil:
-    const char* find_bytes(const char* text, const char* end, const char* needle, size_t length) noexcept
+    const char* find_bytes(
+        const char* text, const char* end, const char* needle, size_t length
+    ) noexcept
 
 cdef extern from *:
     const uint64_t HIGH_BITS "0x8080808080808080ULL"
@@ -63,7 +65,9 @@ cdef inline int64_t count_characters(const char* at, const char* end) noexcept n
     return count
 
 
-cdef inline const char* skip_characters(const char* at, const char* end, int64_t count) noexcept nogil:
+cdef inline const char* skip_characters(
+    const char* at, const char* end, int64_t count
+) noexcept nogil:
     """The place so many characters on, or else the end. A negative count is none."""
     cdef int64_t step
     while count > 0 and at < end:

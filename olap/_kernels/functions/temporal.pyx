@@ -1,7 +1,7 @@
 """Arithmetic on dates, times and intervals, and the casts among them.
 
-The parameters of an operator are the sign of its second operand and the ticks in a second of its
-result. An infinite date or timestamp stays infinite.
+The parameters of an operator are the sign of its second operand, the ticks in a second of its
+result, and whether that has a time zone. An infinite date or timestamp stays infinite.
 """
 
 from libc.math cimport fabs, nearbyint, trunc
@@ -21,7 +21,9 @@ cdef inline int64_t infinite_like(int64_t sign) noexcept nogil:
     return INT64_MAX if sign > 0 else -INT64_MAX
 
 
-cdef inline bint set_interval(Interval* out, int128 months, int128 days, int128 micros) noexcept nogil:
+cdef inline bint set_interval(
+    Interval* out, int128 months, int128 days, int128 micros
+) noexcept nogil:
     out.months, out.days, out.micros = months, days, micros
     return fits_int32(months) and fits_int32(days) and micros == <int64_t>micros
 
@@ -62,22 +64,31 @@ cdef inline int64_t days_in_months(int32_t start, int64_t months) noexcept nogil
     return days_of(year, month, min(civil.day, days_in_month(year, month))) - start
 
 
+cdef inline bint goes_back(const Interval* by, int64_t sign) noexcept nogil:
+    return sign * by.months < 0 or sign * by.days < 0 or <int128>by.micros * sign < 0
+
+
 cdef int64_t shift_timestamps(Call* call) except -1 nogil:
+    """Months go first. As in DuckDB, the time goes before them to move a TIMESTAMPTZ back."""
     cdef const int64_t* ticks = int64s(call, 0)
     cdef const Interval* by = intervals(call, 1)
     cdef int64_t* out = <int64_t*>call.out.data
-    cdef int64_t days, sign = parameter(call, 0), per_micro = parameter(call, 1) // MICROS_PER_SECOND
+    cdef int64_t start, days, sign = parameter(call, 0)
+    cdef int64_t per_micro = parameter(call, 1) // MICROS_PER_SECOND
     cdef int64_t per_day = per_micro * MICROS_PER_DAY
+    cdef bint zoned = parameter(call, 2)
     cdef int128 shifted
     cdef size_t row
     for row in range(call.count):
         out[row] = ticks[row]
         if not is_finite_timestamp(ticks[row]):
             continue
+        shifted = ticks[row] + <int128>by[row].micros * (sign * per_micro)
         days = sign * by[row].days
         if by[row].months:
-            days += days_in_months(floor_divide(ticks[row], per_day), sign * by[row].months)
-        shifted = ticks[row] + <int128>days * per_day + <int128>by[row].micros * (sign * per_micro)
+            start = shifted if zoned and goes_back(&by[row], sign) else ticks[row]
+            days += days_in_months(floor_divide(start, per_day), sign * by[row].months)
+        shifted += <int128>days * per_day
         out[row] = shifted
         if not is_finite_timestamp(shifted) and reject(call, row):
             return row + 1
@@ -117,7 +128,8 @@ cdef int64_t subtract_timestamps(Call* call) except -1 nogil:
     cdef size_t row
     for row in range(call.count):
         micros = <int128>later[row] - earlier[row]
-        set_interval(&out[row], 0, <int64_t>micros // MICROS_PER_DAY, <int64_t>micros % MICROS_PER_DAY)
+        out[row].months, out[row].days = 0, <int64_t>micros // MICROS_PER_DAY
+        out[row].micros = <int64_t>micros % MICROS_PER_DAY
         if not (
             is_finite_timestamp(later[row])
             and is_finite_timestamp(earlier[row])
@@ -194,7 +206,10 @@ cdef int64_t stretch_intervals(Call* call) except -1 nogil:
     cdef size_t row
     for row in range(call.count):
         if not set_fractional(
-            &out[row], spans[row].months * by[row], spans[row].days * by[row], spans[row].micros * by[row]
+            &out[row],
+            spans[row].months * by[row],
+            spans[row].days * by[row],
+            spans[row].micros * by[row],
         ) and reject(call, row):
             return row + 1
     return 0
@@ -207,7 +222,10 @@ cdef int64_t divide_intervals(Call* call) except -1 nogil:
     cdef size_t row
     for row in range(call.count):
         if not set_fractional(
-            &out[row], spans[row].months / by[row], spans[row].days / by[row], spans[row].micros / by[row]
+            &out[row],
+            spans[row].months / by[row],
+            spans[row].days / by[row],
+            spans[row].micros / by[row],
         ) and reject(call, row):
             return row + 1
     return 0
@@ -237,9 +255,12 @@ cdef int64_t coarsen_timestamps(Call* call) except -1 nogil:
     cdef size_t row
     for row in range(call.count):
         out[row] = ticks[row]
-        if is_finite_timestamp(ticks[row]):
-            # Nanoseconds, as pandas has them, are common enough to spare them a division.
-            out[row] = coarser_ticks(ticks[row], 1000) if factor == 1000 else coarser_ticks(ticks[row], factor)
+        if not is_finite_timestamp(ticks[row]):
+            continue
+        if factor == 1000:  # nanoseconds are common enough to spare them a division
+            out[row] = coarser_ticks(ticks[row], 1000)
+        else:
+            out[row] = coarser_ticks(ticks[row], factor)
     return 0
 
 
@@ -260,13 +281,18 @@ cdef int64_t dates_to_timestamps(Call* call) except -1 nogil:
     return 0
 
 
-cdef inline int64_t write_dates(Call* call, int64_t per_day) noexcept nogil:
+cdef inline int64_t write_dates(Call* call, int64_t per_second) noexcept nogil:
+    """Nanoseconds are rounded first, so that the date and the time agree with a TIMESTAMP's."""
     cdef const int64_t* ticks = int64s(call, 0)
     cdef int32_t* out = <int32_t*>call.out.data
     cdef int64_t days
     cdef size_t row
     for row in range(call.count):
-        out[row] = days = floor_divide(ticks[row], per_day)
+        if per_second > MICROS_PER_SECOND:
+            days = floor_divide(coarser_ticks(ticks[row], 1000), MICROS_PER_DAY)
+        else:
+            days = floor_divide(ticks[row], per_second * SECONDS_PER_DAY)
+        out[row] = days
         if not is_finite_timestamp(ticks[row]):
             out[row] = INT32_MAX if days > 0 else -INT32_MAX
         elif not is_finite_date(days) and reject(call, row):
@@ -276,8 +302,8 @@ cdef inline int64_t write_dates(Call* call, int64_t per_day) noexcept nogil:
 
 cdef int64_t timestamps_to_dates(Call* call) except -1 nogil:
     if parameter(call, 0) == MICROS_PER_SECOND:
-        return write_dates(call, MICROS_PER_DAY)
-    return write_dates(call, parameter(call, 0) * SECONDS_PER_DAY)
+        return write_dates(call, MICROS_PER_SECOND)
+    return write_dates(call, parameter(call, 0))
 
 
 cdef int64_t timestamps_to_times(Call* call) except -1 nogil:

@@ -1,5 +1,6 @@
 """Cast VARCHAR to dates, times, timestamps and intervals."""
 
+from libc.math cimport llround
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from olap._kernels.functions.gregorian cimport (
@@ -15,6 +16,8 @@ from olap._kernels.functions.spans cimport Span
 from olap._kernels.scalar cimport Call, kernel
 from olap._kernels.vector cimport Interval, int128
 
+from olap.errors import NotSupportedError
+
 cdef enum:
     BILLION = 1_000_000_000
 
@@ -29,14 +32,14 @@ cdef struct Moment:
     int32_t days
     Clock clock
     int64_t offset  # seconds east of Greenwich
-    bint has_unknown_zone
+    bint has_named_zone  # other than UTC
 
 
-cdef inline int64_t take_billionths(Span* text) noexcept nogil:
-    """A point and the digits after it, if there is one. Digits past the ninth are dropped."""
+cdef inline int64_t take_fraction(Span* text, int digits) noexcept nogil:
+    """A point and the digits after it, if there is one. Only so many digits count."""
     cdef int64_t value = 0, _
     if take_byte(text, c"."):
-        for _ in range(9):
+        for _ in range(digits):
             value = 10 * value + max(take_digits(text, 1), 0)
         while at_digit(text):
             text.at += 1
@@ -82,29 +85,29 @@ cdef bint take_clock(Span* text, Clock* clock) noexcept nogil:
         minutes = take_digits(text, 2)
         if take_byte(text, c":") and not at_end(text):
             seconds = take_digits(text, 2)
-            clock.nanos = take_billionths(text)
+            clock.nanos = take_fraction(text, 9)
     clock.seconds = 3600 * hours + 60 * minutes + seconds
     return 0 <= minutes < 60 and 0 <= seconds < 60
 
 
 cdef bint read_zone(Span text, Moment* moment) noexcept nogil:
     """Nothing, Z, an offset, or a space and a name."""
-    cdef int64_t sign, unit = 3600, amount
+    cdef int64_t sign, tens, unit = 3600
     cdef bint spaced = not at_end(&text) and is_space(text.at[0])
     take_spaces(&text)
     if at_end(&text) or is_word(text, "z") or is_word(text, "utc") or is_word(text, "gmt"):
         return True
     if is_letter(text.at[0]):
-        moment.has_unknown_zone = True
+        moment.has_named_zone = True
         while not at_end(&text) and not is_space(text.at[0]):
             text.at += 1
         return spaced and at_end(&text)
     sign = take_byte(&text, c"+") or -take_byte(&text, c"-")
     while sign and unit:
-        amount = take_digits(&text, 2)
-        if amount < 0:
+        tens = take_digits(&text, 1)
+        if not at_digit(&text):
             return False
-        moment.offset += sign * amount * unit
+        moment.offset += sign * (10 * tens + take_digits(&text, 1)) * unit
         if at_end(&text):
             return True
         take_byte(&text, c":")
@@ -122,7 +125,7 @@ cdef bint read_time_of_day(Span text, Moment* moment) noexcept nogil:
 
 cdef inline void clear(Moment* moment) noexcept nogil:
     moment.days = moment.clock.seconds = moment.clock.nanos = moment.offset = 0
-    moment.has_unknown_zone = False
+    moment.has_named_zone = False
 
 
 cdef bint read_moment(Span text, Moment* moment) noexcept nogil:
@@ -152,7 +155,7 @@ cdef int read_date(Span text, void* out, const Call* call) except -1 nogil:
 cdef int read_time(Span text, void* out, const Call* call) except -1 nogil:
     cdef Moment moment
     clear(&moment)
-    if not read_time_of_day(stripped(text), &moment) or moment.has_unknown_zone:
+    if not read_time_of_day(stripped(text), &moment) or moment.has_named_zone:
         if not (read_moment(text, &moment) and is_finite_date(moment.days)):
             return False
     (<int64_t*>out)[0] = micros_of(moment.clock)
@@ -169,8 +172,10 @@ cdef int read_timestamp(Span text, void* out, const Call* call) except -1 nogil:
         (<int64_t*>out)[0] = INT64_MAX if moment.days > 0 else -INT64_MAX
         return True
     if parameter(call, 1):
-        if moment.has_unknown_zone:
-            return False
+        if moment.has_named_zone:
+            with gil:
+                written = text.at[:text.end - text.at].decode(errors="replace")
+                raise NotSupportedError(f"the named time zone in '{written}' is not supported")
         moment.clock.seconds -= moment.offset
     moment.clock.seconds += moment.days * SECONDS_PER_DAY
     cdef int128 ticks = micros_of(moment.clock)
@@ -216,7 +221,7 @@ cdef int64_t months_in(Span unit) noexcept nogil:
         return 3
     if is_listed(unit, "decade decades dec decs "):
         return 120
-    if is_listed(unit, "century centuries cent "):
+    if is_listed(unit, "century centuries cent c "):
         return 1200
     return 12_000 if is_listed(unit, "millennium millennia millenniums millenium mil mils ") else 0
 
@@ -237,34 +242,27 @@ cdef int64_t micros_in(Span unit) noexcept nogil:
     return is_listed(unit, "microsecond microseconds us usec usecs usecond useconds ")
 
 
-cdef inline int128 nearest_whole(int128 billionths) noexcept nogil:
-    return (billionths + (BILLION // 2 if billionths > 0 else -BILLION // 2)) // BILLION
+cdef inline void add_days(Total* total, double days) noexcept nogil:
+    total.days += <int64_t>days
+    total.micros += llround((days - <int64_t>days) * MICROS_PER_DAY)
 
 
-cdef bint add_amount(Total* total, int128 billionths, Span unit) noexcept nogil:
+cdef bint add_amount(Total* total, int128 whole, double fraction, Span unit) noexcept nogil:
     """A fraction goes to the next smaller field, and one of a year or more to whole months."""
     cdef int64_t months = months_in(unit), micros = micros_in(unit)
+    cdef double days
     if months >= 12:
-        total.months += nearest_whole(billionths * months)
+        total.months += whole * months + llround(fraction * months)
     elif months:
-        total.months += billionths * months // BILLION
-        billionths = billionths * months % BILLION * 30
-        if months > 1:
-            total.days += nearest_whole(billionths)
-        else:
-            add_days(total, billionths)
+        total.months += whole * months + <int64_t>(fraction * months)
+        days = (fraction * months - <int64_t>(fraction * months)) * 30
+        add_days(total, days if months == 1 else llround(days))
     elif micros >= MICROS_PER_DAY:
-        add_days(total, billionths * (micros // MICROS_PER_DAY))
-    elif micros == 1:
-        total.micros += billionths // BILLION
+        total.days += whole * (micros // MICROS_PER_DAY)
+        add_days(total, fraction * (micros // MICROS_PER_DAY))
     else:
-        total.micros += nearest_whole(billionths * micros)
+        total.micros += whole * micros + (llround(fraction * micros) if micros > 1 else 0)
     return months or micros
-
-
-cdef inline void add_days(Total* total, int128 billionths) noexcept nogil:
-    total.days += billionths // BILLION
-    total.micros += nearest_whole(billionths % BILLION * MICROS_PER_DAY)
 
 
 cdef bint take_term(Span* text, Total* total, bint is_first) noexcept nogil:
@@ -278,19 +276,20 @@ cdef bint take_term(Span* text, Total* total, bint is_first) noexcept nogil:
         return True
     if not at_digit(text):
         return False
-    cdef int128 billionths = take_digits(text, 18)
+    cdef int128 whole = take_digits(text, 18)
     if at_digit(text):
-        billionths = billionths * 10 + take_digits(text, 1)
-    billionths = sign * (billionths * BILLION + take_billionths(text))
+        whole = whole * 10 + take_digits(text, 1)
+    whole *= sign
+    cdef double fraction = sign * take_fraction(text, 15) / 1e15
     if is_first and at_end(text):
-        total.micros = billionths // 1000
+        total.micros = whole * MICROS_PER_SECOND + llround(fraction * MICROS_PER_SECOND)
         return True
     take_spaces(text)
     unit.at = text.at
     while not at_end(text) and is_letter(text.at[0]):
         text.at += 1
     unit.end = text.at
-    return add_amount(total, billionths, unit)
+    return add_amount(total, whole, fraction, unit)
 
 
 cdef int read_interval(Span text, void* out, const Call* call) except -1 nogil:

@@ -90,7 +90,9 @@ cdef int64_t cut_left(Call* call) except -1 nogil:
     for row in range(call.count):
         text = span_of(&strings(call, 0)[row])
         kept = bounded(int64s(call, 1)[row])
-        out[row] = between(text, 0, kept if kept >= 0 else count_characters(text.at, text.end) + kept)
+        if kept < 0:
+            kept += count_characters(text.at, text.end)
+        out[row] = between(text, 0, kept)
     return 0
 
 
@@ -102,7 +104,9 @@ cdef int64_t cut_right(Call* call) except -1 nogil:
     for row in range(call.count):
         text = span_of(&strings(call, 0)[row])
         kept = bounded(int64s(call, 1)[row])
-        out[row] = between(text, -kept if kept < 0 else count_characters(text.at, text.end) - kept, FAR)
+        if kept >= 0:
+            kept -= count_characters(text.at, text.end)
+        out[row] = between(text, -kept, FAR)
     return 0
 
 
@@ -164,7 +168,7 @@ cdef int64_t replace_all(Call* call) except -1 nogil:
     cdef const char* found
     cdef char* start
     cdef char* to
-    cdef size_t row, occurrences, _
+    cdef size_t row, occurrences, size, _
     for row in range(call.count):
         out[row] = strings(call, 0)[row]
         text, old = span_of(&strings(call, 0)[row]), span_of(&strings(call, 1)[row])
@@ -172,7 +176,8 @@ cdef int64_t replace_all(Call* call) except -1 nogil:
         if not occurrences:
             continue
         new = span_of(&strings(call, 2)[row])
-        start = to = take_text(call.heap, size_of(text) + occurrences * (size_of(new) - size_of(old)))
+        size = size_of(text) + occurrences * (size_of(new) - size_of(old))
+        start = to = take_text(call.heap, size)
         for _ in range(occurrences):
             found = find_span(text, old)
             to = append(append(to, text.at, found), new.at, new.end)
@@ -258,7 +263,7 @@ cdef int64_t recase_all(Call* call) except -1 nogil:
         if seen < 0x80:
             out[row] = view_of(to, to + size)
         else:
-            to = take_text(call.heap, size + size // 2)  # a character of two bytes may grow to three
+            to = take_text(call.heap, size + size // 2)  # two bytes may become three
             out[row] = view_of(to, recase_characters(to, text, table))
     return 0
 
