@@ -40,6 +40,7 @@ class Kind(StrEnum):
     LIST = "LIST"
     STRUCT = "STRUCT"
     MAP = "MAP"
+    AGGREGATE_STATE = "AggregateFunction"
 
 
 class Physical(StrEnum):
@@ -76,6 +77,9 @@ class Type(NamedTuple):
     scale: int = 0
     # A STRUCT's fields; a LIST's one element; a MAP's one entry, a STRUCT(key, value).
     fields: tuple[Field, ...] = ()
+    # The aggregate whose unfinished state an AGGREGATE_STATE holds, and the types that it takes.
+    function: str = ""
+    arguments: tuple[Type, ...] = ()
 
     def __str__(self) -> str:
         match self.kind:
@@ -89,6 +93,8 @@ class Type(NamedTuple):
             case Kind.STRUCT:
                 fields = ", ".join(f"{_quoted(name)} {type_}" for name, type_ in self.fields)
                 return f"STRUCT({fields})"
+            case Kind.AGGREGATE_STATE:
+                return f"{self.kind}({', '.join([self.function, *map(str, self.arguments)])})"
         return self.kind.value
 
     def __repr__(self) -> str:
@@ -136,6 +142,11 @@ def struct_of(fields: Iterable[tuple[str, Type]]) -> Type:
 
 def map_of(key: Type, value: Type) -> Type:
     return Type(Kind.MAP, fields=(Field("entries", struct_of([("key", key), ("value", value)])),))
+
+
+def state_of(function: str, arguments: Iterable[Type]) -> Type:
+    """`function` is spelt as it is declared; `functions.state_type` takes what a user wrote."""
+    return Type(Kind.AGGREGATE_STATE, function=function, arguments=tuple(arguments))
 
 
 def _quoted(name: str) -> str:
@@ -206,4 +217,5 @@ _PHYSICAL = {
     Kind.LIST: Physical.LIST,
     Kind.STRUCT: Physical.STRUCT,
     Kind.MAP: Physical.LIST,
+    Kind.AGGREGATE_STATE: Physical.STRING,
 }
