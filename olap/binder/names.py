@@ -69,12 +69,12 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
         return column, 1
     if len(parts) > 1 and parts[0].lower() == "alias" and (alias := _alias(parts[1], scope)):
         return alias, 2
-    if len(parts) == 1 and (relations := namespace.relations_called(parts)):
+    if relations := namespace.relations_called(parts):
         if len(relations) > 1:
-            raise ambiguous_table(parts[0])
+            raise ambiguous_table(parts[-1])
         entries = [entry for entry in relations[0].entries if entry.listed]
         row = bind_struct([each.name for each in entries], [each.expression for each in entries])
-        return Entry(parts[0], row, ""), 1
+        return Entry(parts[-1], row, ""), len(parts)
     return None
 
 

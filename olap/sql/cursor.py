@@ -1,6 +1,7 @@
 """The parser's place in the tokens, and the steps and errors that all its rules share."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import TypeVar
 
 from olap.errors import NotSupportedError, ProgrammingError
@@ -12,14 +13,16 @@ T = TypeVar("T")
 
 # Every later stage recurses over the tree, so this bounds their stacks too.
 MAX_DEPTH = 1000
+_BATCH = 1024  # tokens read at a time, so that an early error in a huge text comes at once
 
 
 class Cursor:
     def __init__(self, source: str) -> None:
         self.source = source
-        self._tokens = tokenize(source)
+        self._unread = tokenize(source)
+        self._tokens: list[Token] = []
         self._index = 0
-        self.token = self._tokens[0]
+        self.token = self.peek(0)
         self.depth = 0  # a rule that calls `descend` restores this when it is done
         self.parameters: set[str] = set()  # of the present statement
 
@@ -27,12 +30,18 @@ class Cursor:
         """Step over the present token, which must not be END, and return it."""
         token = self.token
         self._index += 1
-        self.token = self._tokens[self._index]
+        try:
+            self.token = self._tokens[self._index]
+        except IndexError:
+            self.token = self.peek(0)
         return token
 
     def peek(self, distance: int = 1) -> Token:
         index = self._index + distance
-        return self._tokens[index if index < len(self._tokens) else -1]
+        if index >= len(self._tokens):
+            self._tokens += islice(self._unread, _BATCH)
+            index = min(index, len(self._tokens) - 1)
+        return self._tokens[index]
 
     def accept(self, key: str) -> bool:
         if self.token.key != key:

@@ -1,6 +1,7 @@
 """Cut SQL text into tokens, with one regular expression."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -56,9 +57,8 @@ _ESCAPE = re.compile(r"''|\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))", re.DOTALL
 _CONTROL_CHARACTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
 
-def tokenize(source: str) -> list[Token]:
+def tokenize(source: str) -> Iterator[Token]:
     """All tokens, the last of which is END."""
-    tokens: list[Token] = []
     position = 0
     # Looking up an enum's member costs as much as the rest of a token.
     word, symbol, number = TokenKind.WORD, TokenKind.SYMBOL, TokenKind.NUMBER
@@ -69,13 +69,11 @@ def tokenize(source: str) -> list[Token]:
         start, position = match.span(group)
         text = source[start:position]
         if group == "word":
-            tokens.append(
-                Token(word, text.upper() if text.isascii() else text, text, start, position)
-            )
+            yield Token(word, text.upper() if text.isascii() else text, text, start, position)
         elif group == "symbol":
-            tokens.append(Token(symbol, text, text, start, position))
+            yield Token(symbol, text, text, start, position)
         elif group == "number":
-            tokens.append(Token(number, "", text, start, position))
+            yield Token(number, "", text, start, position)
         elif group == "comment":
             position = _end_of_comment(source, start)
         else:
@@ -83,9 +81,9 @@ def tokenize(source: str) -> list[Token]:
                 kind, text = _decode(group, text)
             except ProgrammingError as error:
                 raise error.at(source, start, position) from None
-            tokens.append(Token(kind, "", text, start, position))
+            yield Token(kind, "", text, start, position)
             if group == "end":
-                return tokens
+                return
 
 
 def _decode(group: str, text: str) -> tuple[TokenKind, str]:

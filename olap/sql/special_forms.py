@@ -100,7 +100,9 @@ def _extract(cursor: Cursor, keyword: Token) -> Expression:
     token = cursor.token
     part = cursor.label()
     if token.key in INTERVAL_UNITS:
-        part = SINGULAR_UNITS[INTERVAL_UNITS[token.key]]
+        # DuckDB's spelling, which shows in the column's name.
+        unit = INTERVAL_UNITS[token.key]
+        part = unit.upper() if unit in ("milliseconds", "microseconds") else SINGULAR_UNITS[unit]
     cursor.expect("FROM")
     arguments = (Constant((token.start, token.end), part), operators.parse_expression(cursor))
     cursor.expect(")")

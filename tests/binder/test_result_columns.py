@@ -31,6 +31,7 @@ SAMPLE = """
         "DATE '2020-01-01', INTERVAL '1 day', INTERVAL 1 DAY, INTERVAL (a) HOURS",
         "[1, 2.5], ARRAY[1], {'a': 1, b: s}, struct_pack(a, s), MAP {1: 2}",
         "EXTRACT(years FROM d), SUBSTRING(s FOR 2), TRIM(LEADING FROM s), POSITION('a' IN s)",
+        "EXTRACT(millisecond FROM d), EXTRACT(microsecond FROM d)",
         "UPPER(s), s.upper(), left(s, 1), nullif(a, 1)",
         "count(*), COUNT(DISTINCT a), sum(t.a), min(s) FILTER (f)",
         "(SELECT max(x.a) AS m FROM t x JOIN t y USING (a) WHERE x.f ORDER BY 1 DESC LIMIT 1)",

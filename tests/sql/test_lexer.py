@@ -7,7 +7,7 @@ from olap.sql.lexer import TokenKind, tokenize
 
 
 def texts(source: str) -> list[str]:
-    return [token.text for token in tokenize(source)[:-1]]
+    return [token.text for token in tokenize(source)][:-1]
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ def test_places_include_quotes() -> None:
 )
 def test_errors(source: str, complaint: str) -> None:
     with pytest.raises(ProgrammingError, match=complaint):
-        tokenize(source)
+        texts(source)
