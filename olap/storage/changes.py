@@ -213,7 +213,7 @@ class DeleteRows:
                 merged = retired[source.successor].entry
             else:
                 raise self._clash()
-            mapped = draft.map_rows(merged.data, part, rows)
+            mapped = draft.map_rows(merged.data, part, rows) if draft.map_rows else None
             if mapped is None:
                 raise self._clash()
             part, rows = source.successor, mapped

@@ -21,7 +21,8 @@ RowMapper: TypeAlias = Callable[[PartData, str, BitMap], BitMap | None]
 
 
 class Draft:
-    def __init__(self, base: Snapshot, map_rows: RowMapper) -> None:
+    def __init__(self, base: Snapshot, map_rows: RowMapper | None = None) -> None:
+        """Only changes that were made to an older version than `base` need `map_rows`."""
         self.base = base
         self.map_rows = map_rows
         self.entries = dict(base.entries)

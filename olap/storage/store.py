@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 from olap._kernels.memory import Budget
 from olap.errors import OperationalError, ProgrammingError
 from olap.storage.backend import Backend
+from olap.storage.disk import Disk
+from olap.storage.folder import Folder
 from olap.storage.in_memory import InMemory
 from olap.storage.transaction import Transaction
 
@@ -31,9 +33,6 @@ class Store:
     @classmethod
     def open(cls, path: str | os.PathLike[str], read_only: bool, budget: Budget) -> Store:
         """Open a folder. A writer creates it if need be, and clears away what dead ones left."""
-        from olap.storage.disk import Disk
-        from olap.storage.folder import Folder
-
         folder = (Folder.for_reading if read_only else Folder.for_writing)(Disk(), os.fspath(path))
         return cls(folder, budget, read_only)
 

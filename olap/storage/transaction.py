@@ -114,7 +114,7 @@ class Transaction:
     def delete_rows(self, table_id: str, part_id: str, rows: BitMap) -> None:
         """Mask rows of a part, by their numbers. A part with no rows left is dropped."""
         table = self.table(table_id)
-        part = table and next((part for part in table.parts if part.data.id == part_id), None)
+        part = next((p for p in table.parts if p.data.id == part_id), None) if table else None
         if part is None or (rows and rows.max() >= part.data.rows):
             raise InternalError(f"the rows to delete are not in part {part_id}")
         if fresh := BitMap(rows) - changes.deleted_rows(part):
@@ -217,8 +217,7 @@ class Transaction:
             raise ProgrammingError("cannot write: the database was opened with read_only=True")
 
     def _current(self) -> Draft:
-        # Within its own snapshot no part is ever merged away behind the transaction's back.
-        return self._draft or Draft(self._snapshot, lambda merged, source, rows: None)
+        return self._draft or Draft(self._snapshot)
 
     def _apply(self, change: Change) -> None:
         self._require_writable()

@@ -1,0 +1,262 @@
+"""The JSON form in which the catalog keeps schemas, views and parts.
+
+Invariant: every release reads what an earlier one wrote. So each key and each name is spelled out
+here, and none comes from a Python identifier. A key that is added later needs a default.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from olap.storage.schema import (
+    Codec,
+    ColumnSchema,
+    Engine,
+    Entry,
+    Layout,
+    MaterializedViewEntry,
+    PartData,
+    PartEntry,
+    SkipIndex,
+    Sql,
+    TableEntry,
+    TableSchema,
+    ViewEntry,
+)
+from olap.types import Field, Kind, Type
+
+Json: TypeAlias = dict[str, Any]
+
+_KIND_NAMES = {
+    Kind.NULL: "null",
+    Kind.BOOLEAN: "boolean",
+    Kind.TINYINT: "int8",
+    Kind.SMALLINT: "int16",
+    Kind.INTEGER: "int32",
+    Kind.BIGINT: "int64",
+    Kind.HUGEINT: "int128",
+    Kind.UTINYINT: "uint8",
+    Kind.USMALLINT: "uint16",
+    Kind.UINTEGER: "uint32",
+    Kind.UBIGINT: "uint64",
+    Kind.FLOAT: "float32",
+    Kind.DOUBLE: "float64",
+    Kind.DECIMAL: "decimal",
+    Kind.VARCHAR: "varchar",
+    Kind.BLOB: "blob",
+    Kind.DATE: "date",
+    Kind.TIME: "time",
+    Kind.TIMESTAMP_S: "timestamp_s",
+    Kind.TIMESTAMP_MS: "timestamp_ms",
+    Kind.TIMESTAMP: "timestamp_us",
+    Kind.TIMESTAMP_NS: "timestamp_ns",
+    Kind.TIMESTAMPTZ: "timestamptz",
+    Kind.INTERVAL: "interval",
+    Kind.LIST: "list",
+    Kind.STRUCT: "struct",
+    Kind.MAP: "map",
+    Kind.AGGREGATE_STATE: "aggregate_state",
+}
+_KINDS = {name: kind for kind, name in _KIND_NAMES.items()}
+
+
+def type_to_json(type_: Type) -> Json:
+    json: Json = {"kind": _KIND_NAMES[type_.kind]}
+    if type_.kind is Kind.DECIMAL:
+        json |= {"precision": type_.precision, "scale": type_.scale}
+    if type_.fields:
+        json["fields"] = [{"name": name, "type": type_to_json(of)} for name, of in type_.fields]
+    if type_.kind is Kind.AGGREGATE_STATE:
+        json["function"] = type_.function
+        json["arguments"] = [type_to_json(argument) for argument in type_.arguments]
+    return json
+
+
+def type_from_json(json: Json) -> Type:
+    return Type(
+        kind=_KINDS[json["kind"]],
+        precision=json.get("precision", 0),
+        scale=json.get("scale", 0),
+        fields=tuple(Field(f["name"], type_from_json(f["type"])) for f in json.get("fields", ())),
+        function=json.get("function", ""),
+        arguments=tuple(map(type_from_json, json.get("arguments", ()))),
+    )
+
+
+def _sql_to_json(sql: Sql) -> Json:
+    return {"text": sql.text, "dialect": sql.dialect}
+
+
+def _sql_from_json(json: Json) -> Sql:
+    return Sql(json["text"], json["dialect"])
+
+
+def _column_to_json(column: ColumnSchema) -> Json:
+    return {
+        "id": column.id,
+        "name": column.name,
+        "type": type_to_json(column.type),
+        "not_null": column.not_null,
+        "default": column.default and _sql_to_json(column.default),
+        "codec": column.codec and {"name": column.codec.name, "level": column.codec.level},
+        "computed": column.computed and _sql_to_json(column.computed),
+    }
+
+
+def _column_from_json(json: Json) -> ColumnSchema:
+    return ColumnSchema(
+        id=json["id"],
+        name=json["name"],
+        type=type_from_json(json["type"]),
+        not_null=json["not_null"],
+        default=json["default"] and _sql_from_json(json["default"]),
+        codec=json["codec"] and Codec(json["codec"]["name"], json["codec"]["level"]),
+        computed=json["computed"] and _sql_from_json(json["computed"]),
+    )
+
+
+def _index_to_json(index: SkipIndex) -> Json:
+    return {
+        "id": index.id,
+        "name": index.name,
+        "column": index.column,
+        "kind": index.kind,
+        "parameter": index.parameter,
+        "granularity": index.granularity,
+    }
+
+
+def _index_from_json(json: Json) -> SkipIndex:
+    return SkipIndex(
+        id=json["id"],
+        name=json["name"],
+        column=json["column"],
+        kind=json["kind"],
+        parameter=json["parameter"],
+        granularity=json["granularity"],
+    )
+
+
+def _schema_to_json(schema: TableSchema) -> Json:
+    return {
+        "columns": [_column_to_json(column) for column in schema.columns],
+        "next_id": schema.next_id,
+        "engine": schema.engine.value,
+        "engine_columns": schema.engine_columns,
+        "partition_by": schema.partition_by,
+        "order_by": schema.order_by,
+        "primary_key_length": schema.primary_key_length,
+        "unique_keys": schema.unique_keys,
+        "checks": [_sql_to_json(check) for check in schema.checks],
+        "ttl": schema.ttl and _sql_to_json(schema.ttl),
+        "indexes": [_index_to_json(index) for index in schema.indexes],
+        "settings": schema.settings,
+    }
+
+
+def _schema_from_json(json: Json) -> TableSchema:
+    return TableSchema(
+        columns=tuple(map(_column_from_json, json["columns"])),
+        next_id=json["next_id"],
+        engine=Engine(json["engine"]),
+        engine_columns=tuple(json["engine_columns"]),
+        partition_by=tuple(json["partition_by"]),
+        order_by=tuple(json["order_by"]),
+        primary_key_length=json["primary_key_length"],
+        unique_keys=tuple(map(tuple, json["unique_keys"])),
+        checks=tuple(map(_sql_from_json, json["checks"])),
+        ttl=json["ttl"] and _sql_from_json(json["ttl"]),
+        indexes=tuple(map(_index_from_json, json["indexes"])),
+        settings=tuple((name, value) for name, value in json["settings"]),
+    )
+
+
+def entry_to_json(entry: Entry) -> Json:
+    """A table's parts are left out: each has a record of its own."""
+    match entry:
+        case TableEntry():
+            return {
+                "kind": "table",
+                "name": entry.name,
+                "id": entry.id,
+                "schema": _schema_to_json(entry.schema),
+            }
+        case ViewEntry():
+            return {
+                "kind": "view",
+                "name": entry.name,
+                "query": _sql_to_json(entry.query),
+                "column_names": entry.column_names,
+            }
+        case MaterializedViewEntry():
+            return {
+                "kind": "materialized_view",
+                "name": entry.name,
+                "query": _sql_to_json(entry.query),
+                "source": entry.source,
+                "target": entry.target,
+                "owns_target": entry.owns_target,
+            }
+
+
+def entry_from_json(json: Json) -> Entry:
+    name = json["name"]
+    match json["kind"]:
+        case "table":
+            return TableEntry(path_safe(json["id"]), name, _schema_from_json(json["schema"]))
+        case "view":
+            return ViewEntry(name, _sql_from_json(json["query"]), tuple(json["column_names"]))
+        case "materialized_view":
+            query = _sql_from_json(json["query"])
+            return MaterializedViewEntry(
+                name, query, json["source"], json["target"], json["owns_target"]
+            )
+    raise ValueError(json["kind"])
+
+
+def part_to_json(part: PartEntry) -> Json:
+    """Its mask and its inline bytes are left out."""
+    data = part.data
+    return {
+        "layout": data.layout.value,
+        "rows": data.rows,
+        "size": data.size,
+        "files": data.files,
+        "index_offset": data.index_offset,
+        "index_size": data.index_size,
+        "index_checksum": data.index_checksum,
+        "partition": part.partition,
+        "first_block": part.first_block,
+        "last_block": part.last_block,
+        "level": part.level,
+        "detached": part.detached,
+    }
+
+
+def part_from_json(part_id: str, json: Json, inline: bytes) -> PartEntry:
+    data = PartData(
+        id=path_safe(part_id),
+        layout=Layout(json["layout"]),
+        rows=json["rows"],
+        size=json["size"],
+        files=tuple(map(path_safe, json["files"])),
+        index_offset=json["index_offset"],
+        index_size=json["index_size"],
+        index_checksum=json["index_checksum"],
+        inline=inline,
+    )
+    return PartEntry(
+        data,
+        partition=json["partition"],
+        first_block=json["first_block"],
+        last_block=json["last_block"],
+        level=json["level"],
+        detached=json["detached"],
+    )
+
+
+def path_safe(name: str) -> str:
+    """The name, if a path made from it stays inside the database's folder."""
+    if not (name.isascii() and name.isalnum()):
+        raise ValueError(name)
+    return name
