@@ -97,6 +97,45 @@ inline void widen_integers(int64_t* out, const void* data, Physical physical, Ro
     best<widen_loop>()(out, data, physical, which);
 }
 
+inline void codes_loop(uint32_t* __restrict out, const void* data, Physical physical, Rows which) {
+    by_integer(physical, [=](auto type) {
+        const auto* __restrict values = static_cast<const decltype(type)*>(data);
+        for_rows(which, [=](size_t i, size_t row) { out[i] = uint32_t(values[row]); });
+    });
+}
+
+inline void widen_codes(uint32_t* out, const void* data, Physical physical, Rows which) {
+    best<codes_loop>()(out, data, physical, which);
+}
+
+// Integers held as `base + step * code`, with codes that are narrower than the values.
+struct Frame {
+    uint64_t base, step;
+    size_t code_width;
+};
+
+inline void frame_loop(void* out, size_t width, const void* data, Frame frame, Rows which) {
+    by_width(width, [=](auto value_type) {
+        by_width(frame.code_width, [=](auto code_type) {
+            using Value = decltype(value_type);
+            if constexpr (sizeof(code_type) < sizeof(Value) && sizeof(Value) <= 8) {
+                Value* __restrict values = static_cast<Value*>(out);
+                const auto* __restrict codes = static_cast<const decltype(code_type)*>(data);
+                const Value base = Value(frame.base), step = Value(frame.step);
+                if (step == 1)
+                    for_rows(which, [=](size_t i, size_t row) { values[i] = base + codes[row]; });
+                else
+                    for_rows(which,
+                             [=](size_t i, size_t row) { values[i] = base + step * codes[row]; });
+            }
+        });
+    });
+}
+
+inline void read_frame(void* out, size_t width, const void* data, Frame frame, Rows which) {
+    best<frame_loop>()(out, width, data, frame, which);
+}
+
 // For each length up to 13, which bits of a view's prefix and of its second word hold the string.
 struct InlineMasks {
     uint64_t of[14][2] = {};

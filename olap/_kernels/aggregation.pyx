@@ -21,8 +21,6 @@ from olap._kernels.vector cimport (
     Batch, Heap, String, Vector, allocate, describe, gather, strings_equal, take, true_mask,
 )
 
-from olap.errors import DataError
-
 cdef size_t FIRST_COMPACTION = 1 << 23  # rows of one worker
 
 cdef enum:
@@ -35,10 +33,6 @@ cdef struct Slot:
     void* accumulator
     size_t offset
     Vector result
-
-
-cdef int report_overflow() except -1 with gil:
-    raise DataError("a sum overflows: it does not fit in 38 digits. Cast the values to DOUBLE.")
 
 
 @cython.final
@@ -110,9 +104,10 @@ cdef class Merger:
     cdef GroupTable table
     cdef Block row_list
     cdef Block index
+    cdef Arena arena  # for the states that grow as they are merged
 
-    def __init__(self, GroupTable table not None):
-        self.table = table
+    def __init__(self, GroupTable table not None, Arena arena not None):
+        self.table, self.arena = table, arena
         self.row_list, self.index = Block(table.budget), Block(table.budget)
 
     cdef int64_t merge(self, void** parts, size_t part_count, size_t bucket) except -1 nogil:
@@ -164,8 +159,9 @@ cdef class Merger:
         cdef size_t index
         for index in range(self.table.slots.size()):
             states.offset = self.table.slots[index].offset
-            if (<Accumulator>self.table.slots[index].accumulator).loops.merge(&states, others):
-                report_overflow()
+            (<Accumulator>self.table.slots[index].accumulator).merge(
+                &states, others, &self.arena.heap
+            )
         return 0
 
 
@@ -229,7 +225,6 @@ cdef class Aggregate(Operator):
         cdef uint32_t* passed
         cdef char** passed_rows
         cdef Vector values
-        cdef int overflowed
         memset(&values, 0, sizeof(Vector))
         if feed.argument != NO_COLUMN:
             values = columns[feed.argument]
@@ -246,12 +241,10 @@ cdef class Aggregate(Operator):
         if states.count == 0:
             return 0
         if grouped:
-            overflowed = (<Accumulator>slot.accumulator).loops.add(&states, &values, strings)
-        else:
-            overflowed = (<Accumulator>slot.accumulator).loops.add_to_one(
-                rows[0] + slot.offset, &values, states.count, strings
-            )
-        return report_overflow() if overflowed else 0
+            return (<Accumulator>slot.accumulator).add(&states, &values, strings)
+        return (<Accumulator>slot.accumulator).add_to_one(
+            rows[0] + slot.offset, &values, states.count, strings
+        )
 
     cdef int compact(self) except -1 with gil:
         """Keep memory in proportion to the groups, not to the input.
@@ -260,7 +253,7 @@ cdef class Aggregate(Operator):
         fair sample of the keys.
         """
         cdef Groups old = self.groups, new = self.table.new_part()
-        cdef Merger merger = Merger(self.table)
+        cdef Merger merger = Merger(self.table, old.strings)
         cdef void* part = <void*>old
         cdef size_t bucket
         cdef int64_t count
@@ -304,10 +297,11 @@ cdef class GroupScan(Source):
 
     def __init__(self, GroupTable table not None, size_t buckets, wanted):
         self.table, self.morsel_count, self.wanted = table, buckets, wanted
-        self.merger = Merger(table)
+        self.merger = Merger(table, Arena(table.budget))
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
         cdef vector[void*]* parts = &self.table.part_pointers
+        self.merger.arena.reset()
         cdef size_t total = self.merger.merge(parts.data(), parts.size(), morsel)
         cdef char** rows = <char**>self.merger.row_list.data
         cdef size_t start = 0, count, index
@@ -333,11 +327,7 @@ cdef class GroupScan(Source):
         cdef States states = States(rows, slot.offset, count)
         allocate(out, &slot.result, count, heap)
         out.valid, out.lasting = <uint8_t*>take(heap, count), True
-        if (<Accumulator>slot.accumulator).loops.finish(
-            &states, out, (<Accumulator>slot.accumulator).parameters
-        ):
-            report_overflow()
-        return 0
+        return (<Accumulator>slot.accumulator).finish(&states, out, heap)
 
 
 @cython.final

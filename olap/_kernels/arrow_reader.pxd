@@ -1,6 +1,6 @@
 # Arrow arrays as vectors, without a copy wherever the two layouts agree.
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from olap._kernels.memory cimport Arena
@@ -36,6 +36,13 @@ cdef extern from "arrow.h" namespace "olap" nogil:
         const uint32_t* rows
         size_t count
 
+    ctypedef struct Frame:
+        uint64_t base
+        uint64_t step
+        size_t code_width
+
+    void widen_codes(uint32_t* out, const void* data, Physical physical, Rows which) noexcept
+    void read_frame(void* out, size_t width, const void* data, Frame frame, Rows which) noexcept
     void unpack_bits(uint8_t* out, const uint8_t* bits, Rows which) noexcept
     bint narrow_decimals(int64_t* out, const void* data, Rows which) noexcept
     void widen_integers(int64_t* out, const void* data, Physical physical, Rows which) noexcept
@@ -47,6 +54,7 @@ cdef extern from "arrow.h" namespace "olap" nogil:
 cdef enum Layout:
     ALL_NULL, BITS, PLAIN, WIDE_DECIMAL, SHORT_DECIMAL, NANO_INTERVAL, STRINGS, LARGE_STRINGS
     STRING_VIEWS, LISTS, LARGE_LISTS, STRUCTS, DICTIONARY
+    FRAMED  # not Arrow's: how the block cache holds narrow integers
 
 
 # How to read one Arrow type into the vector `like`.
@@ -55,6 +63,7 @@ cdef struct Format:
     Physical codes  # of a DICTIONARY, whose values are its one child
     Vector like
     Format* children
+    Frame frame
 
 
 # The record batches of an Arrow table, kept alive and read-only.

@@ -226,14 +226,11 @@ cdef uint32_t* read_codes(
     const Format* format, const ArrowArray* array, Rows which, uint32_t null_code, Heap* heap
 ) except NULL nogil:
     cdef size_t count = which.count, index
-    cdef int64_t* wide = <int64_t*>take(heap, count * sizeof(int64_t))
     cdef uint32_t* codes = <uint32_t*>take(heap, count * sizeof(uint32_t))
     cdef uint8_t* valid
     which.start += array.offset
     read_validity(&valid, array, which, heap)
-    widen_integers(wide, array.buffers[1], format.codes, which)
-    for index in range(count):
-        codes[index] = <uint32_t>wide[index]
+    widen_codes(codes, array.buffers[1], format.codes, which)
     if valid != NULL:
         for index in range(count):
             codes[index] = codes[index] if valid[index] else null_code
@@ -278,6 +275,8 @@ cdef int read_array(
     out.data = take(heap, own.count * out.width)
     if layout == PLAIN:
         gather_values(out.data, data + own.start * out.width, out.width, own.rows, own.count)
+    elif layout == FRAMED:
+        read_frame(out.data, out.width, data, format.frame, own)
     elif layout == BITS:
         unpack_bits(<uint8_t*>out.data, <const uint8_t*>data, own)
     elif layout == WIDE_DECIMAL:

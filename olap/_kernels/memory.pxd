@@ -5,11 +5,19 @@ from libc.stdint cimport int64_t
 from olap._kernels.vector cimport Heap
 
 
+# The mutex of the pool of free blocks. Nothing is allocated or freed through a Budget under it.
+cdef void lock_pool() noexcept nogil
+cdef void unlock_pool() noexcept nogil
+
+
 @cython.final
 cdef class Budget:
     cdef public int64_t limit
     cdef readonly int64_t used
     cdef readonly int64_t peak
+    # Frees cached data when a charge would pass the limit. May be NULL.
+    cdef void (*reclaim)(void* cache, int64_t size) noexcept nogil
+    cdef void* cache
 
     cdef int charge(self, int64_t size) except -1 nogil
     cdef void refund(self, int64_t size) noexcept nogil

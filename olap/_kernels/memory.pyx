@@ -164,6 +164,9 @@ cdef class Budget:
 
     cdef int charge(self, int64_t size) except -1 nogil:
         cdef int64_t before = fetch_add(&self.used, size)
+        if before + size > self.limit and self.reclaim != NULL:
+            self.reclaim(self.cache, before + size - self.limit)
+            before = load_shared(&self.used) - size
         if before + size > self.limit:
             self.refund(size)
             return refuse(size, before, self.limit)

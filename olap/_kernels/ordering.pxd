@@ -21,3 +21,10 @@ cdef int encode_sort_keys(
 cdef bint rank_roughly(
     uint64_t* out, const Vector* column, Direction direction, size_t count
 ) noexcept nogil
+
+# Values of any type as strings, and back into a vector of `like`'s type. Parts store nested values
+# in this form, so it must stay readable.
+cdef int pack_values(Vector* out, const Vector* values, size_t count, Heap* heap) except -1 nogil
+cdef int unpack_values(
+    Vector* out, const Vector* like, const Vector* packed, size_t count, Heap* heap
+) except -1 nogil

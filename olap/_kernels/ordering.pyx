@@ -244,26 +244,34 @@ cdef bint rank_roughly(
     return vector.physical < INTERVAL and vector.physical != INT128 and not direction.nullable
 
 
-cdef int64_t encode(Call* call, Fidelity fidelity) except -1 nogil:
-    cdef const Vector* values = call.arguments
-    cdef uint8_t* at = take_room(values, 1, call.count, call.heap)
+cdef int encode(
+    Vector* out, const Vector* values, size_t count, Fidelity fidelity, Heap* heap
+) except -1 nogil:
+    cdef uint8_t* at = take_room(values, 1, count, heap)
     cdef uint8_t* start
     cdef size_t row
-    call.out.valid = values.valid
-    for row in range(call.count):
+    out.valid = values.valid
+    for row in range(count):
         start = at
         if is_valid(values, row):
             at = put_value(at, values, row, fidelity)
-        end_key(<String*>call.out.data + row, start, at)
+        end_key(<String*>out.data + row, start, at)
     return 0
 
 
 cdef int64_t encode_canonically(Call* call) except -1 nogil:
-    return encode(call, CANONICAL)
+    return encode(call.out, call.arguments, call.count, CANONICAL, call.heap)
 
 
 cdef int64_t encode_exactly(Call* call) except -1 nogil:
-    return encode(call, EXACT)
+    return encode(call.out, call.arguments, call.count, EXACT, call.heap)
+
+
+cdef int pack_values(Vector* out, const Vector* values, size_t count, Heap* heap) except -1 nogil:
+    memset(out, 0, sizeof(Vector))
+    out.physical, out.width = STRING, sizeof(String)
+    out.data = take(heap, count * sizeof(String))
+    return encode(out, values, count, EXACT, heap)
 
 
 cdef const uint8_t* skip_part(const uint8_t* at, const Vector* like) noexcept nogil:
@@ -372,15 +380,21 @@ cdef int get_values(Vector* out, const uint8_t** cursors, size_t count, Heap* he
     return 0
 
 
-cdef int64_t decode(Call* call) except -1 nogil:
-    cdef const String* encoded = <const String*>call.arguments.data
-    cdef const uint8_t** cursors = <const uint8_t**>take(call.heap, call.count * sizeof(void*))
+cdef int unpack_values(
+    Vector* out, const Vector* like, const Vector* packed, size_t count, Heap* heap
+) except -1 nogil:
+    cdef const uint8_t** cursors = <const uint8_t**>take(heap, count * sizeof(void*))
     cdef size_t row
-    for row in range(call.count):
+    for row in range(count):
         cursors[row] = NULL
-        if is_valid(call.arguments, row):
-            cursors[row] = <const uint8_t*>string_bytes(&encoded[row])
-    return get_values(call.out, cursors, call.count, call.heap)
+        if is_valid(packed, row):
+            cursors[row] = <const uint8_t*>string_bytes(<const String*>packed.data + row)
+    allocate(out, like, count, heap)
+    return get_values(out, cursors, count, heap)
+
+
+cdef int64_t decode(Call* call) except -1 nogil:
+    return unpack_values(call.out, call.out, call.arguments, call.count, call.heap)
 
 
 def order_key():

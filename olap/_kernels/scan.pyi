@@ -17,15 +17,16 @@ class Morsels:
     def __len__(self) -> int: ...
 
 class Scan(Source): ...
+class ArrowScan(Scan): ...
 
 @final
-class MemoryScan(Scan):
+class MemoryScan(ArrowScan):
     def __init__(
         self, morsels: Morsels, width: int, column_count: int, filters: Sequence[ScanFilter]
     ) -> None: ...
 
 @final
-class PieceScan(Scan):
+class PieceScan(ArrowScan):
     def __init__(
         self,
         load: Callable[[], tuple[int, Morsels] | None],

@@ -39,16 +39,6 @@ cdef class ScanFilter:
         self.cost, self.can_fail, self.optional = cost, can_fail, optional
 
 
-# A filter, and what one worker has learnt about it.
-cdef struct Sieve:
-    void* filter
-    double seen
-    double passed
-    size_t rest  # reviews to sit out, for an optional filter that dropped too little
-    const ArrowArray* judged  # the dictionary that `verdicts` are for
-    uint8_t* verdicts
-
-
 cdef inline double urgency(const Sieve* sieve) noexcept nogil:
     """The share of rows dropped for each unit of time."""
     return (1 - sieve.passed / sieve.seen) / (<ScanFilter>sieve.filter).cost
@@ -83,20 +73,10 @@ cdef class Morsels:
 cdef class Scan(Source):
     """Emits the first `width` of the table's `column_count` columns."""
 
-    cdef size_t width
-    cdef size_t column_count
-    cdef list filters
-    cdef vector[Sieve] sieves
-    cdef size_t vectors_done
-    cdef bint lasting
-    cdef Block survivors
-    cdef Arena verdict_arena
-    cdef const Format* formats
-    cdef const ArrowArray* batch
-
     def __init__(self, size_t width, size_t column_count, filters):
         cdef ScanFilter each
-        self.width, self.column_count = width, column_count
+        self.width = width
+        self.inputs.resize(column_count)
         self.filters = list(filters)
         for each in self.filters:
             self.sieves.push_back(Sieve(<void*>each, 2, 1, 0, NULL, NULL))
@@ -106,20 +86,38 @@ cdef class Scan(Source):
         self.survivors = Block(run.budget)
         self.verdict_arena = Arena(run.budget)
 
-    cdef int scan(self, Chunks chunks, Morsel part, int64_t morsel) except -1 nogil:
-        cdef size_t size = self.run.vector_size, start = part.start, held = 0, count, kept, index
+    cdef int fetch(self, Input* out, size_t column) except -1 nogil:
+        raise NotImplementedError
+
+    cdef Input* input(self, size_t column) except NULL nogil:
+        if self.inputs[column].format == NULL:
+            self.fetch(&self.inputs[column], column)
+        return &self.inputs[column]
+
+    cdef int read_column(self, Vector* out, size_t column, Rows which, Heap* heap) except -1 nogil:
+        cdef Input* source = self.input(column)
+        return read_array(out, source.format, source.array, which, heap)
+
+    cdef bint reads_dictionary(self, size_t column) except -1 nogil:
+        cdef Input* source = self.input(column)
+        cdef int64_t rows = min(source.array.length, <int64_t>MORSEL_ROWS)
+        return source.format.layout == DICTIONARY and source.array.dictionary.length <= rows // 2
+
+    cdef int scan(self, size_t start, size_t stop, int64_t morsel) except -1 nogil:
+        cdef size_t size = self.run.vector_size, base = start, held = 0, count, kept, index
         self.survivors.reserve(2 * size * sizeof(uint32_t), 0)
         cdef uint32_t* survivors = <uint32_t*>self.survivors.data
-        self.formats, self.batch = chunks.formats, &chunks.batches[part.batch]
         self.verdict_arena.reset()
+        for index in range(self.inputs.size()):
+            self.inputs[index].format = NULL
         for index in range(self.sieves.size()):
             self.sieves[index].judged = NULL
         # Survivors of several vectors are gathered into one, so that few batches are small.
-        while start < part.stop:
-            count = min(size, part.stop - start)
-            kept = self.sift(part.start, start - part.start, count, survivors + held)
+        while start < stop:
+            count = min(size, stop - start)
+            kept = self.sift(base, start - base, count, survivors + held)
             if held and (held + kept > size or kept == count):
-                if self.read(rows_of(part.start, survivors, held), morsel) == ENOUGH:
+                if self.read(rows_of(base, survivors, held), morsel) == ENOUGH:
                     return ENOUGH
                 for index in range(kept if kept < count else 0):
                     survivors[index] = survivors[held + index]
@@ -131,16 +129,14 @@ cdef class Scan(Source):
             if self.run.is_cancelled():
                 return ENOUGH
             start += count
-        return self.read(rows_of(part.start, survivors, held), morsel) if held else MORE
+        return self.read(rows_of(base, survivors, held), morsel) if held else MORE
 
     cdef int read(self, Rows which, int64_t morsel) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
         cdef Vector* columns = take_columns(heap, self.width)
         cdef size_t index
         for index in range(self.width):
-            read_array(
-                &columns[index], &self.formats[index], self.batch.children[index], which, heap
-            )
+            self.read_column(&columns[index], index, which, heap)
             columns[index].lasting = self.lasting
         return self.emit(columns, which.count, morsel)
 
@@ -172,21 +168,14 @@ cdef class Scan(Source):
         return which.count
 
     cdef const uint8_t* judge(self, Sieve* sieve, Rows which, Heap* heap) except NULL nogil:
-        cdef vector[size_t]* inputs = &(<ScanFilter>sieve.filter).program.inputs
-        cdef Vector* columns = take_columns(heap, self.column_count)
-        cdef size_t index, column
-        if inputs.size() == 1 and not (<ScanFilter>sieve.filter).can_fail:
-            column = inputs[0][0]
-            if self.formats[column].layout == DICTIONARY and (
-                self.batch.children[column].dictionary.length
-                <= min(self.batch.length, <int64_t>(self.run.vector_size * VECTORS_PER_MORSEL)) // 2
-            ):
-                return self.judge_by_dictionary(sieve, column, which, heap)
-        for index in range(inputs.size()):
-            column = inputs[0][index]
-            read_array(
-                &columns[column], &self.formats[column], self.batch.children[column], which, heap
-            )
+        cdef vector[size_t]* read = &(<ScanFilter>sieve.filter).program.inputs
+        cdef Vector* columns = take_columns(heap, self.inputs.size())
+        cdef size_t index
+        if read.size() == 1 and not (<ScanFilter>sieve.filter).can_fail:
+            if self.reads_dictionary(read[0][0]):
+                return self.judge_by_dictionary(sieve, read[0][0], which, heap)
+        for index in range(read.size()):
+            self.read_column(&columns[read[0][index]], read[0][index], which, heap)
         return self.evaluate(sieve, columns, which.count, heap)
 
     cdef const uint8_t* evaluate(
@@ -200,10 +189,10 @@ cdef class Scan(Source):
         self, Sieve* sieve, size_t column, Rows which, Heap* heap
     ) except NULL nogil:
         """Evaluate the filter once for each value of the dictionary, and once for NULL."""
-        cdef const Format* format = &self.formats[column]
-        cdef const ArrowArray* dictionary = self.batch.children[column].dictionary
+        cdef const Format* format = self.inputs[column].format
+        cdef const ArrowArray* dictionary = self.inputs[column].array.dictionary
         cdef size_t size = dictionary.length, start = 0, count
-        cdef Vector* columns = take_columns(heap, self.column_count)
+        cdef Vector* columns = take_columns(heap, self.inputs.size())
         if sieve.judged != dictionary:
             sieve.verdicts = <uint8_t*>take(&self.verdict_arena.heap, size + 1)
             while start < size:
@@ -217,7 +206,7 @@ cdef class Scan(Source):
             sieve.verdicts[size] = self.evaluate(sieve, columns, 1, heap)[0]
             sieve.judged = dictionary
         cdef uint8_t* mask = <uint8_t*>take(heap, which.count)
-        cdef uint32_t* codes = read_codes(format, self.batch.children[column], which, size, heap)
+        cdef uint32_t* codes = read_codes(format, self.inputs[column].array, which, size, heap)
         gather_values(mask, sieve.verdicts, 1, codes, which.count)
         return mask
 
@@ -244,11 +233,23 @@ cdef class Scan(Source):
                 place -= 1
 
 
-@cython.final
-cdef class MemoryScan(Scan):
-    """Scans a table that stays in memory for as long as the query runs."""
-
+cdef class ArrowScan(Scan):
     cdef Morsels morsels
+    cdef size_t batch
+
+    cdef int fetch(self, Input* out, size_t column) except -1 nogil:
+        out.format = &self.morsels.chunks.formats[column]
+        out.array = self.morsels.chunks.batches[self.batch].children[column]
+        return 0
+
+    cdef int scan_part(self, size_t part, int64_t morsel) except -1 nogil:
+        self.batch = self.morsels.parts[part].batch
+        return self.scan(self.morsels.parts[part].start, self.morsels.parts[part].stop, morsel)
+
+
+@cython.final
+cdef class MemoryScan(ArrowScan):
+    """Scans a table that stays in memory for as long as the query runs."""
 
     def __init__(self, Morsels morsels not None, width, column_count, filters):
         Scan.__init__(self, width, column_count, filters)
@@ -257,15 +258,14 @@ cdef class MemoryScan(Scan):
         self.lasting = True
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
-        return self.scan(self.morsels.chunks, self.morsels.parts[morsel], morsel)
+        return self.scan_part(morsel, morsel)
 
 
 @cython.final
-cdef class PieceScan(Scan):
+cdef class PieceScan(ArrowScan):
     """Scans the pieces that `load()` returns, as (number, Morsels), until it returns None."""
 
     cdef object load
-    cdef Morsels piece
 
     def __init__(self, load, width, column_count, filters):
         Scan.__init__(self, width, column_count, filters)
@@ -273,16 +273,16 @@ cdef class PieceScan(Scan):
 
     cdef int64_t claim(self) except -1 nogil:
         with gil:
-            self.piece = None
+            self.morsels = None
             loaded = self.load()
             if loaded is None:
                 return NO_MORSEL
-            number, self.piece = loaded
+            number, self.morsels = loaded
             return number
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
-        cdef size_t index
-        for index in range(self.piece.parts.size()):
-            if self.scan(self.piece.chunks, self.piece.parts[index], morsel) == ENOUGH:
+        cdef size_t part
+        for part in range(self.morsels.parts.size()):
+            if self.scan_part(part, morsel) == ENOUGH:
                 return ENOUGH
         return MORE

@@ -33,7 +33,7 @@ cdef object read_value(const Vector* vector, size_t row, object sql_type):
         return interval.months, interval.days, interval.micros
     if vector.physical == STRING:
         data = string_bytes(<const String*>value)[:(<const String*>value).length]
-        return data if sql_type.kind is Kind.BLOB else data.decode("utf-8", "replace")
+        return data.decode("utf-8", "replace") if sql_type.kind is Kind.VARCHAR else data
     if vector.physical == LIST:
         return tuple([
             read_value(vector.children, entry.offset + index, sql_type.element)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from olap._kernels.arrow_reader import Chunks
 from olap._kernels.key_set import MayBeKey
+from olap._kernels.part_scan import Granules, PartScan
 from olap._kernels.pipeline import Run
 from olap._kernels.program import Program
 from olap._kernels.scan import MemoryScan, Morsels, PieceScan, ScanFilter
@@ -24,7 +25,7 @@ from olap.functions import can_fail, is_volatile
 from olap.plan.expressions import Call, Column, Expression, Literal, columns_in, conjunction
 from olap.plan.nodes import Scan, Values
 from olap.plan.printing import format_node
-from olap.plan.table import Bound, Piece
+from olap.plan.table import Bound, Scannable
 from olap.types import UBIGINT, Kind, Physical, Type
 
 _KEY_TEST_COST = 3  # in the units of `Compiled.cost`
@@ -38,7 +39,7 @@ def plan_scan(
     outputs = [column for column in scan.columns if column in needed]
     reader = _Reader(context, outputs, scan.filters, filters, table.estimate_rows)
 
-    def open_table() -> pa.Table | Iterator[Piece]:
+    def open_table() -> Scannable:
         bounds = [Bound(positions[column], low, high) for column, low, high in reader.ranges()]
         return table.scan([positions[column] for column in reader.columns], bounds)
 
@@ -108,7 +109,7 @@ class _Reader:
     def flow(
         self,
         label: Label,
-        open_table: Callable[[], pa.Table | Iterator[Piece]],
+        open_table: Callable[[], Scannable],
         waits_for: list[MetaPipeline],
     ) -> Flow:
         def describe() -> str:
@@ -126,12 +127,18 @@ class _Reader:
             if column.type != UBIGINT and column.type.kind is not Kind.BOOLEAN:
                 yield column, *keys.values.bounds
 
-    def _start(self, table: pa.Table | Iterator[Piece], run: Run) -> Supply:
+    def _start(self, table: Scannable, run: Run) -> Supply:
         filters = list(self._filters)
         for column, keys in self._runtime_filters:
             if keys.values.is_filled:
                 program = Program([self.columns.index(column)], [MayBeKey(keys.values)], [1])
                 filters.append(ScanFilter(program, _KEY_TEST_COST, can_fail=False, optional=True))
+        if isinstance(table, Granules):
+            if table.has_deleted_rows:
+                # First, so that a condition that can fail never sees a deleted row.
+                is_alive = Program([len(self.columns)], [], [0])
+                filters.insert(0, ScanFilter(is_alive, 0.5, can_fail=False, optional=False))
+            return Supply(partial(PartScan, table, len(self._outputs), filters), len(table))
         shape = len(self._outputs), len(self.columns), filters
         if isinstance(table, pa.Table):
             self._resident = self._cut(table, run)

@@ -6,10 +6,13 @@ from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
+from olap._kernels.part_scan import Granules
 from olap.types import Field
 
 # Loads a part of a table, such as a row group. Workers call several at once.
 Piece: TypeAlias = Callable[[], pa.Table]
+# Arrow data that is all in memory, or that comes piece by piece; or the granules of stored parts.
+Scannable: TypeAlias = pa.Table | Iterator[Piece] | Granules
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +51,8 @@ class Table(Protocol):
         """False is a promise, on which keys and aggregate states drop their NULL flags."""
         ...
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> pa.Table | Iterator[Piece]:
-        """The given columns, in that order: whole if they are in memory, else piece by piece.
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Scannable:
+        """The given columns, in that order.
 
         The Arrow types are among those that `olap._kernels.arrow_reader` reads. With no columns,
         the tables still have their row counts. `bounds` allow skipping rows, and never require it.

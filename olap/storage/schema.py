@@ -95,7 +95,7 @@ class Layout(StrEnum):
     INLINE = "Inline"  # that file's bytes, in the catalog
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class PartData:
     """The bytes of a part, which never change."""
 

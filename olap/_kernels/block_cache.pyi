@@ -1,0 +1,13 @@
+from typing import final
+
+from olap._kernels.memory import Budget
+
+@final
+class BlockCache:
+    @property
+    def size(self) -> int: ...
+    def __init__(self, budget: Budget) -> None: ...
+
+@final
+class ColumnBlocks:
+    def __init__(self, cache: BlockCache, granules: int) -> None: ...

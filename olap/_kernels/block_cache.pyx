@@ -1,0 +1,147 @@
+"""The cache of decoded blocks. It takes up to half of the memory limit, but yields to queries."""
+
+cimport cython
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy
+
+from olap._kernels.atomics cimport load_shared
+from olap._kernels.blocks cimport decode_block
+from olap._kernels.memory cimport lock_pool, unlock_pool
+from olap._kernels.vector cimport take
+
+from olap.errors import OperationalError
+
+# The pool's mutex guards the caches too: it is held as briefly, and already survives a fork.
+
+
+cdef inline void unlink(Entry* entry) noexcept nogil:
+    entry.newer.older, entry.older.newer = entry.older, entry.newer
+
+
+cdef void discard(BlockCache cache, Entry* entry) noexcept nogil:
+    cache.budget.refund(entry.size)
+    free(entry)
+
+
+cdef void evict(BlockCache cache, Entry* entry) noexcept nogil:
+    if entry.pins == 0:
+        unlink(entry)
+    entry.slot[0] = NULL
+    cache.size -= entry.size
+    discard(cache, entry)
+
+
+cdef void reclaim(void* cache, int64_t size) noexcept nogil:
+    cdef Entry* ring = &(<BlockCache>cache).ring
+    lock_pool()
+    while size > 0 and ring.newer != ring:
+        size -= ring.newer.size
+        evict(<BlockCache>cache, ring.newer)
+    unlock_pool()
+
+
+cdef struct Placement:
+    void* cache
+    Entry* entry
+
+
+cdef int report_exhaustion() except -1 with gil:
+    raise OperationalError("out of memory: the system refused room for a block of a table")
+
+
+cdef Decoded* place(void* owner, size_t size) except NULL nogil:
+    cdef Placement* placement = <Placement*>owner
+    cdef void* cache = placement.cache
+    size += sizeof(Entry) + sizeof(Decoded) + 32
+    cdef int64_t excess = load_shared(
+        &(<BlockCache>cache).size
+    ) + size - (<BlockCache>cache).budget.limit // 2
+    if excess > 0:
+        reclaim(cache, excess)
+    (<BlockCache>cache).budget.charge(size)
+    cdef Entry* entry = <Entry*>malloc(size)
+    if entry == NULL:
+        (<BlockCache>cache).budget.refund(size)
+        report_exhaustion()
+    entry.size, entry.pins, entry.block = size, 1, <Decoded*>(entry + 1)
+    placement.entry = entry
+    return entry.block
+
+
+@cython.final
+@cython.no_gc
+cdef class BlockCache:
+    def __cinit__(self, Budget budget not None):
+        self.budget = budget
+        self.ring.newer = self.ring.older = &self.ring
+        budget.cache, budget.reclaim = <void*>self, reclaim
+
+    def __dealloc__(self):
+        if self.budget is not None and self.budget.cache == <void*>self:
+            self.budget.reclaim = NULL
+
+
+@cython.final
+@cython.no_gc
+cdef class ColumnBlocks:
+    def __cinit__(self, BlockCache cache not None, size_t granules):
+        self.cache = cache
+        self.slots = <Entry**>calloc(granules + 1, sizeof(Entry*))
+        if self.slots == NULL:
+            report_exhaustion()
+        self.count = granules
+
+    def __dealloc__(self):
+        cdef size_t granule
+        lock_pool()
+        for granule in range(self.count):
+            if self.slots[granule] != NULL:
+                evict(self.cache, self.slots[granule])
+        unlock_pool()
+        free(self.slots)
+
+    cdef Entry* pin(self, size_t granule) noexcept nogil:
+        lock_pool()
+        cdef Entry* entry = self.slots[granule]
+        if entry != NULL:
+            if entry.pins == 0:
+                unlink(entry)
+            entry.pins += 1
+        unlock_pool()
+        return entry
+
+    cdef void unpin(self, Entry* entry) noexcept nogil:
+        cdef Entry* ring = &self.cache.ring
+        lock_pool()
+        entry.pins -= 1
+        if entry.pins == 0:
+            entry.newer, entry.older = ring, ring.older
+            ring.older.newer = entry
+            ring.older = entry
+        unlock_pool()
+
+    cdef Entry* insert(
+        self, size_t granule, const uint8_t* data, size_t size, size_t rows, const Vector* like,
+        Heap* heap,
+    ) except NULL nogil:
+        cdef Placement placement = Placement(<void*>self.cache, NULL)
+        cdef Entry* entry = NULL
+        try:
+            # A copy in the heap has the slack after it that the decoder reads into.
+            decode_block(
+                <uint8_t*>memcpy(take(heap, size), data, size), size, rows, like, place,
+                &placement, heap,
+            )
+            while entry == NULL:
+                lock_pool()
+                if self.slots[granule] == NULL:
+                    entry = self.slots[granule] = placement.entry
+                    entry.slot = &self.slots[granule]
+                    self.cache.size += entry.size
+                unlock_pool()
+                if entry == NULL:
+                    entry = self.pin(granule)  # another worker was first
+        finally:
+            if placement.entry != entry and placement.entry != NULL:
+                discard(self.cache, placement.entry)
+        return entry

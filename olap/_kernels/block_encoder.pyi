@@ -1,0 +1,10 @@
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from olap._kernels.memory import Budget
+from olap.types import Type
+
+def encode_blocks(
+    granules: Sequence[pa.Array], sql_type: Type, budget: Budget
+) -> tuple[list[tuple[bytes, int, int, int]], bytes]: ...

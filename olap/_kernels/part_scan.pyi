@@ -1,0 +1,38 @@
+from collections.abc import Callable, Sequence
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from olap._kernels.block_cache import ColumnBlocks
+from olap._kernels.memory import Budget
+from olap._kernels.scan import Scan, ScanFilter
+from olap.types import Type
+
+ROW_ID: str
+ALIVE: str
+
+@final
+class PartInput:
+    def __init__(
+        self,
+        part: object,
+        first_id: int,
+        columns: Sequence[ColumnBlocks | None],
+        load: Callable[[int, int], bytes | memoryview],
+        granules: NDArray[np.uint32],
+        deleted: NDArray[np.uint32],
+    ) -> None: ...
+
+@final
+class Granules:
+    @property
+    def has_deleted_rows(self) -> bool: ...
+    def __init__(
+        self, parts: Sequence[PartInput], columns: Sequence[tuple[str | None, Type]], budget: Budget
+    ) -> None: ...
+    def __len__(self) -> int: ...
+
+@final
+class PartScan(Scan):
+    def __init__(self, granules: Granules, width: int, filters: Sequence[ScanFilter]) -> None: ...

@@ -1,0 +1,223 @@
+"""Scan the granules of MergeTree parts. A block is loaded only if a row of it is needed."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+from libcpp.vector cimport vector
+
+from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows
+from olap._kernels.block_cache cimport ColumnBlocks, Entry
+from olap._kernels.memory cimport Arena, Budget
+from olap._kernels.ordering cimport unpack_values
+from olap._kernels.pipeline cimport ENOUGH, MORE
+from olap._kernels.scan cimport Input, Scan
+from olap._kernels.vector cimport LIST, Heap, Vector, describe, take
+
+from olap.types import BLOB
+
+cdef size_t MORSEL_ROWS = 1 << 16
+
+# What a scan can read besides the stored columns.
+ROW_ID, ALIVE = "row id", "alive"
+
+cdef enum Origin:
+    STORED
+    FROM_ROW_ID
+    FROM_DELETED
+
+
+@cython.final
+cdef class PartInput:
+    """What one scan reads of one part.
+
+    `columns` has a ColumnBlocks for each scanned column, or None where the part has none.
+    `load(column, granule)` returns a block's bytes. `deleted` are row numbers, ascending.
+    """
+
+    cdef list columns
+    cdef vector[void*] blocks
+    cdef object load
+    cdef uint64_t first_id
+    cdef size_t rows
+    cdef size_t granule_rows
+    cdef const uint32_t[::1] granules
+    cdef const uint32_t[::1] deleted
+
+    def __init__(self, part, uint64_t first_id, columns, load, granules, deleted):
+        self.rows, self.granule_rows, self.first_id = part.rows, part.granule_rows, first_id
+        self.columns, self.load = list(columns), load
+        self.granules, self.deleted = granules, deleted
+        for column in self.columns:
+            self.blocks.push_back(NULL if column is None else <void*><ColumnBlocks?>column)
+
+
+cdef struct Stretch:
+    void* part
+    size_t start  # among the part's chosen granules
+    size_t stop
+
+
+cdef struct Wanted:
+    Origin origin
+    Vector like
+    Vector stored  # a string, for a nested type
+
+
+@cython.final
+cdef class Granules:
+    """The chosen granules of some parts, cut into morsels that any idle worker may claim.
+
+    `columns` are (origin, SQL type), where the origin is ROW_ID, ALIVE or None. If there is an
+    ALIVE column it is the last, and the scan must filter by it.
+    """
+
+    cdef list parts
+    cdef vector[Stretch] stretches
+    cdef vector[Wanted] columns
+    cdef Arena arena
+    cdef readonly bint has_deleted_rows
+
+    def __init__(self, parts, columns, Budget budget not None):
+        cdef PartInput part
+        cdef Wanted wanted
+        cdef size_t start, step, count
+        self.parts, self.arena = list(parts), Arena(budget)
+        for origin, sql_type in columns:
+            wanted.origin = {None: STORED, ROW_ID: FROM_ROW_ID, ALIVE: FROM_DELETED}[origin]
+            describe(&wanted.like, sql_type, &self.arena.heap)
+            describe(&wanted.stored, BLOB if sql_type.is_nested else sql_type, &self.arena.heap)
+            self.columns.push_back(wanted)
+            self.has_deleted_rows = origin == ALIVE
+        for part in self.parts:
+            start, count = 0, part.granules.shape[0]
+            step = max(MORSEL_ROWS // part.granule_rows, <size_t>1)
+            while start < count:
+                self.stretches.push_back(Stretch(<void*>part, start, min(start + step, count)))
+                start += step
+
+    def __len__(self):
+        return self.stretches.size()
+
+
+# A column that is made up for the granule in hand.
+cdef struct Made:
+    Format format
+    ArrowArray array
+    const void* buffers[2]
+
+
+cdef struct Pin:
+    void* blocks
+    Entry* entry
+
+
+@cython.final
+cdef class PartScan(Scan):
+    cdef Granules granules
+    cdef void* part
+    cdef size_t granule
+    cdef size_t first_row
+    cdef size_t row_count
+    cdef vector[Pin] pins
+    cdef Arena granule_arena
+
+    def __init__(self, Granules granules not None, width, filters):
+        Scan.__init__(self, width, granules.columns.size(), filters)
+        self.granules = granules
+        self.morsel_count = len(granules)
+        self.granule_arena = Arena(granules.arena.budget)
+
+    def drain(self):
+        try:
+            Scan.drain(self)
+        finally:
+            self.unpin_all()
+
+    cdef void unpin_all(self) noexcept nogil:
+        cdef size_t index
+        for index in range(self.pins.size()):
+            (<ColumnBlocks>self.pins[index].blocks).unpin(self.pins[index].entry)
+        self.pins.clear()
+
+    cdef int produce(self, int64_t morsel) except -1 nogil:
+        cdef Stretch stretch = self.granules.stretches[morsel]
+        cdef size_t size = (<PartInput>stretch.part).granule_rows, index
+        self.part = stretch.part
+        for index in range(stretch.start, stretch.stop):
+            self.unpin_all()
+            self.granule_arena.reset()
+            self.granule = (<PartInput>self.part).granules[index]
+            self.first_row = self.granule * size
+            self.row_count = min(size, (<PartInput>self.part).rows - self.first_row)
+            if self.scan(0, self.row_count, morsel) == ENOUGH:
+                return ENOUGH
+        return MORE
+
+    cdef int read_column(self, Vector* out, size_t column, Rows which, Heap* heap) except -1 nogil:
+        cdef Vector packed
+        if self.granules.columns[column].like.physical < LIST:
+            return Scan.read_column(self, out, column, which, heap)
+        Scan.read_column(self, &packed, column, which, heap)
+        return unpack_values(out, &self.granules.columns[column].like, &packed, which.count, heap)
+
+    cdef bint reads_dictionary(self, size_t column) except -1 nogil:
+        # A dictionary of nested values holds them packed.
+        return self.granules.columns[column].like.physical < LIST and Scan.reads_dictionary(
+            self, column
+        )
+
+    cdef int fetch(self, Input* out, size_t column) except -1 nogil:
+        cdef void* blocks = (<PartInput>self.part).blocks[column]
+        if blocks == NULL:
+            return self.make_up(out, &self.granules.columns[column])
+        cdef Entry* entry = (<ColumnBlocks>blocks).pin(self.granule)
+        if entry == NULL:
+            entry = self.load(blocks, column)
+        self.pins.push_back(Pin(blocks, entry))
+        out.format, out.array = entry.block.formats, entry.block.arrays
+        return 0
+
+    cdef Entry* load(self, void* blocks, size_t column) except NULL with gil:
+        cdef const uint8_t[::1] data = (<PartInput>self.part).load(column, self.granule)
+        cdef const Vector* like = &self.granules.columns[column].stored
+        cdef Arena arena = Arena(self.run.budget)
+        cdef Entry* entry
+        with nogil:
+            entry = (<ColumnBlocks>blocks).insert(
+                self.granule, &data[0], data.shape[0], self.row_count, like, &arena.heap
+            )
+        return entry
+
+    cdef int make_up(self, Input* out, const Wanted* wanted) except -1 nogil:
+        cdef Heap* heap = &self.granule_arena.heap
+        cdef Made* made = <Made*>memset(take(heap, sizeof(Made)), 0, sizeof(Made))
+        cdef size_t count = self.row_count, row
+        cdef uint64_t first_id = (<PartInput>self.part).first_id + self.first_row
+        cdef void* values = take(heap, count * wanted.stored.width)
+        made.format.like = wanted.stored
+        made.format.layout = ALL_NULL if wanted.origin == STORED else PLAIN
+        made.array.length, made.array.buffers = count, made.buffers
+        made.buffers[1] = values
+        if wanted.origin == FROM_ROW_ID:
+            for row in range(count):
+                (<uint64_t*>values)[row] = first_id + row
+        elif wanted.origin == FROM_DELETED:
+            self.mark_alive(<uint8_t*>values)
+        out.format, out.array = &made.format, &made.array
+        return 0
+
+    cdef void mark_alive(self, uint8_t* alive) noexcept nogil:
+        cdef size_t total = (<PartInput>self.part).deleted.shape[0], low = 0, high = total, middle
+        memset(alive, 1, self.row_count)
+        if total == 0:
+            return
+        cdef const uint32_t* deleted = &(<PartInput>self.part).deleted[0]
+        while low < high:
+            middle = (low + high) // 2
+            if deleted[middle] < self.first_row:
+                low = middle + 1
+            else:
+                high = middle
+        while low < total and deleted[low] < self.first_row + self.row_count:
+            alive[deleted[low] - self.first_row] = 0
+            low += 1

@@ -1,0 +1,131 @@
+"""A MergeTree table as one snapshot sees it: what a plan scans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
+from olap.plan.expressions import Column, Expression
+from olap.plan.table import Bound, ColumnEstimate
+from olap.storage.blocks import rough_rank
+from olap.storage.part import Part, PartCache
+from olap.storage.part_files import PartFiles
+from olap.storage.schema import ColumnSchema, PartEntry, TableEntry
+from olap.storage.statistics import estimate
+from olap.types import BIGINT, BOOLEAN, Field, Type
+
+ROW_ID_SHIFT = 40  # a row id is the part's index in `parts`, above the row's number in the part
+
+# For each hidden column's id, its expression over the visible columns.
+Computed: TypeAlias = Mapping[int, Callable[[Sequence[Column]], Expression]]
+
+
+class PartRead(NamedTuple):
+    entry: PartEntry
+    part: Part
+    granules: NDArray[np.bool_]  # which of them to read
+
+
+@dataclass(frozen=True, eq=False)
+class MergeTreeTable:
+    """Scans skip deleted rows, and keep the order of parts and of their rows."""
+
+    entry: TableEntry
+    files: PartFiles
+    cache: PartCache
+    parts: tuple[PartRead, ...]
+    computed: Computed = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # for EXPLAIN: what each index kept
+    shows_hidden: bool = False
+
+    @staticmethod
+    def open(
+        entry: TableEntry, files: PartFiles, cache: PartCache, computed: Computed | None = None
+    ) -> MergeTreeTable:
+        opened = [(each, cache.open(each.data, files)) for each in entry.parts if not each.detached]
+        parts = (PartRead(each, part, np.ones(part.granule_count, bool)) for each, part in opened)
+        return MergeTreeTable(entry, files, cache, tuple(parts), computed or {})
+
+    def with_hidden(self) -> MergeTreeTable:
+        """The same rows, with the hidden columns and then `_row_id` after the visible ones."""
+        return replace(self, shows_hidden=True)
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @cached_property
+    def stored_columns(self) -> tuple[ColumnSchema, ...]:
+        """The column behind each of `fields`, but for `_row_id`."""
+        columns = self.entry.schema.columns
+        return tuple(column for column in columns if self.shows_hidden or column.computed is None)
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        fields = tuple(Field(column.name, column.type) for column in self.stored_columns)
+        return (*fields, Field("_row_id", BIGINT)) if self.shows_hidden else fields
+
+    def estimate_rows(self) -> int:
+        """The live rows of the parts that are read at all."""
+        return sum(r.part.rows - r.entry.deleted_count for r in self.parts if r.granules.any())
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        rows = max(1, self.estimate_rows())
+        if column == len(self.stored_columns):
+            return ColumnEstimate(rows)
+        return estimate(self.stored_columns[column], [read.part for read in self.parts], rows)
+
+    def may_hold_null(self, column: int) -> bool:
+        if column == len(self.stored_columns):
+            return False
+        id_ = self.stored_columns[column].id
+        return any(read.part.summary(id_).has_nulls for read in self.parts)
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Granules:
+        stored = self.stored_columns
+        ids = [stored[column].id if column < len(stored) else -1 for column in columns]
+        wanted: list[tuple[str | None, Type]] = [
+            (None if column < len(stored) else ROW_ID, self.fields[column].type)
+            for column in columns
+        ]
+        if any(read.entry.deleted_count for read in self.parts):
+            ids.append(-1)
+            wanted.append((ALIVE, BOOLEAN))
+        ranges = [
+            _ranked(stored[each.column], each) for each in bounds if each.column < len(stored)
+        ]
+        inputs = []
+        for number, (entry, part, chosen) in enumerate(self.parts):
+            granules = np.flatnonzero(_within(part, chosen, ranges)).astype(np.uint32)
+            if len(granules):
+                blocks = [part.blocks(id_) for id_ in ids]
+                load = partial(part.load_block, self.files, ids)
+                deleted = part.deleted_rows(entry.deleted)
+                inputs.append(
+                    PartInput(part, number << ROW_ID_SHIFT, blocks, load, granules, deleted)
+                )
+        return Granules(inputs, wanted, self.cache.budget)
+
+
+def _ranked(column: ColumnSchema, bound: Bound) -> tuple[int, int, int]:
+    low = 0 if bound.low is None else rough_rank(bound.low, column.type)
+    high = 2**64 - 1 if bound.high is None else rough_rank(bound.high, column.type)
+    return column.id, low, high
+
+
+def _within(
+    part: Part, chosen: NDArray[np.bool_], ranges: Sequence[tuple[int, int, int]]
+) -> NDArray[np.bool_]:
+    """Those of the chosen granules that may have a value in every range of ranks."""
+    for column_id, low, high in ranges:
+        marks = part.marks(column_id)
+        if marks is None:
+            return np.zeros_like(chosen)
+        chosen = chosen & (marks["high"] >= low) & (marks["low"] <= high)
+    return chosen
