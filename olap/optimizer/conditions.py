@@ -34,9 +34,12 @@ def settle_constant_conditions(plan: Conditional) -> Plan:
     return Join(plan.kind, plan.left, empty(plan.right), (), plan.mark)
 
 
-def order_conditions(plan: Scan | Filter) -> Plan:
-    """Cheap conditions first. One that can fail still comes after all that came before it."""
-    conditions = _conditions_of(plan)
+def order_conditions(plan: Filter) -> Plan:
+    """Cheap conditions first. One that can fail still comes after all that came before it.
+
+    A scan needs no such help: it orders its filters as it runs.
+    """
+    conditions = plan.conditions
     if len(conditions) < 2:
         return plan
     costs = [_cost(condition) for condition in conditions]
@@ -48,7 +51,7 @@ def order_conditions(plan: Scan | Filter) -> Plan:
     order = sorted(range(len(conditions)), key=costs.__getitem__)
     if order == sorted(order):
         return plan
-    return _with_conditions(plan, tuple(conditions[index] for index in order))
+    return Filter(plan.child, tuple(conditions[index] for index in order))
 
 
 def _cost(expression: Expression) -> int:

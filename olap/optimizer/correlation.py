@@ -1,5 +1,6 @@
 """Find where a subquery reads the outer row, and lift conditions that do so out of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from olap.functions import can_fail, is_volatile
@@ -22,22 +23,22 @@ def find_correlation(subquery: Plan, outer: Plan) -> Correlation:
     available = set(outer.columns)
     columns: dict[Column, None] = {}
     nodes: set[Plan] = set()
-    dependent_keys: set[Column] = set()
-
-    def visit(plan: Plan) -> None:
-        for child in children(plan):
-            visit(child)
-            if child in nodes:
-                nodes.add(plan)
-                if isinstance(plan, With) and child is plan.definition:
-                    dependent_keys.add(plan.key)
+    plans = list(_upwards(subquery))
+    definitions = {plan.key: plan.definition for plan in plans if isinstance(plan, With)}
+    for plan in plans:
         read = [column for column in columns_in(*expressions_of(plan)) if column in available]
-        if read or (isinstance(plan, SharedScan) and plan.key in dependent_keys):
-            columns.update(dict.fromkeys(read))
+        columns.update(dict.fromkeys(read))
+        shares = isinstance(plan, SharedScan) and definitions.get(plan.key) in nodes
+        if read or shares or not nodes.isdisjoint(children(plan)):
             nodes.add(plan)
-
-    visit(subquery)
     return Correlation(tuple(columns), frozenset(nodes))
+
+
+def _upwards(plan: Plan) -> Iterator[Plan]:
+    """Children before their parents, and so a definition before the scans that share it."""
+    for child in children(plan):
+        yield from _upwards(child)
+    yield plan
 
 
 def lift_conditions(

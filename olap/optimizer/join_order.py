@@ -6,7 +6,11 @@ that only a cross product connects, is joined greedily, smallest result first.
 
 from __future__ import annotations
 
-from itertools import combinations
+from collections.abc import Iterable
+from functools import partial
+from heapq import nsmallest
+from itertools import combinations, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from olap.optimizer.estimates import KEY_OPERATORS, Estimator, joined_rows
@@ -24,9 +28,9 @@ _OUTPUT = 1.0
 _FILTERED = frozenset(
     {JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI}
 )
-# Limits of the full search. The second is about the number of subsets that it may split.
+# Limits of the full search. The second stops it where nearly every pair of relations is joined.
 _MAX_RELATIONS = 10
-_MAX_EFFORT = 12_000
+_MAX_JOINS_TRIED = 2000
 
 
 class _Tree(NamedTuple):
@@ -41,22 +45,22 @@ class _Tree(NamedTuple):
 
 def order_joins(plan: Plan) -> Plan:
     """Any tree of joins  ->  the one that is estimated to be cheapest."""
-    estimator = Estimator()
+    return _order(Estimator(), plan)
 
-    def order(node: Plan) -> Plan:
-        if isinstance(node, With):
-            definition = order(node.definition)
-            estimator.define(node.key, definition)
-            return With(node.key, definition, order(node.body))
-        if is_movable(node):
-            return _Search(build_graph(node, order, estimator), estimator).best_plan()
-        node = map_children(node, order)
-        match node:
-            case Join(JoinKind.FULL, left, right) if estimator.rows(left) < estimator.rows(right):
-                return Join(JoinKind.FULL, right, left, node.conditions)
-        return node
 
-    return order(plan)
+def _order(estimator: Estimator, plan: Plan) -> Plan:
+    order = partial(_order, estimator)
+    if isinstance(plan, With):
+        definition = order(plan.definition)
+        estimator.define(plan.key, definition)
+        return With(plan.key, definition, order(plan.body))
+    if is_movable(plan):
+        return _Search(build_graph(plan, order, estimator), estimator).best_plan()
+    plan = map_children(plan, order)
+    match plan:
+        case Join(JoinKind.FULL, left, right) if estimator.rows(left) < estimator.rows(right):
+            return Join(JoinKind.FULL, right, left, plan.conditions)
+    return plan
 
 
 def _hash_join_cost(kind: JoinKind, probe: float, build: float, pairs: float) -> float:
@@ -69,6 +73,7 @@ class _Search:
     def __init__(self, graph: JoinGraph, estimator: Estimator) -> None:
         self._graph = graph
         self._estimator = estimator
+        self._joins_tried = 0
 
     def best_plan(self) -> Plan:
         leaves = [self._leaf(relation) for relation in self._graph.relations]
@@ -97,7 +102,6 @@ class _Search:
         """The best trees of the largest connected sets, which together have every relation."""
         best = {leaf.relations: leaf for leaf in leaves}
         level = [leaf for leaf in leaves if leaf.relations not in self._graph.attachments]
-        effort = 0
         while level:
             larger = {
                 tree.relations | leaf.relations: None
@@ -105,8 +109,7 @@ class _Search:
                 for leaf in leaves
                 if leaf.relations & tree.neighbours & ~tree.relations
             }
-            effort += sum(1 << relations.bit_count() for relations in larger) // 2
-            if effort > _MAX_EFFORT:
+            if larger and self._joins_tried > _MAX_JOINS_TRIED:
                 return leaves
             level = [tree for relations in larger if (tree := self._best_split(relations, best))]
             best.update({tree.relations: tree for tree in level})
@@ -134,22 +137,31 @@ class _Search:
         return winner
 
     def _join_greedily(self, parts: list[_Tree]) -> _Tree:
-        def candidate(first: _Tree, second: _Tree) -> list[tuple[bool, float, _Tree]]:
-            tree = self._join(first, second)
-            related = first.neighbours & second.relations or second.neighbours & first.relations
-            return [] if tree is None else [(not related, tree.rows + tree.cost / 1e3, tree)]
-
-        candidates = [each for pair in combinations(parts, 2) for each in candidate(*pair)]
+        candidates = self._connected_joins(combinations(parts, 2))
         while len(parts) > 1:
-            tree = min(candidates, key=lambda each: each[:2])[2]
+            if not candidates:
+                free = [part for part in parts if part.relations not in self._graph.attachments]
+                crossed = self._join(*nsmallest(2, free, key=attrgetter("rows")))
+                assert crossed is not None
+                candidates.append(crossed)
+            tree = min(candidates, key=attrgetter("rows", "cost"))
             parts = [part for part in parts if not part.relations & tree.relations]
-            candidates = [each for each in candidates if not each[2].relations & tree.relations]
-            candidates += [each for part in parts for each in candidate(tree, part)]
+            candidates = [each for each in candidates if not each.relations & tree.relations]
+            candidates += self._connected_joins(product([tree], parts))
             parts.append(tree)
         return parts[0]
 
+    def _connected_joins(self, pairs: Iterable[tuple[_Tree, _Tree]]) -> list[_Tree]:
+        return [
+            tree
+            for first, second in pairs
+            if first.neighbours & second.relations or second.neighbours & first.relations
+            if (tree := self._join(first, second))
+        ]
+
     def _join(self, left: _Tree, right: _Tree) -> _Tree | None:
         """The cheaper way round to join two trees, or None if an attachment does not fit."""
+        self._joins_tried += 1
         attachments = self._graph.attachments
         if left.relations in attachments:
             left, right = right, left

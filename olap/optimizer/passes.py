@@ -3,6 +3,9 @@
 Neighbouring rules of one shape share a walk, since in Python the walk costs more than most rules.
 Invariant: a rule that has nothing to do returns the object that it was given. A node rule or an
 expression rule is applied again to what it returns, so it must make progress.
+
+No walk in this package is a closure that calls itself: that is a reference cycle, which would keep
+the plan's tables in memory after the query.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +20,8 @@ from olap.plan.nodes import Plan, Values
 from olap.plan.traversal import map_children, map_expressions, rewrite_upwards, walk_plan
 
 Fold: TypeAlias = Callable[[Expression], Literal]
+# By the id of an expression: the expression, which keeps the id its own, and what it became.
+_Simplified: TypeAlias = dict[int, tuple[Expression, Expression]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,70 +79,72 @@ def run_passes(
     plan: Plan, passes: Iterable[Pass], fold: Fold | None
 ) -> Iterator[tuple[Pass, Plan]]:
     """Each pass that changed the plan, with the plan after it."""
-    simplified: dict[int, tuple[Expression, Expression]] = {}
+    simplified: _Simplified = {}
     last_results: dict[Callable[[Any], Any], Plan] = {}
-    classes = {type(node) for node in walk_plan(plan)}
+    classes: set[type] = set()  # of the nodes in `surveyed`, and perhaps of earlier plans
+    surveyed = None
     for each in passes:
         rule = each.rules[0]
         if isinstance(rule, ExpressionRule):
-            result = _rewrite_expressions(plan, each, fold, simplified)
-        elif classes.isdisjoint(each.by_class) or last_results.get(rule.apply) is plan:
-            continue
-        elif isinstance(rule, NodeRule):
-            result = _rewrite_nodes(plan, each)
+            result = rewrite_upwards(plan, _ExpressionWalk(each, fold, simplified).rewrite_node)
         else:
-            result = last_results[rule.apply] = rule.apply(plan)
+            if classes.isdisjoint(each.by_class) and surveyed is not plan:
+                classes.update(map(type, walk_plan(plan)))
+                surveyed = plan
+            if classes.isdisjoint(each.by_class) or last_results.get(rule.apply) is plan:
+                continue
+            if isinstance(rule, NodeRule):
+                result = _NodeWalk(each).rewrite(plan)
+            else:
+                result = last_results[rule.apply] = rule.apply(plan)
         if result is not plan:
             plan = result
-            classes = {type(node) for node in walk_plan(plan)}
             yield each, plan
 
 
-def _rewrite_nodes(plan: Plan, rules: Pass) -> Plan:
-    by_class = rules.by_class
-    settled: set[Plan] = set()
+class _NodeWalk:
+    def __init__(self, rules: Pass) -> None:
+        self._rules = rules.by_class
+        self._settled: set[Plan] = set()
 
-    def visit(node: Plan) -> Plan:
-        if node in settled:
-            return node
-        node = map_children(node, visit)
-        for apply in by_class.get(type(node), ()):
-            if (result := apply(node)) is not node:
-                return visit(result)
-        settled.add(node)
-        return node
-
-    return visit(plan)
+    def rewrite(self, plan: Plan) -> Plan:
+        if plan in self._settled:
+            return plan
+        plan = map_children(plan, self.rewrite)
+        for apply in self._rules.get(type(plan), ()):
+            if (result := apply(plan)) is not plan:
+                return self.rewrite(result)
+        self._settled.add(plan)
+        return plan
 
 
-def _rewrite_expressions(
-    plan: Plan, rules: Pass, fold: Fold | None, done: dict[int, tuple[Expression, Expression]]
-) -> Plan:
-    """`done` maps the id of an expression to it, which keeps the id its own, and to its result."""
-    by_class = rules.by_class
+class _ExpressionWalk:
+    def __init__(self, rules: Pass, fold: Fold | None, simplified: _Simplified) -> None:
+        self._rules = rules.by_class
+        self._fold = fold
+        self._simplified = simplified
 
-    def visit(expression: Expression) -> Expression:
+    def rewrite_node(self, plan: Plan) -> Plan:
+        # Each expression of a Values runs once anyway, and there may be very many.
+        return plan if type(plan) is Values else map_expressions(plan, self._rewrite)
+
+    def _rewrite(self, expression: Expression) -> Expression:
         if type(expression) is Column or type(expression) is Literal:
             return expression
-        if known := done.get(id(expression)):
+        if known := self._simplified.get(id(expression)):
             return known[1]
-        result = rewrite(map_operands(expression, visit))
-        done[id(expression)] = (expression, result)
-        done[id(result)] = (result, result)
+        result = self._apply_rules(map_operands(expression, self._rewrite))
+        self._simplified[id(expression)] = (expression, result)
+        self._simplified[id(result)] = (result, result)
         return result
 
-    def rewrite(expression: Expression) -> Expression:
-        if fold is not None and (constant := _folded(expression, fold)) is not None:
+    def _apply_rules(self, expression: Expression) -> Expression:
+        if self._fold is not None and (constant := _folded(expression, self._fold)) is not None:
             return constant
-        for apply in by_class.get(type(expression), ()):
+        for apply in self._rules.get(type(expression), ()):
             if (result := apply(expression)) is not expression:
-                return visit(result)
+                return self._rewrite(result)
         return expression
-
-    # Each expression of a Values runs once anyway, and there may be very many.
-    return rewrite_upwards(
-        plan, lambda node: node if isinstance(node, Values) else map_expressions(node, visit)
-    )
 
 
 def _folded(expression: Expression, fold: Fold) -> Literal | None:

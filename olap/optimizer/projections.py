@@ -1,6 +1,7 @@
 """Rules about where an expression is computed: once, and in as few nodes as can be."""
 
 from collections import Counter
+from functools import partial
 
 from olap.functions import is_volatile
 from olap.plan.expressions import (
@@ -55,10 +56,7 @@ def reuse_filtered_values(plan: Project | Aggregate) -> Plan:
     if not any(part == value for each in expressions_of(plan) for part in walk(each)):
         return plan
     column = Column("shared", value.type)
-
-    def reuse(expression: Expression) -> Expression:
-        return column if expression == value else map_operands(expression, reuse)
-
+    reuse = partial(_replace, value, column)
     source: Plan
     if isinstance(below, Scan):
         columns = tuple(dict.fromkeys((*below.columns, *columns_in(last))))
@@ -67,6 +65,10 @@ def reuse_filtered_values(plan: Project | Aggregate) -> Plan:
         source = Filter(below.child, earlier) if earlier else below.child
     computed = Project(source, passing_through(source.columns) | {column: value})
     return with_children(map_expressions(plan, reuse), [Filter(computed, (reuse(last),))])
+
+
+def _replace(old: Expression, new: Expression, within: Expression) -> Expression:
+    return new if within == old else map_operands(within, partial(_replace, old, new))
 
 
 def _is_string_function(expression: Expression) -> bool:

@@ -6,7 +6,7 @@ columns is dropped, which also lets the joins above and below it be ordered toge
 
 from collections.abc import Iterable
 
-from olap.optimizer.properties import matches_at_most_once
+from olap.optimizer.properties import has_one_row, matches_at_most_once
 from olap.plan.expressions import Column, Expression, columns_in
 from olap.plan.nodes import (
     Aggregate,
@@ -60,6 +60,8 @@ class _Pruner:
                 return Aggregate(self.prune(plan.child, read), plan.groups, calls)
             case Join() if _adds_nothing(plan, needed):
                 return self.prune(plan.left, needed)
+            case Join(JoinKind.INNER, conditions=()) if _is_unread_row(plan.left, needed):
+                return self.prune(plan.right, needed)
             case UnionAll():
                 sources = {c: each for c, each in plan.sources.items() if c in needed}
                 inputs = [
@@ -94,9 +96,15 @@ class _Pruner:
 def _adds_nothing(join: Join, needed: set[Column]) -> bool:
     if join.mark is not None:
         return join.mark.column not in needed
+    if join.kind is JoinKind.INNER and not join.conditions:
+        return _is_unread_row(join.right, needed)
     if join.kind is not JoinKind.LEFT or not needed.isdisjoint(join.right.columns):
         return False
     return matches_at_most_once(join)
+
+
+def _is_unread_row(plan: Plan, needed: set[Column]) -> bool:
+    return needed.isdisjoint(plan.columns) and has_one_row(plan)
 
 
 def _prune_scan(scan: Scan, needed: set[Column]) -> Scan:

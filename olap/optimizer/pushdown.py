@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 from olap.functions import can_fail, is_volatile
 from olap.optimizer.properties import PADS_LEFT, PADS_RIGHT, equal_means_identical
-from olap.plan.expressions import Call, Column, Expression, columns_in, conjuncts, substitute
+from olap.plan.expressions import (
+    Call,
+    Column,
+    Expression,
+    Literal,
+    columns_in,
+    conjuncts,
+    substitute,
+    walk,
+)
 from olap.plan.nodes import (
     Aggregate,
     DependentJoin,
@@ -36,6 +45,8 @@ NEEDS_LEFT_MATCH = frozenset(JoinKind) - {
     JoinKind.MARK,
 }
 NEEDS_RIGHT_MATCH = frozenset(JoinKind) - {JoinKind.RIGHT, JoinKind.FULL, JoinKind.RIGHT_ANTI}
+# A condition takes in the definitions of what it reads, and could so double at each projection.
+_MAX_OPERATIONS = 32
 
 
 class _Condition(NamedTuple):
@@ -152,7 +163,7 @@ def _sink_through(
     for condition in conditions:
         if all(column in definitions for column in condition.columns):
             below = substitute(condition.expression, definitions)
-            if _may_enter(below, plan.child):
+            if not _has_outgrown(condition.expression, below) and _may_enter(below, plan.child):
                 passing.append(below)
                 continue
         staying.append(condition)
@@ -175,6 +186,17 @@ def _sink_into_union(union: UnionAll, conditions: list[_Condition]) -> Plan:
 
 def _exact_keys(keys: Mapping[Column, Expression]) -> dict[Column, Expression]:
     return {column: key for column, key in keys.items() if equal_means_identical(column.type)}
+
+
+def _has_outgrown(old: Expression, new: Expression) -> bool:
+    if new is old:
+        return False
+    size = _operations(new)
+    return size > _MAX_OPERATIONS and size > _operations(old)
+
+
+def _operations(expression: Expression) -> int:
+    return sum(not isinstance(part, Column | Literal) for part in walk(expression))
 
 
 def _may_enter(condition: Expression, block: Plan) -> bool:

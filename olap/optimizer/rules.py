@@ -81,7 +81,7 @@ RULES: tuple[Rule, ...] = (
     *_SIMPLIFICATION,
     NodeRule("constant_conditions", (Scan, Filter, Join), conditions.settle_constant_conditions),
     NodeRule("empty_plans", _CAN_BE_EMPTY, propagate_emptiness),
-    NodeRule("condition_order", (Scan, Filter), conditions.order_conditions),
+    NodeRule("condition_order", (Filter,), conditions.order_conditions),
     NodeRule("merge_projections", (Project, Aggregate), projections.merge_projections),
     NodeRule("sum_of_constant", (Aggregate,), aggregates.lift_constants_from_sums),
     NodeRule("count_rows", (Aggregate,), aggregates.count_rows),

@@ -5,7 +5,7 @@ Invariant: the text never shows a column's id, so one query always prints the sa
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any, TypeAlias
 
@@ -80,13 +80,13 @@ def format_plan(plan: Plan) -> str:
             names[column] = column.name if count == 1 else f"{column.name}#{count}"
         return names[column]
 
-    def lines(node: Plan, depth: int) -> Iterator[str]:
-        # Children first, so that a table's own columns get the plain names.
-        below = [line for child in children(node) for line in lines(child, depth + 1)]
-        yield "  " * depth + format_node(node, name)
-        yield from below
+    return "\n".join(_lines(plan, 0, name))
 
-    return "\n".join(lines(plan, 0))
+
+def _lines(plan: Plan, depth: int, name: Namer) -> list[str]:
+    # Children first, so that a table's own columns get the plain names.
+    below = [line for child in children(plan) for line in _lines(child, depth + 1, name)]
+    return ["  " * depth + format_node(plan, name), *below]
 
 
 def format_node(plan: Plan, name: Namer = _own_name) -> str:

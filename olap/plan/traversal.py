@@ -6,7 +6,7 @@ skip work, since nodes compare by identity.
 
 from collections.abc import Callable, Iterator, Sequence
 from operator import is_
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from olap.plan.expressions import AggregateCall, Column, Expression
 from olap.plan.nodes import (
@@ -33,17 +33,22 @@ Rewrite: TypeAlias = Callable[[Plan], Plan]
 ExpressionRewrite: TypeAlias = Callable[[Expression], Expression]
 
 
+# The planner's hottest path, so a look-up: `match` would test one class after another.
+_ONE_CHILD = frozenset({Filter, Project, Aggregate, Sort, TopN, Limit, LimitBy})
+_LEAVES = frozenset({Scan, Values, SharedScan})
+
+
 def children(plan: Plan) -> tuple[Plan, ...]:
-    match plan:
-        case Scan() | Values() | SharedScan():
-            return ()
-        case Join() | DependentJoin():
-            return (plan.left, plan.right)
-        case UnionAll():
-            return plan.inputs
-        case With():
-            return (plan.definition, plan.body)
-    return (plan.child,)
+    node: Any = plan
+    if type(node) in _ONE_CHILD:
+        return (node.child,)
+    if type(node) in _LEAVES:
+        return ()
+    if isinstance(plan, UnionAll):
+        return plan.inputs
+    if isinstance(plan, With):
+        return (plan.definition, plan.body)
+    return (node.left, node.right)
 
 
 def with_children(plan: Plan, new: Sequence[Plan]) -> Plan:
@@ -74,18 +79,16 @@ def with_children(plan: Plan, new: Sequence[Plan]) -> Plan:
 
 
 def map_children(plan: Plan, change: Rewrite) -> Plan:
+    if type(plan) in _LEAVES:
+        return plan
     old = children(plan)
-    new = list(map(change, old))
-    return plan if all(map(is_, old, new)) else with_children(plan, new)
+    new = tuple(map(change, old))
+    return plan if new == old else with_children(plan, new)
 
 
 def rewrite_upwards(plan: Plan, change: Rewrite) -> Plan:
     """Apply `change` to every node, each after its children."""
-
-    def visit(node: Plan) -> Plan:
-        return change(map_children(node, visit))
-
-    return visit(plan)
+    return change(map_children(plan, lambda child: rewrite_upwards(child, change)))
 
 
 def walk_plan(plan: Plan) -> Iterator[Plan]:
