@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import os
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from olap._kernels.memory import Budget
 from olap.errors import OperationalError, ProgrammingError
@@ -17,17 +15,15 @@ from olap.storage.backend import Backend
 from olap.storage.disk import Disk
 from olap.storage.folder import Folder
 from olap.storage.in_memory import InMemory
+from olap.storage.part import PartCache
 from olap.storage.transaction import Transaction
-
-if TYPE_CHECKING:
-    from olap.storage.part import PartCache
 
 
 class Store:
     def __init__(self, backend: Backend, budget: Budget, read_only: bool) -> None:
         self.read_only = read_only
+        self.cache = PartCache(budget)
         self._backend = backend
-        self._budget = budget
         self._closed = False
 
     @classmethod
@@ -39,12 +35,6 @@ class Store:
     @classmethod
     def in_memory(cls, budget: Budget) -> Store:
         return cls(InMemory(budget), budget, read_only=False)
-
-    @cached_property
-    def cache(self) -> PartCache:
-        from olap.storage.part import PartCache
-
-        return PartCache(self._budget)
 
     def begin(self) -> Transaction:
         self.require_open()
@@ -76,6 +66,7 @@ class Store:
         finally:
             self._closed = True
             self._backend.close()
+            self.cache.clear()
 
     def require_open(self) -> None:
         if self._closed:
