@@ -96,9 +96,15 @@ inline int compare_strings(const String* a, const String* b) {
 struct Vector {
     void* data;            // none for a STRUCT; a BOOL is one byte, 0 or 1
     uint8_t* valid;        // one byte a row, 0 for NULL and else 1; may be null if no row is NULL
-    Vector* children;      // a STRUCT's fields, NULL wherever it is; or a LIST's elements
+    union {
+        Vector* children;  // a STRUCT's fields, NULL wherever it is; or a LIST's elements
+        const uint32_t* codes;  // hint: STRING rows with one code are equal, or all NULL
+    };
     uint32_t child_count;
-    uint32_t element_count;  // the rows of a LIST's child
+    union {
+        uint32_t element_count;  // the rows of a LIST's child
+        uint32_t code_count;     // more than any of a STRING's codes; 0 if it has none
+    };
     Physical physical;
     uint8_t width;         // bytes a value
     bool constant;         // hint: every row equals the first

@@ -31,6 +31,16 @@ class GroupScan(Source):
     def __init__(self, table: GroupTable, buckets: int, wanted: Sequence[int]) -> None: ...
 
 @final
+class MorselAggregate(Operator):
+    def __init__(
+        self,
+        table: GroupTable,
+        inputs: Program,
+        feeds: Sequence[tuple[int, int, int]],
+        wanted: Sequence[int],
+    ) -> None: ...
+
+@final
 class LimitBy(Operator):
     def __init__(
         self, layout: RowLayout, keys: Program, outputs: Program, count: int, offset: int

@@ -74,6 +74,17 @@ cdef class GroupTable:
             self.part_pointers.push_back(<void*>part)
         return BUCKETS if two_level else 1
 
+    cdef int read(
+        self, Vector* out, size_t column, char** rows, size_t count, Heap* heap
+    ) except -1 nogil:
+        if column < self.layout.key_count:
+            return self.layout.load(out, column, rows, count, heap)
+        cdef Slot* slot = &self.slots[column - self.layout.key_count]
+        cdef States states = States(rows, slot.offset, count)
+        allocate(out, &slot.result, count, heap)
+        out.valid, out.lasting = <uint8_t*>take(heap, count), True
+        return (<Accumulator>slot.accumulator).finish(&states, out, heap)
+
     cdef Groups new_part(self):
         cdef Groups part = Groups(self.layout, self.state_size, self.budget)
         cdef Keys no_keys
@@ -201,14 +212,11 @@ cdef class Aggregate(Operator):
         cdef Vector* columns = self.inputs.run(batch.columns, NULL, batch.count, heap)
         cdef char* only_row
         cdef char** rows = &only_row
-        cdef Keys keys
         cdef size_t index
         if self.table.layout.key_count == 0:
             self.groups.list_rows(0, rows)
         else:
-            self.table.layout.check_nulls(columns, batch.count)
-            self.table.layout.encode_keys(&keys, columns, batch.count, heap)
-            rows = self.groups.find(&keys, batch.count, heap)
+            rows = self.groups.find_columns(columns, batch.count, heap)
         for index in range(self.feeds.size()):
             self.add(self.feeds[index], columns, rows, batch.count, heap)
         if self.groups.count >= self.next_compaction and not self.groups.unbounded:
@@ -294,15 +302,22 @@ cdef class GroupScan(Source):
     cdef GroupTable table
     cdef Merger merger
     cdef vector[size_t] wanted
+    cdef bint lasting
 
     def __init__(self, GroupTable table not None, size_t buckets, wanted):
         self.table, self.morsel_count, self.wanted = table, buckets, wanted
         self.merger = Merger(table, Arena(table.budget))
+        self.lasting = True
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
         cdef vector[void*]* parts = &self.table.part_pointers
+        return self.emit_bucket(parts.data(), parts.size(), morsel, morsel)
+
+    cdef int emit_bucket(
+        self, void** parts, size_t part_count, size_t bucket, uint64_t morsel
+    ) except -1 nogil:
         self.merger.arena.reset()
-        cdef size_t total = self.merger.merge(parts.data(), parts.size(), morsel)
+        cdef size_t total = self.merger.merge(parts, part_count, bucket)
         cdef char** rows = <char**>self.merger.row_list.data
         cdef size_t start = 0, count, index
         cdef Heap* heap
@@ -312,22 +327,41 @@ cdef class GroupScan(Source):
             heap = self.fresh_heap()
             columns = take_columns(heap, self.wanted.size())
             for index in range(self.wanted.size()):
-                self.read(&columns[index], self.wanted[index], rows + start, count, heap)
+                self.table.read(&columns[index], self.wanted[index], rows + start, count, heap)
+                columns[index].lasting = columns[index].lasting and self.lasting
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH
             start += count
         return MORE
 
-    cdef int read(
-        self, Vector* out, size_t column, char** rows, size_t count, Heap* heap
-    ) except -1 nogil:
-        if column < self.table.layout.key_count:
-            return self.table.layout.load(out, column, rows, count, heap)
-        cdef Slot* slot = &self.table.slots[column - self.table.layout.key_count]
-        cdef States states = States(rows, slot.offset, count)
-        allocate(out, &slot.result, count, heap)
-        out.valid, out.lasting = <uint8_t*>take(heap, count), True
-        return (<Accumulator>slot.accumulator).finish(&states, out, heap)
+
+@cython.final
+cdef class MorselAggregate(Operator):
+    """Aggregates input in which no group spans two morsels, and emits each morsel's at its end."""
+
+    cdef Aggregate sink
+    cdef GroupScan scan
+    cdef void* part
+
+    def __init__(self, GroupTable table not None, inputs, feeds, wanted):
+        self.sink = Aggregate(table, inputs, feeds)
+        self.sink.groups.unbounded = True
+        self.scan = GroupScan(table, 1, wanted)
+        self.scan.lasting = False
+        self.part = <void*>self.sink.groups
+
+    def attach(self, run, next):
+        Operator.attach(self, run, next)
+        self.sink.attach(run, None)
+        self.scan.attach(run, next)
+
+    cdef int push(self, const Batch* batch) except -1 nogil:
+        return self.sink.push(batch)
+
+    cdef int end_morsel(self, uint64_t morsel) except -1 nogil:
+        cdef int status = self.scan.emit_bucket(&self.part, 1, 0, morsel)
+        self.sink.groups.clear()
+        return max(status, self.next.end_morsel(morsel))
 
 
 @cython.final
@@ -354,10 +388,7 @@ cdef class LimitBy(Operator):
         cdef uint32_t* passed = <uint32_t*>take(heap, batch.count * sizeof(uint32_t))
         cdef size_t kept = 0, index
         cdef uint64_t* seen
-        cdef Keys keys
-        self.groups.layout.check_nulls(columns, batch.count)
-        self.groups.layout.encode_keys(&keys, columns, batch.count, heap)
-        cdef char** rows = self.groups.find(&keys, batch.count, heap)
+        cdef char** rows = self.groups.find_columns(columns, batch.count, heap)
         for index in range(batch.count):
             seen = <uint64_t*>(rows[index] + self.groups.layout.size)
             passed[kept] = index

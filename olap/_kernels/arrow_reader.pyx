@@ -13,8 +13,8 @@ from libc.string cimport memchr
 from olap._kernels.memory cimport Budget
 from olap._kernels.selection cimport gather_values
 from olap._kernels.vector cimport (
-    INLINE_LENGTH, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, Interval, ListEntry,
-    describe, fill_null, int128, make_string, restrict_validity, take,
+    INLINE_LENGTH, INT8, INT16, INT32, INT64, STRING, UINT8, UINT16, UINT32, UINT64, Interval,
+    ListEntry, describe, fill_null, int128, make_string, restrict_validity, take,
 )
 
 from olap.errors import DataError, InternalError
@@ -241,11 +241,18 @@ cdef int read_dictionary(
     Vector* out, const Format* format, const ArrowArray* array, Rows which, Heap* heap
 ) except -1 nogil:
     cdef uint8_t* valid = out.valid
+    cdef size_t index
     if array.dictionary.length == 0:
         return fill_null(out, &format.like, which.count, heap)
     cdef uint32_t* codes = read_codes(format, array, which, 0, heap)
     read_array(out, format.children, array.dictionary, rows_of(0, codes, which.count), heap)
-    return restrict_validity(out, valid, which.count, heap)
+    restrict_validity(out, valid, which.count, heap)
+    if out.physical == STRING and array.dictionary.length < UINT32_MAX:
+        for index in range(which.count if valid != NULL else 0):
+            codes[index] = codes[index] if valid[index] else array.dictionary.length
+        out.codes = codes
+        out.code_count = array.dictionary.length + (valid != NULL)
+    return 0
 
 
 cdef int read_array(

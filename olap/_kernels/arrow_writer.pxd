@@ -12,6 +12,7 @@ cdef class ArrayWriter:
     cdef Budget budget
     cdef size_t width  # of a value or an offset in `values`
     cdef bint is_large
+    cdef bint is_map
     cdef size_t count
     cdef size_t extent  # the bytes of the strings, or the elements of the lists
     cdef Block values

@@ -47,6 +47,7 @@ cdef class ArrayWriter:
         for child in self.children:
             self.child_pointers.push_back(<void*>child)
         self.is_large = pa.types.is_large_string(arrow_type) or pa.types.is_large_binary(arrow_type)
+        self.is_map = pa.types.is_map(arrow_type)
         if pa.types.is_struct(arrow_type):
             self.width = 0
         elif self.children or arrow_type.num_buffers == 3:
@@ -169,6 +170,10 @@ cdef class ArrayWriter:
                 rows[total] = entries[row].offset + element
                 total += 1
         gather(&elements, source.children, rows, total, heap)
+        # pyarrow would abort the process on one.
+        if self.is_map and elements.children.valid != NULL:
+            if memchr(elements.children.valid, 0, total) != NULL:
+                refuse("a MAP has a NULL key")
         return (<ArrayWriter>self.child_pointers[0]).append(&elements, total, heap)
 
     cdef object seal(self, list blocks):

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from olap._kernels.memory cimport Arena, Block, Budget
 from olap._kernels.rows cimport Keys, Range, RowLayout
-from olap._kernels.vector cimport Heap
+from olap._kernels.vector cimport Heap, Vector
 
 
 cdef enum:
@@ -54,6 +54,12 @@ cdef class Groups:
 
     # The row of each key, made if it is new. The pointers hold until the next call.
     cdef char** find(self, const Keys* keys, size_t count, Heap* heap) except NULL nogil
+    # The same for key columns. Strings with codes are looked up once for each code.
+    cdef char** find_columns(
+        self, const Vector* columns, size_t count, Heap* heap
+    ) except NULL nogil
+    # Forget all groups, and keep the memory.
+    cdef int clear(self) except -1 nogil
     cdef size_t bucket_count(self, size_t bucket) noexcept nogil
     # Write pointers to a bucket's rows, oldest first, and return how many.
     cdef size_t list_rows(self, size_t bucket, char** out) noexcept nogil

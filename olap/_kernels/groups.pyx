@@ -15,7 +15,10 @@ from olap._kernels.rows cimport (
     HEADER, AnyShape, OneString, OneWord, Shape, TwoStrings, TwoWords, hash_keys, hash_word,
     key_matches, span_of, strings_in, widen_range, words_in,
 )
-from olap._kernels.vector cimport String, keep_string, take
+from olap._kernels.selection cimport gather_values
+from olap._kernels.vector cimport (
+    Representatives, String, find_representatives, gather, keep_string, take,
+)
 
 cdef size_t DIRECT_RANGE = 1 << 18
 cdef size_t TWO_LEVEL_FROM = 1 << 14  # rows
@@ -127,8 +130,35 @@ cdef class Groups:
         self.row_size = layout.size + state_size
         self.pages, self.strings, self.index = Arena(budget), Arena(budget), Block(budget)
         self.spare_index = Block(budget)
-        self.method = DIRECT if (layout.word_count, layout.string_count) == (1, 0) else HASHED
+        self.clear()
+
+    cdef int clear(self) except -1 nogil:
+        cdef bint is_one_word = self.layout.word_count == 1 and self.layout.string_count == 0
+        self.pages.reset()
+        self.strings.reset()
+        memset(self.buckets, 0, (self.bucket_mask + 1) * sizeof(Bucket))
+        self.bucket_mask = self.count = self.index_size = self.indexed = self.looked_up = 0
+        self.method = DIRECT if is_one_word else HASHED
         self.key_range.low, self.key_range.high = INT64_MAX, INT64_MIN
+        return 0
+
+    cdef char** find_columns(
+        self, const Vector* columns, size_t count, Heap* heap
+    ) except NULL nogil:
+        cdef size_t width = self.layout.key_count, index
+        cdef Representatives few
+        cdef Keys keys
+        self.layout.check_nulls(columns, count)
+        if not find_representatives(&few, columns, width, count, heap):
+            self.layout.encode_keys(&keys, columns, count, heap)
+            return self.find(&keys, count, heap)
+        cdef Vector* distinct = <Vector*>take(heap, width * sizeof(Vector))
+        for index in range(width):
+            gather(&distinct[index], &columns[index], few.rows, few.count, heap)
+        self.layout.encode_keys(&keys, distinct, few.count, heap)
+        cdef char** rows = <char**>take(heap, count * sizeof(char*))
+        gather_values(rows, self.find(&keys, few.count, heap), sizeof(char*), few.of_row, count)
+        return rows
 
     cdef char** find(self, const Keys* keys, size_t count, Heap* heap) except NULL nogil:
         cdef char** rows = <char**>take(heap, count * sizeof(char*))
@@ -152,7 +182,7 @@ cdef class Groups:
     cdef int prepare(self, const Keys* keys, size_t count) except -1 nogil:
         """Choose the method for this batch, and make room in the index for all of its keys."""
         cdef size_t most_slots = max(CACHED_SLOTS, 8 * count)
-        if self.bucket_mask == 0 and self.count >= TWO_LEVEL_FROM:
+        if self.bucket_mask == 0 and self.count >= TWO_LEVEL_FROM and not self.unbounded:
             self.go_two_level()
             if self.method == HASHED:
                 self.index_all(count)

@@ -20,7 +20,8 @@ from olap._kernels.rows cimport (
 )
 from olap._kernels.selection cimport select_rows
 from olap._kernels.vector cimport (
-    BOOL, Batch, Heap, Vector, describe, fill_null, gather, restrict_validity, take, true_mask,
+    BOOL, Batch, Heap, Representatives, String, Vector, describe, fill_null, find_representatives,
+    gather, restrict_validity, take, true_mask,
 )
 
 from olap.errors import DataError
@@ -135,6 +136,8 @@ cdef class Probe(Operator):
     cdef PairColumns outputs
     cdef Arena pair_scratch
     cdef uint8_t* outcomes  # for each row of the batch, if the kind needs them
+    cdef Vector* key_columns
+    cdef bint has_met_duplicates
     cdef uint8_t* usable  # rows without a NULL key; NULL for all
 
     def __init__(
@@ -167,6 +170,7 @@ cdef class Probe(Operator):
 
     cdef int encode(self, Keys* keys, const Batch* batch, Heap* heap) except -1 nogil:
         cdef Vector* columns = self.keys.run(batch.columns, NULL, batch.count, heap)
+        self.key_columns = columns
         find_usable(&self.usable, self.table.layout, columns, batch.count, heap)
         return self.table.layout.encode_keys(keys, columns, batch.count, heap)
 
@@ -176,6 +180,8 @@ cdef class Probe(Operator):
         cdef Keys keys
         take_pairs(&walkers, batch.count, heap)
         self.encode(&keys, batch, heap)
+        if self.match_codes(&walkers, &keys, batch.count, heap):
+            return self.flush(batch, walkers)
         walkers.count = self.table.look_up(
             &keys, self.usable, batch.count, walkers.probe, walkers.build, heap
         )
@@ -199,6 +205,42 @@ cdef class Probe(Operator):
                 pairs.count = 0
                 self.prune(&walkers)
         return MORE
+
+    cdef bint match_codes(
+        self, Pairs* pairs, const Keys* keys, size_t count, Heap* heap
+    ) except -1 nogil:
+        """Pair up strings with codes by one look for each code, if no key has two partners."""
+        cdef Representatives few
+        cdef size_t index, row, kept = 0
+        cdef char* candidate
+        cdef uint32_t found
+        cdef Keys one = keys[0]
+        if self.has_met_duplicates or not find_representatives(
+            &few, self.key_columns, self.table.layout.key_count, count, heap
+        ):
+            return False
+        cdef char** partners = <char**>take(heap, few.count * sizeof(char*))
+        one.strings = <const String**>take(heap, keys.string_count * sizeof(String*))
+        for index in range(few.count):
+            partners[index] = candidate = NULL
+            for row in range(keys.string_count):
+                one.strings[row] = keys.strings[row] + few.rows[index]
+            if self.usable != NULL and not self.usable[few.rows[index]]:
+                continue
+            if not self.table.look_up(&one, NULL, 1, &found, &candidate, heap):
+                continue
+            while candidate != NULL:
+                if key_matches(<AnyShape*>NULL, &one, 0, candidate):
+                    if partners[index] != NULL:
+                        self.has_met_duplicates = True
+                        return False
+                    partners[index] = candidate
+                candidate = next_in_chain(candidate)
+        for row in range(count):
+            pairs.probe[kept], pairs.build[kept] = row, partners[few.of_row[row]]
+            kept += pairs.build[kept] != NULL
+        pairs.count = kept
+        return True
 
     cdef int flush(self, const Batch* batch, Pairs pairs) except -1 nogil:
         cdef Heap* heap = &self.pair_scratch.heap

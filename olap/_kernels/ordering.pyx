@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 
 from olap._kernels.scalar cimport Call, is_valid, kernel
 from olap._kernels.vector cimport (
-    FLOAT32, FLOAT64, INT8, INT128, INTERVAL, LIST, STRING, STRUCT, Interval, ListEntry, allocate,
-    int128, load, make_string, store, string_bytes, take, take_bytes,
+    FLOAT32, FLOAT64, INT8, INT64, INT128, INTERVAL, LIST, STRING, STRUCT, Interval, ListEntry,
+    allocate, int128, load, make_string, store, string_bytes, take, take_bytes,
 )
 
 from olap.errors import DataError, InternalError
@@ -232,6 +232,9 @@ cdef bint rank_roughly(
         for row in range(count):
             wide = max(min((<const int128*>vector.data)[row], most), -most)
             out[row] = <uint64_t>wide ^ SIGN ^ flip
+    elif vector.physical == INT64:
+        for row in range(count):
+            out[row] = (<const uint64_t*>vector.data)[row] ^ SIGN ^ flip
     elif vector.physical < INTERVAL:
         for row in range(count):
             out[row] = number_rank(&vector, row, CANONICAL) ^ flip

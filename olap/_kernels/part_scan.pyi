@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from olap._kernels.block_cache import ColumnBlocks
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.memory import Budget
 from olap._kernels.scan import Scan, ScanFilter
 from olap.types import Type
@@ -20,18 +21,23 @@ class PartInput:
         first_id: int,
         columns: Sequence[ColumnBlocks | None],
         load: Callable[[int, int], bytes | memoryview],
-        granules: NDArray[np.uint32],
         deleted: NDArray[np.uint32],
     ) -> None: ...
 
 @final
 class Granules:
     @property
-    def has_deleted_rows(self) -> bool: ...
+    def has_alive_column(self) -> bool: ...
     def __init__(
-        self, parts: Sequence[PartInput], columns: Sequence[tuple[str | None, Type]], budget: Budget
+        self,
+        parts: Sequence[PartInput | None],
+        columns: Sequence[tuple[str | None, Type]],
+        visits: NDArray[np.void],
+        budget: Budget,
     ) -> None: ...
     def __len__(self) -> int: ...
+    def stop_at(self, cutoff: Cutoff) -> None: ...
+    def keep_ranges(self, column: int) -> None: ...
 
 @final
 class PartScan(Scan):

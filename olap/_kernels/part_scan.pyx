@@ -1,21 +1,20 @@
 """Scan the granules of MergeTree parts. A block is loaded only if a row of it is needed."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows
+from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows, rows_of
 from olap._kernels.block_cache cimport ColumnBlocks, Entry
+from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Budget
-from olap._kernels.ordering cimport unpack_values
+from olap._kernels.ordering cimport Direction, rank_roughly, unpack_values
 from olap._kernels.pipeline cimport ENOUGH, MORE
 from olap._kernels.scan cimport Input, Scan
 from olap._kernels.vector cimport LIST, Heap, Vector, describe, take
 
 from olap.types import BLOB
-
-cdef size_t MORSEL_ROWS = 1 << 16
 
 # What a scan can read besides the stored columns.
 ROW_ID, ALIVE = "row id", "alive"
@@ -40,21 +39,23 @@ cdef class PartInput:
     cdef uint64_t first_id
     cdef size_t rows
     cdef size_t granule_rows
-    cdef const uint32_t[::1] granules
     cdef const uint32_t[::1] deleted
 
-    def __init__(self, part, uint64_t first_id, columns, load, granules, deleted):
+    def __init__(self, part, uint64_t first_id, columns, load, deleted):
         self.rows, self.granule_rows, self.first_id = part.rows, part.granule_rows, first_id
         self.columns, self.load = list(columns), load
-        self.granules, self.deleted = granules, deleted
+        self.deleted = deleted
         for column in self.columns:
             self.blocks.push_back(NULL if column is None else <void*><ColumnBlocks?>column)
 
 
-cdef struct Stretch:
-    void* part
-    size_t start  # among the part's chosen granules
-    size_t stop
+# A granule to read. The same fields, in the same order, as `olap.storage.visits.VISIT`.
+cdef packed struct Visit:
+    uint32_t part
+    uint32_t granule
+    uint64_t morsel
+    uint64_t low
+    uint64_t high
 
 
 cdef struct Wanted:
@@ -65,38 +66,50 @@ cdef struct Wanted:
 
 @cython.final
 cdef class Granules:
-    """The chosen granules of some parts, cut into morsels that any idle worker may claim.
+    """Visits to the granules of some parts, in morsels that any idle worker may claim.
 
     `columns` are (origin, SQL type), where the origin is ROW_ID, ALIVE or None. If there is an
     ALIVE column it is the last, and the scan must filter by it.
     """
 
     cdef list parts
-    cdef vector[Stretch] stretches
+    cdef vector[void*] part_pointers
+    cdef const Visit[::1] visits
+    cdef vector[size_t] starts  # of each morsel among the visits, and then their end
     cdef vector[Wanted] columns
     cdef Arena arena
-    cdef readonly bint has_deleted_rows
+    cdef Cutoff cutoff
+    cdef int64_t ranged_column
+    cdef readonly bint has_alive_column
 
-    def __init__(self, parts, columns, Budget budget not None):
-        cdef PartInput part
+    def __init__(self, parts, columns, visits, Budget budget not None):
         cdef Wanted wanted
-        cdef size_t start, step, count
-        self.parts, self.arena = list(parts), Arena(budget)
+        cdef Py_ssize_t index
+        self.parts, self.visits, self.arena = list(parts), visits, Arena(budget)
+        self.ranged_column = -1
+        for part in self.parts:
+            self.part_pointers.push_back(NULL if part is None else <void*><PartInput?>part)
         for origin, sql_type in columns:
             wanted.origin = {None: STORED, ROW_ID: FROM_ROW_ID, ALIVE: FROM_DELETED}[origin]
             describe(&wanted.like, sql_type, &self.arena.heap)
             describe(&wanted.stored, BLOB if sql_type.is_nested else sql_type, &self.arena.heap)
             self.columns.push_back(wanted)
-            self.has_deleted_rows = origin == ALIVE
-        for part in self.parts:
-            start, count = 0, part.granules.shape[0]
-            step = max(MORSEL_ROWS // part.granule_rows, <size_t>1)
-            while start < count:
-                self.stretches.push_back(Stretch(<void*>part, start, min(start + step, count)))
-                start += step
+            self.has_alive_column = origin == ALIVE
+        for index in range(self.visits.shape[0]):
+            if index == 0 or self.visits[index].morsel != self.visits[index - 1].morsel:
+                self.starts.push_back(index)
+        self.starts.push_back(self.visits.shape[0])
 
     def __len__(self):
-        return self.stretches.size()
+        return self.starts.size() - 1
+
+    def stop_at(self, Cutoff cutoff not None):
+        """End the scan at the first visit whose `low`, which only rises, is past the cutoff."""
+        self.cutoff = cutoff
+
+    def keep_ranges(self, size_t column):
+        """Count as alive only the rows whose rank in a column is from a visit's `low` to `high`."""
+        self.ranged_column = column
 
 
 # A column that is made up for the granule in hand.
@@ -115,7 +128,7 @@ cdef struct Pin:
 cdef class PartScan(Scan):
     cdef Granules granules
     cdef void* part
-    cdef size_t granule
+    cdef Visit visit
     cdef size_t first_row
     cdef size_t row_count
     cdef vector[Pin] pins
@@ -140,14 +153,16 @@ cdef class PartScan(Scan):
         self.pins.clear()
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
-        cdef Stretch stretch = self.granules.stretches[morsel]
-        cdef size_t size = (<PartInput>stretch.part).granule_rows, index
-        self.part = stretch.part
-        for index in range(stretch.start, stretch.stop):
+        cdef size_t size, index
+        for index in range(self.granules.starts[morsel], self.granules.starts[morsel + 1]):
+            self.visit = self.granules.visits[index]
+            if self.granules.cutoff is not None and self.visit.low > self.granules.cutoff.rank:
+                return ENOUGH
             self.unpin_all()
             self.granule_arena.reset()
-            self.granule = (<PartInput>self.part).granules[index]
-            self.first_row = self.granule * size
+            self.part = self.granules.part_pointers[self.visit.part]
+            size = (<PartInput>self.part).granule_rows
+            self.first_row = self.visit.granule * size
             self.row_count = min(size, (<PartInput>self.part).rows - self.first_row)
             if self.scan(0, self.row_count, morsel) == ENOUGH:
                 return ENOUGH
@@ -170,7 +185,7 @@ cdef class PartScan(Scan):
         cdef void* blocks = (<PartInput>self.part).blocks[column]
         if blocks == NULL:
             return self.make_up(out, &self.granules.columns[column])
-        cdef Entry* entry = (<ColumnBlocks>blocks).pin(self.granule)
+        cdef Entry* entry = (<ColumnBlocks>blocks).pin(self.visit.granule)
         if entry == NULL:
             entry = self.load(blocks, column)
         self.pins.push_back(Pin(blocks, entry))
@@ -178,13 +193,13 @@ cdef class PartScan(Scan):
         return 0
 
     cdef Entry* load(self, void* blocks, size_t column) except NULL with gil:
-        cdef const uint8_t[::1] data = (<PartInput>self.part).load(column, self.granule)
+        cdef const uint8_t[::1] data = (<PartInput>self.part).load(column, self.visit.granule)
         cdef const Vector* like = &self.granules.columns[column].stored
         cdef Arena arena = Arena(self.run.budget)
         cdef Entry* entry
         with nogil:
             entry = (<ColumnBlocks>blocks).insert(
-                self.granule, &data[0], data.shape[0], self.row_count, like, &arena.heap
+                self.visit.granule, &data[0], data.shape[0], self.row_count, like, &arena.heap
             )
         return entry
 
@@ -203,6 +218,7 @@ cdef class PartScan(Scan):
                 (<uint64_t*>values)[row] = first_id + row
         elif wanted.origin == FROM_DELETED:
             self.mark_alive(<uint8_t*>values)
+            self.mark_in_range(<uint8_t*>values, heap)
         out.format, out.array = &made.format, &made.array
         return 0
 
@@ -221,3 +237,16 @@ cdef class PartScan(Scan):
         while low < total and deleted[low] < self.first_row + self.row_count:
             alive[deleted[low] - self.first_row] = 0
             low += 1
+
+    cdef int mark_in_range(self, uint8_t* alive, Heap* heap) except -1 nogil:
+        cdef uint64_t low = self.visit.low, high = self.visit.high
+        cdef size_t count = self.row_count, row
+        cdef Vector keys
+        if self.granules.ranged_column < 0 or (low == 0 and high == UINT64_MAX):
+            return 0
+        cdef uint64_t* ranks = <uint64_t*>take(heap, count * sizeof(uint64_t))
+        self.read_column(&keys, self.granules.ranged_column, rows_of(0, NULL, count), heap)
+        rank_roughly(ranks, &keys, Direction(False, False, True), count)
+        for row in range(count):
+            alive[row] &= ranks[row] - low <= high - low
+        return 0

@@ -37,7 +37,7 @@ cdef class Operator:
 
     # The batch is never empty, and is valid only during the call.
     cdef int push(self, const Batch* batch) except -1 nogil
-    # Called for each morsel that the worker claimed, also if it gave no rows.
+    # Called for each morsel that the worker claimed, also if it gave no rows. Answers as `push`.
     cdef int end_morsel(self, uint64_t morsel) except -1 nogil
     # Push `count` rows, if there are any, to the next operator.
     cdef int emit(self, Vector* columns, size_t count, uint64_t morsel) except -1 nogil

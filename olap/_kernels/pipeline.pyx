@@ -64,7 +64,7 @@ cdef class Source(Operator):
                 if morsel == NO_MORSEL:
                     break
                 status = self.produce(morsel)
-                self.end_morsel(morsel)
+                status = max(status, self.end_morsel(morsel))
 
     cdef int64_t claim(self) except -1 nogil:
         cdef int64_t morsel = fetch_add(&self.run.next_morsel, 1)

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import final
 
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.memory import Budget
 from olap._kernels.pipeline import Operator, Source
 from olap._kernels.program import Program
@@ -18,7 +19,9 @@ class Sort(Operator):
 
 @final
 class TopN(Sort):
-    def __init__(self, shared: SortedRuns, keys: Program, payload: Program, limit: int) -> None: ...
+    def __init__(
+        self, shared: SortedRuns, keys: Program, payload: Program, limit: int, cutoff: Cutoff
+    ) -> None: ...
 
 @final
 class SortedScan(Source):

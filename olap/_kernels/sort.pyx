@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from olap._kernels.atomics cimport prefetch
+from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Block, Budget
 from olap._kernels.ordering cimport Direction, encode_sort_keys, rank_roughly
 from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Source, take_columns
@@ -131,12 +132,13 @@ cdef class TopN(Sort):
 
     cdef size_t limit
     cdef uint64_t cutoff  # the rough rank of the last row that is kept
+    cdef Cutoff shared_cutoff
     cdef bint is_full
     cdef size_t kept_bytes
 
-    def __init__(self, shared, keys, payload, size_t limit):
+    def __init__(self, shared, keys, payload, size_t limit, Cutoff cutoff not None):
         Sort.__init__(self, shared, keys, payload)
-        self.limit = limit
+        self.limit, self.shared_cutoff = limit, cutoff
         self.cutoff = UINT64_MAX
 
     cdef int sort(self) except -1 nogil:
@@ -158,6 +160,7 @@ cdef class TopN(Sort):
             if cutoff == 0:
                 return MORE
             cutoff -= 1
+        cutoff = min(cutoff, self.shared_cutoff.rank)
         for index in range(count):
             if ranks[index] <= cutoff:
                 rows[kept], ranks[kept] = index, ranks[index]
@@ -170,7 +173,7 @@ cdef class TopN(Sort):
             self.store(keys, self.payload.run(batch.columns, rows, kept, heap), kept, heap), 0,
             ranks, 8, kept,
         )
-        if self.count // 2 >= self.limit + (64 if self.is_full else 0):
+        if self.count >= self.limit and (not self.is_full or self.count // 2 >= self.limit + 64):
             self.shrink()
         return MORE
 
@@ -178,6 +181,7 @@ cdef class TopN(Sort):
         self.sort()
         self.is_full = True
         self.cutoff = (<uint64_t*>(<Entry*>self.entries.data)[self.count - 1].row)[0]
+        self.shared_cutoff.lower(self.cutoff)
         if self.rows.size + self.strings.size > (1 << 20) + 4 * self.kept_bytes:
             self.move_rows()
         return 0

@@ -31,8 +31,10 @@ cdef extern from "vector.h" namespace "olap" nogil:
         void* data
         uint8_t* valid
         Vector* children
+        const uint32_t* codes
         uint32_t child_count
         uint32_t element_count
+        uint32_t code_count
         Physical physical
         uint8_t width
         bint constant
@@ -90,6 +92,17 @@ cdef int intersect(
 # Make NULL the rows where `valid` is 0, in a STRUCT's fields too.
 cdef int restrict_validity(
     Vector* vector, const uint8_t* valid, size_t count, Heap* heap
+) except -1 nogil
+
+# Rows that stand for all the others, found by the codes of strings.
+cdef struct Representatives:
+    uint32_t* rows
+    size_t count
+    uint32_t* of_row  # for each row, its representative's place in `rows`
+
+# Returns False, and finds none, unless all of the `width` columns have codes and those are few.
+cdef bint find_representatives(
+    Representatives* out, const Vector* columns, size_t width, size_t count, Heap* heap
 ) except -1 nogil
 
 # One byte a row: 1 where a BOOL vector is true, 0 where it is false or NULL.

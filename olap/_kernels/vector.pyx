@@ -8,6 +8,17 @@ from olap._kernels.selection cimport and_masks, gather_values, scatter_values
 cdef uint8_t[16] WIDTHS = [1, 1, 2, 4, 8, 16, 1, 2, 4, 8, 4, 8, 16, 16, 8, 0]
 
 
+cdef inline bint has_codes(const Vector* vector) noexcept nogil:
+    return vector.physical == STRING and vector.code_count > 0
+
+
+cdef inline void forget_hints(Vector* vector) noexcept nogil:
+    """For a vector in which some rows become NULL."""
+    vector.constant = False
+    if vector.physical == STRING:
+        vector.code_count = 0
+
+
 cdef int describe(Vector* out, object sql_type, Heap* heap) except -1:
     memset(out, 0, sizeof(Vector))
     out.physical = <Physical>physical_code(sql_type.physical)
@@ -56,7 +67,10 @@ cdef int gather(
     if old.valid != NULL:
         out.valid = <uint8_t*>take(heap, count)
         gather_values(out.valid, old.valid, 1, rows, count)
-    if old.physical == LIST:
+    if has_codes(&old):
+        out.codes = <uint32_t*>take(heap, count * sizeof(uint32_t))
+        gather_values(<void*>out.codes, old.codes, sizeof(uint32_t), rows, count)
+    elif old.physical == LIST:
         out.children = old.children
     else:
         for child in range(old.child_count):
@@ -70,7 +84,7 @@ cdef int spread(
     cdef Vector old = source[0]
     cdef size_t child, index
     start_like(out, &old, size, heap)
-    out.constant = False
+    forget_hints(out)
     memset(out.data, 0, size * old.width)
     scatter_values(out.data, old.data, old.width, rows, count)
     cdef uint8_t* valid = <uint8_t*>memset(take(heap, size), 0, size)
@@ -100,6 +114,8 @@ cdef int skip_rows(Vector* vector, size_t count, Heap* heap) except -1 nogil:
     vector.data = <char*>vector.data + count * vector.width
     if vector.valid != NULL:
         vector.valid += count
+    if has_codes(vector):
+        vector.codes += count
     if vector.physical == STRUCT:
         own_children(vector, heap)
         for child in range(vector.child_count):
@@ -125,12 +141,44 @@ cdef int restrict_validity(
     if valid == NULL:
         return 0
     intersect(&vector.valid, vector.valid, valid, count, heap)
-    vector.constant = False
+    forget_hints(vector)
     if vector.physical == STRUCT:
         own_children(vector, heap)
         for child in range(vector.child_count):
             restrict_validity(&vector.children[child], valid, count, heap)
     return 0
+
+
+cdef bint find_representatives(
+    Representatives* out, const Vector* columns, size_t width, size_t count, Heap* heap
+) except -1 nogil:
+    cdef size_t combinations = 1, found = 0, column, row
+    for column in range(width):
+        combinations *= columns[column].code_count
+        if not has_codes(&columns[column]) or 2 * combinations > count:
+            return False
+    if width == 0:
+        return False
+    cdef size_t size = count * sizeof(uint32_t)
+    cdef uint32_t* codes = <uint32_t*>memcpy(take(heap, size), columns[0].codes, size)
+    cdef const uint32_t* more
+    cdef uint32_t factor
+    for column in range(1, width):
+        more, factor = columns[column].codes, columns[column].code_count
+        for row in range(count):
+            codes[row] = codes[row] * factor + more[row]
+    # For each code, one more than its representative's place.
+    size = combinations * sizeof(uint32_t)
+    cdef uint32_t* places = <uint32_t*>memset(take(heap, size), 0, size)
+    cdef uint32_t* rows = <uint32_t*>take(heap, size)
+    for row in range(count):
+        if places[codes[row]] == 0:
+            rows[found] = row
+            found += 1
+            places[codes[row]] = found
+        codes[row] = places[codes[row]] - 1
+    out[0] = Representatives(rows, found, codes)
+    return True
 
 
 cdef const uint8_t* true_mask(const Vector* flags, size_t count, Heap* heap) except NULL nogil:

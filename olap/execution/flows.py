@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.key_set import KeySet
 from olap._kernels.memory import Budget
 from olap._kernels.streaming import Compute
@@ -15,9 +16,16 @@ from olap.execution.pipelines import Feed, Label, MetaPipeline, Pipeline, Sink, 
 from olap.execution.programs import Compiled, Compiler
 from olap.functions import may_be_null
 from olap.plan.expressions import Cast, Column, Expression
-from olap.plan.nodes import Plan
+from olap.plan.nodes import Filter, Plan, Project, Scan
 from olap.settings import Settings
 from olap.types import INTEGER_RANGES, Type
+
+# The physical planner's own choices, by the names under which they can be switched off.
+PHYSICAL_RULES = RUNTIME_FILTERS, READ_IN_ORDER, AGGREGATE_IN_ORDER = (
+    "runtime_filters",
+    "read_in_order",
+    "aggregate_in_order",
+)
 
 
 @dataclass
@@ -87,6 +95,33 @@ class PlanInput(Protocol):
         ...
 
 
+class BestFirst(NamedTuple):
+    """A scan's rows go to a top-N whose first key is `column`."""
+
+    column: Column
+    cutoff: Cutoff
+
+
+class ByRanges(NamedTuple):
+    """A scan must put all rows with one value of `column` in one morsel."""
+
+    column: Column
+
+
+def scan_below(node: Plan, expression: Expression) -> tuple[Scan, Column] | None:
+    """The scan and the column of it that an expression over `node` is, if only filters and
+    projections lie between."""
+    while isinstance(expression, Column):
+        if isinstance(node, Scan):
+            return node, expression
+        if not isinstance(node, Filter | Project):
+            break
+        if isinstance(node, Project):
+            expression = node.outputs[expression]
+        node = node.child
+    return None
+
+
 @dataclass
 class Context:
     """What the planning of one query shares."""
@@ -97,6 +132,11 @@ class Context:
     plan: PlanInput
     # The columns that may be NULL in the flows planned so far. An outer join adds to it.
     nullable: set[Column] = field(default_factory=set)
+    # What the operators planned so far ask of scans that are yet to be planned.
+    scan_orders: dict[Scan, BestFirst | ByRanges] = field(default_factory=dict)
+
+    def allows(self, rule: str) -> bool:
+        return rule not in self.settings.disabled_optimizers
 
     def may_be_null(self, expression: Expression) -> bool:
         return may_be_null(expression, self.nullable.__contains__)

@@ -12,9 +12,19 @@ from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
 from olap._kernels.streaming import Fork
 from olap.execution import packing
-from olap.execution.flows import Context, Flow, RuntimeFilter, carry
-from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Supply
+from olap.execution.flows import (
+    AGGREGATE_IN_ORDER,
+    ByRanges,
+    Context,
+    Flow,
+    RuntimeFilter,
+    carry,
+    scan_below,
+)
+from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Stage, Supply
+from olap.execution.programs import Compiled
 from olap.functions.aggregates import AGGREGATES, Input
+from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, columns_in
 from olap.plan.nodes import Aggregate
 from olap.plan.printing import format_node
@@ -28,7 +38,14 @@ def plan_aggregate(
     read = [*node.groups.values()]
     for call in calls.values():
         read += [*call.arguments, *([] if call.filter is None else [call.filter])]
+    is_in_order = not any(call.distinct for call in calls.values()) and _ask_for_ranges(
+        context, node
+    )
     flow = context.plan(node.child, set(columns_in(*read)), carry(filters, node.groups))
+    main = _Table(context, node.groups, calls, partial(format_node, node))
+    outputs = [column for column in node.columns if column in needed]
+    if is_in_order:
+        return main.stream(flow, node.groups, calls, outputs)
 
     plain = {column: call for column, call in calls.items() if not call.distinct}
     by_argument: dict[Expression, list[Column]] = {}
@@ -36,7 +53,6 @@ def plan_aggregate(
         if call.distinct:
             by_argument.setdefault(_filtered_argument(call), []).append(column)
 
-    main = _Table(context, node.groups, calls, partial(format_node, node))
     sinks = [main.sink(flow, node.groups, plain)] if plain or not by_argument else []
     second_steps = []
     for argument, columns in by_argument.items():
@@ -51,7 +67,19 @@ def plan_aggregate(
     for distinct, regrouped, value, fed in second_steps:
         values = distinct.scan([*regrouped.values(), value], filled[:1])
         filled.append(values.into(main.sink(values, regrouped, fed)))
-    return main.scan([column for column in node.columns if column in needed], filled)
+    return main.scan(outputs, filled)
+
+
+def _ask_for_ranges(context: Context, node: Aggregate) -> bool:
+    """Have the scan below keep each group within one morsel, if its table's order allows that."""
+    for key in node.groups.values() if context.allows(AGGREGATE_IN_ORDER) else ():
+        if found := scan_below(node.child, key):
+            scan, column = found
+            table = scan.table
+            if isinstance(table, ClusteredTable) and table.is_clustered_by(scan.positions[column]):
+                context.scan_orders[scan] = ByRanges(column)
+                return True
+    return False
 
 
 def _filtered_argument(call: AggregateCall) -> Expression:
@@ -113,6 +141,30 @@ class _Table:
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
     ) -> Sink:
         """A sink for the flow, which adds to those of the table's aggregates that `calls` name."""
+        (program, _, calls_library), feeds = self._inputs(flow, groups, calls)
+        return Sink(
+            lambda: f"{self._label()} using {self._method()}",
+            lambda _: aggregation.Aggregate(self._table, program, feeds),
+            calls_library=calls_library,
+        )
+
+    def stream(
+        self,
+        flow: Flow,
+        groups: Mapping[Column, Expression],
+        calls: Mapping[Column, AggregateCall],
+        columns: list[Column],
+    ) -> Flow:
+        """In place of a sink and a scan, for a flow in which no group spans two morsels."""
+        (program, _, calls_library), feeds = self._inputs(flow, groups, calls)
+        wanted, held = self._outputs(columns)
+        operator = partial(aggregation.MorselAggregate, self._table, program, feeds, wanted)
+        flow.add(Stage(lambda: f"{self._label()} range by range", operator, calls_library), held)
+        return self._context.restore(flow, columns)
+
+    def _inputs(
+        self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
+    ) -> tuple[Compiled, list[tuple[int, int, int]]]:
         inputs = [packing.as_key(key) for key in groups.values()]
         numbers = {column: number for number, column in enumerate(self._calls)}
 
@@ -130,29 +182,28 @@ class _Table:
             if argument is not None and _is_held_packed(call):
                 argument = packing.pack(argument)
             feeds.append((numbers[column], place(argument), place(call.filter)))
-        program, _, calls_library = self._context.compile(inputs, flow)
-        return Sink(
-            lambda: f"{self._label()} using {self._method()}",
-            lambda _: aggregation.Aggregate(self._table, program, feeds),
-            calls_library=calls_library,
-        )
+        return self._context.compile(inputs, flow), feeds
 
     def scan(self, columns: list[Column], waits_for: list[MetaPipeline]) -> Flow:
-        positions = {column: i for i, column in enumerate([*self._keys, *self._calls])}
-        wanted = [positions[column] for column in columns]
+        wanted, held = self._outputs(columns)
 
         def start(_: Run) -> Supply:
             buckets = self._table.close()
             return Supply(partial(aggregation.GroupScan, self._table, buckets, wanted), buckets)
 
+        flow = Flow.of(Feed(lambda: "Merge groups", start), held, waits_for)
+        return self._context.restore(flow, columns)
+
+    def _outputs(self, columns: list[Column]) -> tuple[list[int], list[Column]]:
+        """Where the table has the columns, and what stands in for them until they are unpacked."""
+        positions = {column: i for i, column in enumerate([*self._keys, *self._calls])}
         held = [
             Column(column.name, _held_type(self._calls[column]))
             if column in self._calls
             else column
             for column in columns
         ]
-        flow = Flow.of(Feed(lambda: "Merge groups", start), held, waits_for)
-        return self._context.restore(flow, columns)
+        return [positions[column] for column in columns], held
 
     def _method(self) -> str:
         words, strings = self._layout.word_count, self._layout.string_count

@@ -13,7 +13,14 @@ from olap._kernels.join_probe import PairColumns, PairTest, TableRowScan
 from olap._kernels.join_table import JoinBuild, JoinTable
 from olap._kernels.rows import RowLayout
 from olap.execution import packing
-from olap.execution.flows import BuildKey, Context, Flow, RuntimeFilter, integer_source
+from olap.execution.flows import (
+    RUNTIME_FILTERS,
+    BuildKey,
+    Context,
+    Flow,
+    RuntimeFilter,
+    integer_source,
+)
 from olap.execution.pipelines import Feed, MetaPipeline, Pipeline, Sink, Stage, Supply, Task
 from olap.functions import is_volatile
 from olap.plan.expressions import (
@@ -28,8 +35,6 @@ from olap.plan.expressions import (
 )
 from olap.plan.nodes import Join, JoinKind
 from olap.plan.printing import format_expression, format_node
-
-RUNTIME_FILTERS = "runtime_filters"  # the name under which they can be switched off
 
 _ROWS_PER_TASK = 1 << 15  # fewer are linked sooner than another thread wakes
 _FILTER_SHARE = 0.5  # keys for more of a scan's rows than this are not worth a filter
@@ -168,8 +173,10 @@ class _JoinPlanner:
         return right.into(Sink(label, lambda _: JoinBuild(table, program), finish, calls_library))
 
     def _own_filters(self, build: MetaPipeline) -> list[RuntimeFilter]:
-        disabled = RUNTIME_FILTERS in self._context.settings.disabled_optimizers
-        if disabled or self._join.kind not in _DROPS_UNMATCHED_LEFT:
+        if (
+            not self._context.allows(RUNTIME_FILTERS)
+            or self._join.kind not in _DROPS_UNMATCHED_LEFT
+        ):
             return []
         filters = []
         for number, key in enumerate(self._keys):

@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from olap._kernels import aggregation, sort, streaming
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.pipeline import Operator, Run
 from olap._kernels.rows import RowLayout
 from olap.execution import packing
-from olap.execution.flows import Context, Flow, RuntimeFilter
+from olap.execution.flows import READ_IN_ORDER, BestFirst, Context, Flow, RuntimeFilter, scan_below
 from olap.execution.pipelines import Feed, Sink, Stage, Supply
 from olap.execution.scans import Buffered
 from olap.plan.expressions import Column, columns_in
@@ -28,6 +29,10 @@ def plan_sort(
 ) -> Flow:
     outputs = [column for column in node.columns if column in needed]
     expressions = [key.expression for key in node.keys]
+    cutoff = Cutoff(descending=node.keys[0].descending, nulls_first=node.keys[0].nulls_first)
+    may_stop_early = isinstance(node, TopN) and context.allows(READ_IN_ORDER)
+    if may_stop_early and (found := scan_below(node.child, expressions[0])):
+        context.scan_orders[found[0]] = BestFirst(found[1], cutoff)
     flow = context.plan(node.child, {*outputs, *columns_in(*expressions)}, filters)
     layout = RowLayout([(BLOB, False)], context.row_fields(outputs), context.budget)
     directions = [
@@ -40,7 +45,7 @@ def plan_sort(
     def open_sink(_: int) -> Operator:
         if isinstance(node, Sort):
             return sort.Sort(runs, keys, payload)
-        return sort.TopN(runs, keys, payload, min(max(node.count, 1), _ALL_ROWS))
+        return sort.TopN(runs, keys, payload, min(max(node.count, 1), _ALL_ROWS), cutoff)
 
     def start(run: Run) -> Supply:
         ranges = runs.close(run.vector_size)

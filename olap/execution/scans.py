@@ -10,18 +10,20 @@ from typing import Any
 import pyarrow as pa
 
 from olap._kernels.arrow_reader import Chunks
+from olap._kernels.cutoff import WithinCutoff
 from olap._kernels.key_set import MayBeKey
 from olap._kernels.part_scan import Granules, PartScan
 from olap._kernels.pipeline import Run
 from olap._kernels.program import Program
 from olap._kernels.scan import MemoryScan, Morsels, PieceScan, ScanFilter
 from olap._kernels.streaming import ValuesSource
-from olap.execution.flows import Context, Flow, RuntimeFilter
+from olap.execution.flows import BestFirst, Context, Flow, RuntimeFilter
 from olap.execution.outputs import Buffer
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Supply
 from olap.execution.programs import fold
 from olap.formats.arrow_types import arrow_type
 from olap.functions import can_fail, is_volatile
+from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import Call, Column, Expression, Literal, columns_in, conjunction
 from olap.plan.nodes import Scan, Values
 from olap.plan.printing import format_node
@@ -38,12 +40,27 @@ def plan_scan(
     context.nullable.update(c for c, position in positions.items() if table.may_hold_null(position))
     outputs = [column for column in scan.columns if column in needed]
     reader = _Reader(context, outputs, scan.filters, filters, table.estimate_rows)
+    order = context.scan_orders.pop(scan, None)
+    if isinstance(order, BestFirst):
+        reader.add_cutoff(order)
 
     def open_table() -> Scannable:
         bounds = [Bound(positions[column], low, high) for column, low, high in reader.ranges()]
-        return table.scan([positions[column] for column in reader.columns], bounds)
+        columns = [positions[column] for column in reader.columns]
+        if order is None or not isinstance(table, ClusteredTable):
+            return table.scan(columns, bounds)
+        if isinstance(order, BestFirst):
+            return table.scan_best_first(columns, bounds, positions[order.column], order.cutoff)
+        return table.scan_by_ranges(columns, bounds, positions[order.column])
 
-    return reader.flow(partial(format_node, scan), open_table, waits_for=[])
+    def label() -> str:
+        if order is None:
+            return format_node(scan)
+        how = "up to the top-N's cutoff on" if isinstance(order, BestFirst) else "in ranges of"
+        head, newline, rest = format_node(scan).partition("\n")
+        return f"{head} {how} {order.column.name}{newline}{rest}"
+
+    return reader.flow(label, open_table, waits_for=[])
 
 
 def plan_values(context: Context, values: Values, needed: Collection[Column]) -> Flow:
@@ -106,6 +123,11 @@ class _Reader:
             self._filters.append(ScanFilter(program, cost, can_fail=is_pinned, optional=False))
             self._calls_library |= calls_library
 
+    def add_cutoff(self, order: BestFirst) -> None:
+        program = Program([self.columns.index(order.column)], [WithinCutoff(order.cutoff)], [1])
+        cost = 1 + _reading_cost(order.column.type)
+        self._filters.append(ScanFilter(program, cost, can_fail=False, optional=True))
+
     def flow(
         self,
         label: Label,
@@ -134,7 +156,7 @@ class _Reader:
                 program = Program([self.columns.index(column)], [MayBeKey(keys.values)], [1])
                 filters.append(ScanFilter(program, _KEY_TEST_COST, can_fail=False, optional=True))
         if isinstance(table, Granules):
-            if table.has_deleted_rows:
+            if table.has_alive_column:
                 # First, so that a condition that can fail never sees a deleted row.
                 is_alive = Program([len(self.columns)], [], [0])
                 filters.insert(0, ScanFilter(is_alive, 0.5, can_fail=False, optional=False))

@@ -26,6 +26,16 @@ class Summary(NamedTuple):
     low: int
     high: int
     has_nulls: bool
+    rises: bool  # nearly every granule starts where the one before it ends, or later
+
+
+def _summarize(marks: NDArray[np.void] | None) -> Summary:
+    if marks is None:
+        return Summary(2**64 - 1, 0, has_nulls=True, rises=False)
+    low, high = marks["low"], marks["high"]
+    overlaps = np.count_nonzero(high[:-1] > low[1:])
+    rises = bool(overlaps <= len(marks) // 10)
+    return Summary(int(low.min()), int(high.max()), bool(marks["nulls"].any()), rises)
 
 
 class Part:
@@ -54,14 +64,7 @@ class Part:
 
     def summary(self, column_id: int) -> Summary:
         if column_id not in self._summaries:
-            marks = self.marks(column_id)
-            self._summaries[column_id] = (
-                Summary(2**64 - 1, 0, True)
-                if marks is None
-                else Summary(
-                    int(marks["low"].min()), int(marks["high"].max()), marks["nulls"].any()
-                )
-            )
+            self._summaries[column_id] = _summarize(self.marks(column_id))
         return self._summaries[column_id]
 
     def column_bytes(self, column_id: int) -> int:

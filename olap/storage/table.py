@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate
@@ -18,12 +19,16 @@ from olap.storage.part import Part, PartCache
 from olap.storage.part_files import PartFiles
 from olap.storage.schema import ColumnSchema, PartEntry, TableEntry
 from olap.storage.statistics import estimate
+from olap.storage.visits import Visits, best_first, by_ranges, in_stored_order, suits_ranges
 from olap.types import BIGINT, BOOLEAN, Field, Type
 
 ROW_ID_SHIFT = 40  # a row id is the part's index in `parts`, above the row's number in the part
 
 # For each hidden column's id, its expression over the visible columns.
 Computed: TypeAlias = Mapping[int, Callable[[Sequence[Column]], Expression]]
+_Wanted: TypeAlias = tuple[str | None, Type]
+
+_FEWEST_CLUSTERED = 1 << 19  # rows; fewer are aggregated as fast in any order
 
 
 class PartRead(NamedTuple):
@@ -79,7 +84,7 @@ class MergeTreeTable:
         rows = max(1, self.estimate_rows())
         if column == len(self.stored_columns):
             return ColumnEstimate(rows)
-        return estimate(self.stored_columns[column], [read.part for read in self.parts], rows)
+        return estimate(self.stored_columns[column], self._opened, rows)
 
     def may_hold_null(self, column: int) -> bool:
         if column == len(self.stored_columns):
@@ -88,29 +93,68 @@ class MergeTreeTable:
         return any(read.part.summary(id_).has_nulls for read in self.parts)
 
     def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Granules:
+        return self._granules(columns, self._visits(bounds), self._alive_column)
+
+    def scan_best_first(
+        self, columns: Sequence[int], bounds: Sequence[Bound], key: int, cutoff: Cutoff
+    ) -> Granules:
+        if key == len(self.stored_columns):
+            return self.scan(columns, bounds)
+        ordered = best_first(
+            self._visits(bounds),
+            self._opened,
+            self.stored_columns[key].id,
+            descending=cutoff.descending,
+            nulls_first=cutoff.nulls_first,
+        )
+        granules = self._granules(columns, ordered, self._alive_column)
+        granules.stop_at(cutoff)
+        return granules
+
+    def is_clustered_by(self, key: int) -> bool:
+        if key == len(self.stored_columns) or self.estimate_rows() < _FEWEST_CLUSTERED:
+            return False
+        id_ = self.stored_columns[key].id
+        largest = max(self._opened, key=lambda part: part.rows)
+        return largest.summary(id_).rises and suits_ranges(self._visits(()), self._opened, id_)
+
+    def scan_by_ranges(self, columns: Sequence[int], bounds: Sequence[Bound], key: int) -> Granules:
+        ranged = by_ranges(self._visits(bounds), self._opened, self.stored_columns[key].id)
+        granules = self._granules(columns, ranged, [(ALIVE, BOOLEAN)])
+        granules.keep_ranges(columns.index(key))
+        return granules
+
+    @cached_property
+    def _opened(self) -> list[Part]:
+        return [read.part for read in self.parts]
+
+    @property
+    def _alive_column(self) -> list[_Wanted]:
+        return [(ALIVE, BOOLEAN)] if any(read.entry.deleted_count for read in self.parts) else []
+
+    def _visits(self, bounds: Sequence[Bound]) -> Visits:
         stored = self.stored_columns
-        ids = [stored[column].id if column < len(stored) else -1 for column in columns]
-        wanted: list[tuple[str | None, Type]] = [
-            (None if column < len(stored) else ROW_ID, self.fields[column].type)
-            for column in columns
+        ranges = [_ranked(stored[b.column], b) for b in bounds if b.column < len(stored)]
+        chosen = [_within(read.part, read.granules, ranges) for read in self.parts]
+        return in_stored_order(self._opened, chosen)
+
+    def _granules(self, columns: Sequence[int], visits: Visits, extra: list[_Wanted]) -> Granules:
+        stored = self.stored_columns
+        ids = [stored[c].id if c < len(stored) else -1 for c in columns] + [-1] * len(extra)
+        wanted = [(None if c < len(stored) else ROW_ID, self.fields[c].type) for c in columns]
+        inputs = [
+            PartInput(
+                part,
+                number << ROW_ID_SHIFT,
+                [part.blocks(id_) for id_ in ids],
+                partial(part.load_block, self.files, ids),
+                part.deleted_rows(entry.deleted),
+            )
+            if granules.any()
+            else None
+            for number, (entry, part, granules) in enumerate(self.parts)
         ]
-        if any(read.entry.deleted_count for read in self.parts):
-            ids.append(-1)
-            wanted.append((ALIVE, BOOLEAN))
-        ranges = [
-            _ranked(stored[each.column], each) for each in bounds if each.column < len(stored)
-        ]
-        inputs = []
-        for number, (entry, part, chosen) in enumerate(self.parts):
-            granules = np.flatnonzero(_within(part, chosen, ranges)).astype(np.uint32)
-            if len(granules):
-                blocks = [part.blocks(id_) for id_ in ids]
-                load = partial(part.load_block, self.files, ids)
-                deleted = part.deleted_rows(entry.deleted)
-                inputs.append(
-                    PartInput(part, number << ROW_ID_SHIFT, blocks, load, granules, deleted)
-                )
-        return Granules(inputs, wanted, self.cache.budget)
+        return Granules(inputs, wanted + extra, visits, self.cache.budget)
 
 
 def _ranked(column: ColumnSchema, bound: Bound) -> tuple[int, int, int]:

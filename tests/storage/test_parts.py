@@ -181,7 +181,7 @@ def test_blocks_are_read_once_if_they_fit_and_else_evicted():
 def test_any_flipped_bit_is_an_error_that_names_the_file():
     table = store(pa.table({"s": [f"{n * 7919 % 100003}" for n in range(ROWS)]}))
     ((key, data),) = table.files.items()
-    for place in RANDOM.integers(0, len(data), 30).tolist() + [0, len(data) - 1]:
+    for place in [*RANDOM.integers(0, len(data), 30).tolist(), 0, len(data) - 1]:
         data[place] ^= 4
         with pytest.raises(olap.DataError, match=f'{key[0]}.part" is damaged'):
             scan(MergeTreeTable.open(table.entry, table.files, PartCache(Budget(2**30))))
