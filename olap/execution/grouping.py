@@ -23,12 +23,13 @@ from olap.execution.flows import (
 )
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Stage, Supply
 from olap.execution.programs import Compiled
-from olap.functions.aggregates import AGGREGATES, Input
+from olap.functions.aggregate_declarations import Keeps
+from olap.functions.aggregates import accumulator_for, held_as_bytes, may_give_null
 from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, columns_in
 from olap.plan.nodes import Aggregate
 from olap.plan.printing import format_node
-from olap.types import BIGINT, BLOB, Kind, Type
+from olap.types import BLOB, Kind, Type
 
 
 def plan_aggregate(
@@ -100,13 +101,18 @@ def _fork(sinks: list[Sink]) -> Sink:
     )
 
 
-def _is_held_packed(call: AggregateCall) -> bool:
+def _held_argument(call: AggregateCall, argument: Expression) -> Expression:
     """An accumulator that keeps an input holds a number or a string."""
-    return call.type.is_nested or call.type.kind is Kind.INTERVAL
+    match held_as_bytes(call):
+        case Keeps.ONE:
+            return packing.pack(argument)
+        case Keeps.DISTINCT:
+            return packing.as_key(argument)
+    return argument
 
 
 def _held_type(call: AggregateCall) -> Type:
-    return BLOB if _is_held_packed(call) else call.type
+    return BLOB if call.type.is_nested or call.type.kind is Kind.INTERVAL else call.type
 
 
 class _Table:
@@ -125,14 +131,11 @@ class _Table:
         context.define(groups)
         accumulators = []
         for column, call in self._calls.items():
-            function = AGGREGATES[call.name]
             has_gaps = call.filter is not None or any(map(context.may_be_null, call.arguments))
             never_empty = bool(groups) and not has_gaps
-            if function.empty is None and not (never_empty and function.least_values == 1):
+            if may_give_null(call, never_empty):
                 context.nullable.add(column)
-            type_ = call.arguments[0].type if call.arguments else BIGINT
-            values = Input(BLOB if _is_held_packed(call) else type_, never_empty)
-            accumulators.append((function.accumulator(values), _held_type(call)))
+            accumulators.append((accumulator_for(call, never_empty), _held_type(call)))
         keys = [(packing.as_key(key).type, key in context.nullable) for key in groups]
         self._layout = RowLayout(keys, [], context.budget)
         self._table = aggregation.GroupTable(self._layout, accumulators, context.budget)
@@ -179,8 +182,8 @@ class _Table:
             argument = call.arguments[0] if call.arguments else None
             if argument is not None and self._context.compiler.needs_guard(argument):
                 argument = _filtered_argument(call)
-            if argument is not None and _is_held_packed(call):
-                argument = packing.pack(argument)
+            if argument is not None:
+                argument = _held_argument(call, argument)
             feeds.append((numbers[column], place(argument), place(call.filter)))
         return self._context.compile(inputs, flow), feeds
 

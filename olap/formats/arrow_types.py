@@ -22,6 +22,7 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
     Kind.DOUBLE: pa.float64(),
     Kind.VARCHAR: pa.string(),
     Kind.BLOB: pa.binary(),
+    Kind.AGGREGATE_STATE: pa.binary(),
     Kind.DATE: pa.date32(),
     Kind.TIME: pa.time64("us"),
     Kind.TIMESTAMP_S: pa.timestamp("s"),
@@ -36,7 +37,7 @@ _SQL_TYPES: dict[pa.DataType, Type] = {
     **{
         arrow: Type(kind)
         for kind, arrow in _ARROW_TYPES.items()
-        if kind not in (Kind.NULL, Kind.HUGEINT)
+        if kind not in (Kind.NULL, Kind.HUGEINT, Kind.AGGREGATE_STATE)
     },
     pa.null(): types.NULL,
     pa.float16(): types.FLOAT,

@@ -4,7 +4,7 @@ Importing a module of declarations is what enters its functions into the registr
 """
 
 from olap.functions import arithmetic, conditional, date_parts, numeric, patterns, regex, text
-from olap.functions.aggregates import bind_aggregate, empty_value, is_aggregate
+from olap.functions.aggregates import bind_aggregate, empty_value, is_aggregate, state_type
 from olap.functions.behaviour import can_fail, implement, is_volatile, may_be_null, propagates_nulls
 from olap.functions.coercion import cast_to, common_type, explicit_cast
 from olap.functions.comparison import bind_in
@@ -33,6 +33,7 @@ __all__ = [
     "patterns",
     "propagates_nulls",
     "regex",
+    "state_type",
     "suggestion",
     "text",
 ]

@@ -1,54 +1,52 @@
-"""The aggregate functions: their types, and the accumulators that compute them."""
+"""Bind calls of aggregates, and choose the accumulator for a call.
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+Every aggregate `f` has three more forms, written here once for all: `fState(x)` gives its
+unfinished state, `fMerge(state)` merges states and finishes them, and `fMergeState(state)` merges
+them into another.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from olap._kernels import accumulators
 from olap._kernels.accumulators import Accumulator
 from olap.errors import NotSupportedError, ProgrammingError
+from olap.functions.aggregate_declarations import AGGREGATES, AggregateFunction, Input, Keeps
 from olap.functions.coercion import cast_to
 from olap.functions.registry import Signature, spell
+from olap.functions.state_formats import state_format
 from olap.plan.expressions import AggregateCall, Expression, Literal
-from olap.types import (
-    BIGINT,
-    BOOLEAN,
-    DOUBLE,
-    HUGEINT,
-    MAX_DECIMAL_DIGITS,
-    NULL,
-    Kind,
-    Physical,
-    Type,
-    decimal,
-)
+from olap.types import BIGINT, Type, state_of
 
 
-class Input(NamedTuple):
-    """What an accumulator is chosen for."""
+class _Form(NamedTuple):
+    """An aggregate with one of its suffixes."""
 
-    type: Type  # a BLOB in place of a value that is held packed
-    never_empty: bool  # every state will get a value
+    function: AggregateFunction
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        return self.function.name + self.suffix
+
+    @property
+    def reads_states(self) -> bool:
+        return self.suffix.startswith("Merge")
+
+    @property
+    def writes_states(self) -> bool:
+        return self.suffix.endswith("State")
 
 
-class AggregateFunction(NamedTuple):
-    name: str
-    aliases: Sequence[str]
-    signature: Callable[[Type], Signature | None]
-    accumulator: Callable[[Input], Accumulator]
-    doc: str
-    examples: Mapping[str, object]  # over the rows x = 1, 2, 2, NULL, 5
-    empty: object = None  # the result over no rows
-    least_values: int = 1  # fewer give `empty`
-    chooses: bool = False  # returns one of its inputs, so that DISTINCT changes nothing
-
-
-# By name and by alias.
-AGGREGATES: dict[str, AggregateFunction] = {}
+# By name, in lower case.
+_FORMS = {
+    name + suffix.lower(): _Form(function, suffix)
+    for name, function in AGGREGATES.items()
+    for suffix in ("", "State", "Merge", "MergeState")
+}
 
 
 def is_aggregate(name: str) -> bool:
-    return name.lower() in AGGREGATES
+    return name.lower() in _FORMS
 
 
 def bind_aggregate(
@@ -57,200 +55,95 @@ def bind_aggregate(
     distinct: bool = False,
     filter: Expression | None = None,
 ) -> AggregateCall:
-    function = AGGREGATES[name.lower()]
+    form = _FORMS[name.lower()]
+    function, types = form.function, [argument.type for argument in arguments]
+    if distinct and not arguments and function.name == "count":
+        raise ProgrammingError(f"{form.name}(DISTINCT ...) needs an argument")
+    distinct = distinct and function.keeps is Keeps.NONE
+    if distinct and form.suffix:
+        raise NotSupportedError(
+            f"{form.name}(DISTINCT ...) is not supported: its states could not be merged. "
+            "uniqExactState counts distinct values"
+        )
+    if form.reads_states:
+        state = _merged_type(form, types)
+        result = _signature(function, name, state.arguments).result
+    else:
+        signature = _signature(function, name, types)
+        arguments = list(map(cast_to, arguments, signature.parameters))
+        state, result = state_of(function.name, signature.parameters), signature.result
+    if form.name == "uniqExact":  # a grouping finds distinct values on all threads
+        return AggregateCall("count", tuple(arguments), result, True, filter)
+    type_ = state if form.writes_states else result
+    return AggregateCall(form.name, tuple(arguments), type_, distinct, filter)
+
+
+def state_type(name: str, arguments: Sequence[Type]) -> Type:
+    """The type that `AggregateFunction(name, arguments)` means: that of `nameState(arguments)`."""
+    function = AGGREGATES.get(name.lower())
+    if function is None:
+        raise ProgrammingError(f'there is no aggregate function "{name}"')
+    return state_of(function.name, _signature(function, name, arguments).parameters)
+
+
+def merge_states(states: Expression) -> AggregateCall:
+    """The aggregate that merges a column of states into one state."""
+    return bind_aggregate(f"{states.type.function}MergeState", [states])
+
+
+def _signature(function: AggregateFunction, name: str, arguments: Sequence[Type]) -> Signature:
     if function.name == "count" and not arguments:
-        if distinct:
-            raise ProgrammingError("count(DISTINCT ...) needs an argument")
-        return AggregateCall("count", (), BIGINT, filter=filter)
+        return Signature((), BIGINT)
     if function.name in ("min", "max") and len(arguments) == 2:
         raise NotSupportedError(f"{name}(value, n) is not supported")
-    signature = function.signature(arguments[0].type) if len(arguments) == 1 else None
-    if signature is None:
-        call = spell(name, [argument.type for argument in arguments])
-        raise ProgrammingError(f"there is no aggregate {call}. You may need a cast.")
-    argument = cast_to(arguments[0], signature.parameters[0])
-    distinct = distinct and not function.chooses
-    return AggregateCall(function.name, (argument,), signature.result, distinct, filter)
+    if function.name == "uniqExact" and len(arguments) > 1:
+        raise NotSupportedError(f"{name} of several values is not supported. Pass it row(x, y)")
+    signature = function.signature(arguments[0]) if len(arguments) == 1 else None
+    if signature is not None:
+        return signature
+    advice = "You may need a cast."
+    if [argument.function for argument in arguments] == [function.name]:
+        advice = f"{function.name}Merge takes such states."
+    raise ProgrammingError(f"there is no aggregate {spell(name, arguments)}. {advice}")
+
+
+def _merged_type(form: _Form, arguments: Sequence[Type]) -> Type:
+    name = form.function.name
+    if len(arguments) != 1 or arguments[0].function != name:
+        raise ProgrammingError(
+            f"there is no aggregate {spell(form.name, arguments)}. It takes what {name}State gives"
+        )
+    return arguments[0]
 
 
 def empty_value(call: AggregateCall) -> Literal:
     """The aggregate's result over no rows."""
-    return Literal(AGGREGATES[call.name].empty, call.type)
+    form = _FORMS[call.name.lower()]
+    value = state_format(call.type).empty() if form.writes_states else form.function.empty
+    return Literal(value, call.type)
 
 
-def _declare(function: AggregateFunction) -> None:
-    AGGREGATES.update(dict.fromkeys((function.name, *function.aliases), function))
+def may_give_null(call: AggregateCall, never_empty: bool) -> bool:
+    """`never_empty` says that every group will have an argument that is not NULL."""
+    form = _FORMS[call.name.lower()]
+    if form.writes_states or form.function.empty is not None:
+        return False
+    return form.reads_states or not never_empty or form.function.least_values > 1
 
 
-def _same_type(argument: Type) -> Signature:
-    return Signature((argument,), argument)
+def held_as_bytes(call: AggregateCall) -> Keeps:
+    """What the accumulator does with its argument, if that must first be made a BLOB."""
+    function = _FORMS[call.name.lower()].function
+    as_it_is = all(function.held_type(each.type) == each.type for each in call.arguments)
+    return Keeps.NONE if as_it_is else function.keeps
 
 
-def _sum_signature(argument: Type) -> Signature | None:
-    if argument.is_integer or argument in (BOOLEAN, NULL):
-        return Signature((argument,), HUGEINT)
-    if argument.kind is Kind.DECIMAL:
-        return Signature((argument,), decimal(MAX_DECIMAL_DIGITS, argument.scale))
-    return Signature((argument,), DOUBLE) if argument.is_float else None
-
-
-def _average_signature(argument: Type) -> Signature | None:
-    if argument.is_numeric or argument == NULL:
-        return Signature((argument,), DOUBLE)
-    if argument == BOOLEAN or argument.is_nested or argument.physical is Physical.STRING:
-        return None
-    raise NotSupportedError(f"avg({argument}) is not supported")
-
-
-def _moment_signature(argument: Type) -> Signature | None:
-    return Signature((DOUBLE,), DOUBLE) if argument.is_numeric or argument == NULL else None
-
-
-def _boolean_signature(result: Type, argument: Type) -> Signature | None:
-    return Signature((BOOLEAN,), result) if argument in (BOOLEAN, NULL) else None
-
-
-def _sum(values: Input) -> Accumulator:
-    greatest = 10**MAX_DECIMAL_DIGITS - 1 if values.type.kind is Kind.DECIMAL else 2**127
-    make = accumulators.plain_sum if values.never_empty else accumulators.nullable_sum
-    return make(values.type.physical, greatest)
-
-
-_declare(
-    AggregateFunction(
-        "count",
-        aliases=["count_star"],
-        signature=lambda argument: Signature((argument,), BIGINT),
-        accumulator=lambda _: accumulators.count(),
-        doc="The number of values that are not NULL; `count(*)` is the number of rows.",
-        examples={"count(*)": 5, "count(x)": 4, "count(DISTINCT x)": 3},
-        empty=0,
-    )
-)
-_declare(
-    AggregateFunction(
-        "sum",
-        aliases=[],
-        signature=_sum_signature,
-        accumulator=_sum,
-        doc="The sum: a HUGEINT for integers, a DECIMAL(38) for decimals, a DOUBLE for floats.",
-        examples={"sum(x)": 10, "sum(x) FILTER (WHERE x > 5)": None},
-    )
-)
-_declare(
-    AggregateFunction(
-        "count_if",
-        aliases=["countif"],
-        signature=partial(_boolean_signature, HUGEINT),
-        accumulator=_sum,
-        doc="The number of values that are true.",
-        examples={"count_if(x > 1)": 3},
-    )
-)
-_declare(
-    AggregateFunction(
-        "avg",
-        aliases=["mean"],
-        signature=_average_signature,
-        accumulator=lambda values: accumulators.average(values.type.physical, values.type.scale),
-        doc="The mean, as a DOUBLE.",
-        examples={"avg(x)": 2.5},
-    )
-)
-_declare(
-    AggregateFunction(
-        "min",
-        aliases=[],
-        signature=_same_type,
-        accumulator=lambda values: accumulators.minimum(values.type.physical),
-        doc="The value that sorts first.",
-        examples={"min(x)": 1, "min([x])": [1]},
-        chooses=True,
-    )
-)
-_declare(
-    AggregateFunction(
-        "max",
-        aliases=[],
-        signature=_same_type,
-        accumulator=lambda values: accumulators.maximum(values.type.physical),
-        doc="The value that sorts last.",
-        examples={"max(x)": 5},
-        chooses=True,
-    )
-)
-_declare(
-    AggregateFunction(
-        "any_value",
-        aliases=[],
-        signature=_same_type,
-        accumulator=lambda values: accumulators.any_value(values.type.physical),
-        doc="One of the values that are not NULL.",
-        examples={"any_value(x) FILTER (WHERE x > 2)": 5},
-        chooses=True,
-    )
-)
-_declare(
-    AggregateFunction(
-        "bool_and",
-        aliases=[],
-        signature=partial(_boolean_signature, BOOLEAN),
-        accumulator=lambda _: accumulators.minimum(Physical.BOOL),
-        doc="Whether every value is true.",
-        examples={"bool_and(x > 1)": False},
-        chooses=True,
-    )
-)
-_declare(
-    AggregateFunction(
-        "bool_or",
-        aliases=[],
-        signature=partial(_boolean_signature, BOOLEAN),
-        accumulator=lambda _: accumulators.maximum(Physical.BOOL),
-        doc="Whether some value is true.",
-        examples={"bool_or(x > 1)": True},
-        chooses=True,
-    )
-)
-_declare(
-    AggregateFunction(
-        "var_samp",
-        aliases=["variance"],
-        signature=_moment_signature,
-        accumulator=lambda _: accumulators.variance(lost_degrees=1),
-        doc="The variance of a sample.",
-        examples={"var_samp(x)": 3.0},
-        least_values=2,
-    )
-)
-_declare(
-    AggregateFunction(
-        "var_pop",
-        aliases=[],
-        signature=_moment_signature,
-        accumulator=lambda _: accumulators.variance(lost_degrees=0),
-        doc="The variance of a whole population.",
-        examples={"var_pop(x)": 2.25},
-    )
-)
-_declare(
-    AggregateFunction(
-        "stddev_samp",
-        aliases=["stddev"],
-        signature=_moment_signature,
-        accumulator=lambda _: accumulators.standard_deviation(lost_degrees=1),
-        doc="The standard deviation of a sample.",
-        examples={"stddev_samp(x)": 3**0.5},
-        least_values=2,
-    )
-)
-_declare(
-    AggregateFunction(
-        "stddev_pop",
-        aliases=[],
-        signature=_moment_signature,
-        accumulator=lambda _: accumulators.standard_deviation(lost_degrees=0),
-        doc="The standard deviation of a whole population.",
-        examples={"stddev_pop(x)": 1.5},
-    )
-)
+def accumulator_for(call: AggregateCall, never_empty: bool) -> Accumulator:
+    form = _FORMS[call.name.lower()]
+    argument = call.arguments[0].type if call.arguments else BIGINT
+    if not form.suffix:
+        return form.function.accumulator(Input(form.function.held_type(argument), never_empty))
+    accumulator, description = state_format(argument if form.reads_states else call.type)
+    if form.reads_states:
+        accumulator = accumulator.reading_states(description)
+    return accumulator.writing_states(description) if form.writes_states else accumulator

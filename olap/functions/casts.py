@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from olap._kernels import ordering
+from olap._kernels import accumulators, ordering
 from olap._kernels.functions import (
     formatting,
     nested,
@@ -22,6 +22,7 @@ from olap._kernels.functions import (
 from olap._kernels.scalar import Kernel
 from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.functions.implementation import Implementation, Native
+from olap.functions.state_formats import state_format
 from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
 from olap.plan.expressions import Cast, Literal
 from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type, list_of, map_of, struct_of
@@ -53,6 +54,8 @@ def implement_cast(cast: Cast) -> Implementation:
         message = f"cannot cast {show(value, source)} from {source} to {target}"
         if source.kind is Kind.VARCHAR and target.kind in _EXPECTED_FORM:
             message += f": expected {_EXPECTED_FORM[target.kind]}"
+        if target.kind is Kind.AGGREGATE_STATE and isinstance(value, bytes):
+            message += f": {state_format(target).problem(value)}"
         return DataError(f"{message}. TRY_CAST gives NULL for such values")
 
     kernel, parameters, fails = conversion(source, target)
@@ -81,6 +84,8 @@ def _find_conversion(source: Type, target: Type) -> Conversion | None:
         return _UNCHANGED
     if source.kind is Kind.NULL:
         return _ALL_NULL
+    if Kind.AGGREGATE_STATE in (source.kind, target.kind):
+        return _between_states_and_bytes(source, target)
     if target.kind is Kind.VARCHAR:
         return _to_text(source)
     if source.kind is Kind.VARCHAR:
@@ -92,6 +97,14 @@ def _find_conversion(source: Type, target: Type) -> Conversion | None:
     if source.is_nested:
         return _between_nested(source, target) if source.kind is target.kind else None
     return _between_moments(source.kind, target.kind)
+
+
+def _between_states_and_bytes(source: Type, target: Type) -> Conversion | None:
+    """Bytes are checked on their way in, so that no table holds a state that cannot be merged."""
+    if source.kind is Kind.BLOB:
+        parameters = state_format(target).check_parameters()
+        return Conversion(accumulators.checked_states, parameters, fails=True)
+    return _UNCHANGED if target.kind is Kind.BLOB else None
 
 
 def _exact_range(type_: Type) -> tuple[int, int]:

@@ -6,7 +6,7 @@ python -m olap.functions.reference > docs/functions.md
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
 
-from olap.functions.aggregates import AGGREGATES
+from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.registry import FUNCTIONS, Function, Parameter, spell
 from olap.types import Kind, Type
 
@@ -18,6 +18,8 @@ Names ignore case. A NULL argument gives NULL unless the description says otherw
 that does not fit its type is an error. `INT` below is any integer type. Every example runs as a
 test.
 """
+_STATES = """Each aggregate also takes the suffixes `State`, `Merge` and `MergeState`, as in
+`sumState(x)`: see [aggregate states](materialized-views.md#aggregate-states)."""
 _HEADER = "| Function | Description | Example |\n|---|---|---|"
 
 
@@ -34,8 +36,10 @@ def _lines() -> Iterator[str]:
             yield _row(_forms(function), function.aliases, function.doc, function.examples)
     yield f"\n## Aggregates\n\nThe examples are over the rows x = 1, 2, 2, NULL, 5.\n\n{_HEADER}"
     for name, aggregate in sorted(AGGREGATES.items()):
-        if name == aggregate.name:
-            yield _row([f"{name}(x)"], aggregate.aliases, aggregate.doc, aggregate.examples)
+        if name == aggregate.name.lower():
+            form = f"{aggregate.name}(x)"
+            yield _row([form], aggregate.aliases, aggregate.doc, aggregate.examples)
+    yield f"\n{_STATES}"
 
 
 def _forms(function: Function) -> list[str]:

@@ -45,7 +45,7 @@ def show(value: Any, type_: Type) -> str:
             return "true" if value else "false"
         case Kind.VARCHAR:
             return f"'{_shortened(value)}'"
-        case Kind.BLOB:
+        case Kind.BLOB | Kind.AGGREGATE_STATE:
             return _shortened(repr(value)[1:])
         case Kind.INTERVAL:
             return "INTERVAL '{} months {} days {} microseconds'".format(*value)

@@ -1,0 +1,93 @@
+"""Describe the stored states of a type to the kernels that write, read and check them.
+
+A state starts with its version and a checksum of its type's name, so that it cannot pass for a
+state of another function or argument type, even as a BLOB. `include/stored_states.h` has the
+structs that are packed here.
+"""
+
+import struct
+import zlib
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from olap._kernels.accumulators import Accumulator
+from olap.functions.aggregate_declarations import AGGREGATES, Input
+from olap.functions.values import int128s
+from olap.types import BIGINT, INTEGER_RANGES, Kind, Physical, Type
+
+VERSION = 1
+
+
+class _Form(IntEnum):
+    SIGNED = 0
+    UNSIGNED = 1
+    OPAQUE = 2  # any bits will do
+    TEXT = 3
+    BYTES = 4
+    ELEMENTS = 5
+    FIELDS = 6
+
+
+_SHAPE_SIZE = 40
+_OPAQUE_SIZES = {Physical.FLOAT32: 8, Physical.FLOAT64: 8, Physical.INTERVAL: 24}
+_INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
+
+
+class StateFormat(NamedTuple):
+    accumulator: Accumulator  # over plain values
+    description: bytes
+
+    def empty(self) -> bytes:
+        return self.accumulator.empty_state(self.description)
+
+    def problem(self, state: bytes) -> str | None:
+        return self.accumulator.state_problem(self.description, state)
+
+    def check_parameters(self) -> bytes:
+        return self.accumulator.state_check(self.description)
+
+
+@lru_cache(maxsize=1024)
+def state_format(state: Type) -> StateFormat:
+    function = AGGREGATES[state.function.lower()]
+    argument = state.arguments[0] if state.arguments else BIGINT
+    held = function.held_type(argument)
+    # Whatever the planner knows of this query, a stored state must be able to say it is empty.
+    accumulator = function.accumulator(Input(held, never_empty=False))
+    checksum = zlib.crc32(str(state).encode("utf-8", "surrogatepass"))
+    header = struct.pack("<BI?2x", VERSION, checksum, held != argument)
+    return StateFormat(accumulator, header + _shapes(argument))
+
+
+def _shapes(type_: Type) -> bytes:
+    """The Shape of the type, followed by those of all that it contains."""
+    if type_.kind is Kind.MAP:
+        key, value = (_shapes(field.type) for field in type_.element.fields)
+        entry = _shape(_Form.FIELDS, 2, _required(key) + value)
+        return _shape(_Form.ELEMENTS, 0, _required(entry))
+    if type_.is_nested:
+        form = _Form.ELEMENTS if type_.kind is Kind.LIST else _Form.FIELDS
+        return _shape(form, len(type_.fields), b"".join([_shapes(f.type) for f in type_.fields]))
+    if type_.physical is Physical.STRING:
+        return _shape(_Form.TEXT if type_.kind is Kind.VARCHAR else _Form.BYTES)
+    if type_.physical in _OPAQUE_SIZES:
+        return _shape(_Form.OPAQUE, _OPAQUE_SIZES[type_.physical])
+    low, high = _INTEGERS.get(type_.physical, (0, 1))  # or a BOOLEAN
+    form, size = _Form.SIGNED if low else _Form.UNSIGNED, (high.bit_length() + 7) // 8
+    if type_.kind is Kind.DECIMAL:
+        low, high = 1 - 10**type_.precision, 10**type_.precision - 1
+    elif type_.kind is Kind.NULL:
+        low, high = 1, 0
+    return _shape(form, size, bounds=(low, high))
+
+
+def _shape(
+    form: _Form, size: int = 0, children: bytes = b"", bounds: tuple[int, int] = (0, 0)
+) -> bytes:
+    nodes = 1 + len(children) // _SHAPE_SIZE
+    return int128s(*bounds) + struct.pack("<IHB?", size, nodes, form, False) + children
+
+
+def _required(shapes: bytes) -> bytes:
+    return shapes[: _SHAPE_SIZE - 1] + b"\1" + shapes[_SHAPE_SIZE:]
