@@ -1,12 +1,14 @@
 """What the planner asks of anything that it can scan: a frame, a file, a table function."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
 from olap._kernels.part_scan import Granules
+from olap.plan.expressions import Column, Expression, Literal
 from olap.types import Field
 
 # Loads a part of a table, such as a row group. Workers call several at once.
@@ -58,3 +60,40 @@ class Table(Protocol):
         the tables still have their row counts. `bounds` allow skipping rows, and never require it.
         """
         ...
+
+
+class IndexKind(Enum):
+    PARTITION = auto()
+    PRIMARY_KEY = auto()
+    COLUMN_RANGES = auto()
+    SKIP = auto()
+
+
+class Indexes(Protocol):
+    """What a table knows of its rows without a scan. It offers this as its attribute `indexes`."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For EXPLAIN: a line for each index that the table was narrowed by."""
+        ...
+
+    def narrow(
+        self, kind: IndexKind, filters: Sequence[Expression], positions: Mapping[Column, int]
+    ) -> Table:
+        """A table with at least the rows that pass `filters`.
+
+        It is the same object if such indexes are of no use here, or have been used already.
+        """
+        ...
+
+    def count(self, column: int | None) -> int | None:
+        """Of the rows, or of a column's values. Here and below, None means that it takes a scan."""
+        ...
+
+    def least(self, column: int) -> Literal | None: ...
+
+    def greatest(self, column: int) -> Literal | None: ...
+
+
+def indexes_of(table: Table) -> Indexes | None:
+    return getattr(table, "indexes", None)
