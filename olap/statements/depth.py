@@ -60,7 +60,9 @@ def _on_large_stack(stage: Callable[[], _T]) -> _T:
             thread.start()
         finally:
             threading.stack_size(usual)
-    thread.join()
+    # In steps: Polars installs a signal handler under which an endless wait sleeps through Ctrl-C.
+    while thread.is_alive():
+        thread.join(0.05)
     if errors:
         raise errors.pop()
     return results[0]
