@@ -28,6 +28,10 @@ class PartInput:
 class Granules:
     @property
     def has_alive_column(self) -> bool: ...
+    @property
+    def granules_read(self) -> int: ...
+    @property
+    def blocks_read(self) -> int: ...
     def __init__(
         self,
         parts: Sequence[PartInput | None],

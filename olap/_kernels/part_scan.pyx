@@ -6,6 +6,7 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows, rows_of
+from olap._kernels.atomics cimport fetch_add
 from olap._kernels.block_cache cimport ColumnBlocks, Entry
 from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Budget
@@ -81,6 +82,8 @@ cdef class Granules:
     cdef Cutoff cutoff
     cdef int64_t ranged_column
     cdef readonly bint has_alive_column
+    cdef readonly int64_t granules_read
+    cdef readonly int64_t blocks_read
 
     def __init__(self, parts, columns, visits, Budget budget not None):
         cdef Wanted wanted
@@ -150,6 +153,8 @@ cdef class PartScan(Scan):
         cdef size_t index
         for index in range(self.pins.size()):
             (<ColumnBlocks>self.pins[index].blocks).unpin(self.pins[index].entry)
+        fetch_add(&self.granules.granules_read, not self.pins.empty())
+        fetch_add(&self.granules.blocks_read, self.pins.size())
         self.pins.clear()
 
     cdef int produce(self, int64_t morsel) except -1 nogil:

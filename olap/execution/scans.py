@@ -57,8 +57,7 @@ def plan_scan(
         if order is None:
             return format_node(scan)
         how = "up to the top-N's cutoff on" if isinstance(order, BestFirst) else "in ranges of"
-        head, newline, rest = format_node(scan).partition("\n")
-        return f"{head} {how} {order.column.name}{newline}{rest}"
+        return f"{format_node(scan)} {how} {order.column.name}"
 
     return reader.flow(label, open_table, waits_for=[])
 
@@ -117,6 +116,7 @@ class _Reader:
         self._filters: list[ScanFilter] = []
         self._calls_library = False
         self._resident: Morsels | None = None  # kept, as later operators point to its strings
+        self._granules: Granules | None = None
         for condition, is_pinned in _bundle(conditions):
             program, cost, calls_library = context.compiler.compile([condition], self.columns)
             cost += 0.1 + sum(_reading_cost(column.type) for column in columns_in(condition))
@@ -136,7 +136,10 @@ class _Reader:
     ) -> Flow:
         def describe() -> str:
             names = ", ".join(each.column.name for each in self._runtime_filters)
-            return label() + (f" filtered by join keys on {names}" if names else "")
+            text = label() + (f" filtered by join keys on {names}" if names else "")
+            if (read := self._granules) is not None:
+                text += f", read {read.blocks_read:,} blocks of {read.granules_read:,} granules"
+            return text
 
         feed = Feed(describe, lambda run: self._start(open_table(), run), self._calls_library)
         builds = [each.keys.build for each in self._runtime_filters]
@@ -156,6 +159,7 @@ class _Reader:
                 program = Program([self.columns.index(column)], [MayBeKey(keys.values)], [1])
                 filters.append(ScanFilter(program, _KEY_TEST_COST, can_fail=False, optional=True))
         if isinstance(table, Granules):
+            self._granules = table
             if table.has_alive_column:
                 # First, so that a condition that can fail never sees a deleted row.
                 is_alive = Program([len(self.columns)], [], [0])
