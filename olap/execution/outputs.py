@@ -87,7 +87,7 @@ class Stream:
         scheduler = self._scheduler
         while True:
             with scheduler.changed:
-                scheduler.changed.wait_for(lambda: self._batches or not scheduler.is_running)
+                scheduler.wait_until(lambda: self._batches or not scheduler.is_running)
                 if scheduler.is_cancelled or not self._batches:
                     return
                 batch = self._batches.popleft()

@@ -22,6 +22,8 @@ from olap.errors import OperationalError
 from olap.execution.pipelines import Task
 from olap.execution.threads import run_in_background
 
+_SIGNAL_POLL_SECONDS = 0.05
+
 
 @dataclass(eq=False)
 class Job:
@@ -81,9 +83,18 @@ class Scheduler:
             self.cancel(OperationalError("the query was interrupted"))
             self._wait_for_workers()
 
+    def wait_until(self, predicate: Callable[[], object]) -> None:
+        """For the caller's thread, with `changed` held.
+
+        It wakes now and then to run signal handlers, since some libraries, Polars among them, keep
+        a signal from ending a wait.
+        """
+        while not self.changed.wait_for(predicate, _SIGNAL_POLL_SECONDS):
+            pass
+
     def _wait_for_workers(self) -> None:
         with self.changed:
-            self.changed.wait_for(lambda: not self._workers)
+            self.wait_until(lambda: not self._workers)
 
     def _enqueue(self, entries: Sequence[tuple[Job, Task | None]], idle_hands: int) -> None:
         self._ready += entries

@@ -17,6 +17,7 @@ from olap.plan.table import Bound, ColumnEstimate
 from olap.storage.blocks import rough_rank
 from olap.storage.part import Part, PartCache
 from olap.storage.part_files import PartFiles
+from olap.storage.pruning import TableIndexes
 from olap.storage.schema import ColumnSchema, PartEntry, TableEntry
 from olap.storage.statistics import estimate
 from olap.storage.visits import Visits, best_first, by_ranges, in_stored_order, suits_ranges
@@ -76,6 +77,10 @@ class MergeTreeTable:
         fields = tuple(Field(column.name, column.type) for column in self.stored_columns)
         return (*fields, Field("_row_id", BIGINT)) if self.shows_hidden else fields
 
+    @property
+    def indexes(self) -> TableIndexes:  # not cached, as that would be a reference cycle
+        return TableIndexes(self)
+
     def estimate_rows(self) -> int:
         """The live rows of the parts that are read at all."""
         return sum(r.part.rows - r.entry.deleted_count for r in self.parts if r.granules.any())
@@ -84,7 +89,8 @@ class MergeTreeTable:
         rows = max(1, self.estimate_rows())
         if column == len(self.stored_columns):
             return ColumnEstimate(rows)
-        return estimate(self.stored_columns[column], self._opened, rows)
+        parts = [read.part for read in self.parts if read.granules.any()]
+        return estimate(self.stored_columns[column], parts, rows)
 
     def may_hold_null(self, column: int) -> bool:
         if column == len(self.stored_columns):
