@@ -36,7 +36,8 @@ from olap.plan.expressions import (
 from olap.plan.nodes import Join, JoinKind
 from olap.plan.printing import format_expression, format_node
 
-_ROWS_PER_TASK = 1 << 15  # fewer are linked sooner than another thread wakes
+_FEWEST_TASK_ROWS = 1 << 15  # fewer are linked sooner than another thread wakes
+_MOST_TASK_ROWS = 1 << 20  # an interrupt takes effect between tasks
 _FILTER_SHARE = 0.5  # keys for more of a scan's rows than this are not worth a filter
 
 _PROBES: dict[JoinKind, type[join_probe.Probe]] = {
@@ -249,7 +250,7 @@ def _build_label(keys: Sequence[_Key], payload: Sequence[Column]) -> str:
 def _link(
     table: JoinTable, scan_sizes: dict[int, list[float]], needs_rows: bool, threads: int
 ) -> Iterator[list[Task]]:
-    parts = max(1, min(threads, table.count // _ROWS_PER_TASK))
+    parts = max(1, min(threads, table.count // _FEWEST_TASK_ROWS), table.count // _MOST_TASK_ROWS)
     least_scan = table.count / _FILTER_SHARE
     table.allocate_key_sets(
         [key for key, sizes in scan_sizes.items() if any(size >= least_scan for size in sizes)]
