@@ -181,8 +181,8 @@ def _require_no_inserts(
     """Rows committed since the snapshot would be neither populated nor fed."""
     if _last_block(committed, source.id) > _last_block(seen, source.id):
         raise Conflict(
-            f'another transaction wrote to table "{source.name}" while a materialized view was'
-            " populated from it. Try again"
+            f'transaction conflict on "{source.name}": another transaction added rows that POPULATE'
+            " did not see. Nothing was committed; run the transaction again."
         )
 
 
