@@ -108,7 +108,7 @@ class PartMerge:
             if table.num_rows:
                 writer = writer or self._new_writer()
                 writer.append(table)
-        return writer and _finished(writer, sections)
+        return None if writer is None else _finished(writer, sections)
 
     def _row_bytes(self) -> float:
         """What the sources' granules imply. A writer's first rows are too few to tell."""
