@@ -16,7 +16,7 @@ import olap
 from olap.optimizer import RULE_NAMES
 
 SEEDS = range(*map(int, os.environ.get("OLAP_RANDOM_SEEDS", "0:8").split(":")))
-QUERIES_PER_SEED = 60
+QUERIES_PER_SEED = 90
 
 Rows = list[tuple[Any, ...]]
 
@@ -48,8 +48,9 @@ def settings_for(number: int) -> list[tuple[int, int, str]]:
 def test_answers_match_duckdb(con: olap.Connection, seed: int) -> None:
     for name, table in random_tables(seed).items():
         con.register(name, table)
-    cases = list(answered_by_duckdb(seed))
-    assert sum(bool(rows) for _, _, rows in cases) > QUERIES_PER_SEED / 3
+    # About half the queries give no rows, which shows little: one in four of those is enough.
+    cases = [case for case in answered_by_duckdb(seed) if case[2] or case[0] % 4 == 0]
+    assert sum(bool(rows) for _, _, rows in cases) > len(cases) / 2
     for number, query, expected in cases:
         for threads, vector_size, disabled in settings_for(number):
             setup = (
