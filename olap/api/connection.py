@@ -8,17 +8,21 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from types import FrameType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from olap.api.frames import frame_table
 from olap.api.parameters import Parameters, bind_parameters
 from olap.api.result import Description, Result, ResultTable, Row
 from olap.errors import NotSupportedError, ProgrammingError
+from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.sql.syntax_statements import Statement
+from olap.statements.catalog import Variables
 from olap.statements.database import Database
 from olap.statements.rows import NO_ROWS, Rows, StoredRows
 from olap.statements.session import Session
+
+_Run: TypeAlias = Callable[[Session, Statement, Mapping[str, Literal], Variables], Rows]
 
 
 def connect(
@@ -29,10 +33,18 @@ def connect(
     dialect: str = "duckdb",
     cluster: object = None,
 ) -> Connection:
-    """Open a new database in memory. `config` takes the settings that `SET` does."""
-    if database not in ("", ":memory:"):
-        raise NotSupportedError("database folders are not supported. connect() works in memory")
-    if read_only:
+    """Open the database in a folder, which is created if it is missing, or a new one in memory.
+
+    `config` takes the settings that `SET` does.
+    """
+    if not isinstance(database, str | os.PathLike):
+        raise ProgrammingError(f"database must be a path, not {type(database).__name__}")
+    path = None if database in ("", ":memory:") else os.fsdecode(database)
+    if path and path.startswith(":memory:"):
+        raise NotSupportedError("a named database in memory is not supported. Use cursor()")
+    if path and "\0" in path:
+        raise ProgrammingError("the path of a database cannot have a null character")
+    if read_only and path is None:
         raise ProgrammingError("a database in memory cannot be read-only")
     if dialect == "clickhouse":
         raise NotSupportedError("the clickhouse dialect is not supported")
@@ -42,12 +54,12 @@ def connect(
         raise NotSupportedError("clusters are not supported")
     if not isinstance(config, Mapping | None):
         raise ProgrammingError("config must be a dict, such as {'threads': 2}")
-    return Connection(Session(Database(config or {}), ChainMap()))
+    return Connection(Session(Database(path, bool(read_only), config or {}), ChainMap()))
 
 
 def sql(query: str, parameters: Parameters = None) -> Result:
     """`Connection.sql` on a default connection in memory."""
-    return Result(_default_connection()._run(query, parameters, sys._getframe(1)))
+    return Result(_default_connection()._run(query, parameters, sys._getframe(1), Session.defer))
 
 
 @cache
@@ -68,22 +80,26 @@ class Connection:
         `parameters` are the last statement's: a sequence for `?` and `$1`, a dict for `$name`.
         """
         self._last = Result(NO_ROWS)  # frees the previous rows before the new ones are made
-        self._last = Result(_stored(self._run(query, parameters, sys._getframe(1))))
+        self._last = Result(_stored(self._run(query, parameters, sys._getframe(1), Session.run)))
         return self._last
 
     def executemany(self, query: str, rows: Iterable[Parameters]) -> Result:
-        """Run one statement with each set of parameters, and return the last result."""
+        """Run one statement with each set of parameters, and return the last result.
+
+        `INSERT ... VALUES` becomes one insert of all the rows, and returns their count.
+        """
         statements = self._parse(query)
         if len(statements) != 1 or not isinstance(rows, Iterable):
             raise ProgrammingError("executemany takes one statement and a list of parameter sets")
         self._last = Result(NO_ROWS)
-        for parameters in rows:
-            self._last = Result(_stored(self._run_one(statements[0], parameters, sys._getframe(1))))
+        sets = (bind_parameters(statements[0].parameters, parameters) for parameters in rows)
+        variables = partial(_variable, sys._getframe(1), {})
+        self._last = Result(self._session.run_many(statements[0], sets, variables))
         return self._last
 
     def sql(self, query: str, parameters: Parameters = None) -> Result:
         """Like `execute`, but a final query is only checked. It runs whenever it is fetched."""
-        return Result(self._run(query, parameters, sys._getframe(1)))
+        return Result(self._run(query, parameters, sys._getframe(1), Session.defer))
 
     def register(self, name: str, frame: object) -> Self:
         """Make a frame a table of this connection and of its cursors.
@@ -140,7 +156,7 @@ class Connection:
         return self
 
     def interrupt(self) -> None:
-        """From any thread: make the queries that this connection runs raise OperationalError."""
+        """From any thread: make the statements that this connection runs raise OperationalError."""
         self._session.runner.interrupt()
 
     def close(self) -> None:
@@ -186,17 +202,17 @@ class Connection:
             raise ProgrammingError(f"the SQL is not valid Unicode: {error}") from None
         return self._open_session().parse(query)
 
-    def _run(self, query: str, parameters: Parameters, caller: FrameType) -> Rows:
+    def _run(self, query: str, parameters: Parameters, caller: FrameType, run_last: _Run) -> Rows:
         statements = self._parse(query)
-        if any(statement.parameters for statement in statements[:-1]):
+        if not statements:
+            return NO_ROWS
+        *earlier, last = statements
+        if any(statement.parameters for statement in earlier):
             raise ProgrammingError("only the last of several statements can have parameters")
-        for statement in statements[:-1]:
-            self._run_one(statement, None, caller).to_table()
-        return self._run_one(statements[-1], parameters, caller) if statements else NO_ROWS
-
-    def _run_one(self, statement: Statement, parameters: Parameters, caller: FrameType) -> Rows:
-        literals = bind_parameters(statement.parameters, parameters)
-        return self._open_session().run(statement, literals, partial(_variable, caller, {}))
+        for statement in earlier:
+            self._open_session().run(statement, {}, partial(_variable, caller, {})).to_table()
+        literals = bind_parameters(last.parameters, parameters)
+        return run_last(self._open_session(), last, literals, partial(_variable, caller, {}))
 
 
 def _stored(rows: Rows) -> StoredRows:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from olap.plan.expressions import Expression, Literal
+from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 
@@ -38,6 +39,10 @@ class Catalog(Protocol):
         self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
     ) -> Table:
         """`FROM read_csv('sales.csv', header = true)`. All names are in lower case."""
+        ...
+
+    def final(self, table: Table) -> Query:
+        """`FROM sales FINAL`: the rows that a table would hold after all its merges."""
         ...
 
 

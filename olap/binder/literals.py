@@ -3,7 +3,7 @@
 from olap import types
 from olap.binder.namespace import did_you_mean
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.functions import bind_call, explicit_cast
+from olap.functions import bind_call, explicit_cast, state_type
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
 from olap.types import MAX_DECIMAL_DIGITS, Type
@@ -139,6 +139,9 @@ def bind_type(node: syntax.TypeName) -> Type:
 
 
 def _nested_type(node: syntax.TypeName) -> Type:
+    if node.name == "AggregateFunction":
+        function, *arguments = [member for _, member in node.members]
+        return state_type(function.name, [bind_type(argument) for argument in arguments])
     members = [(name, bind_type(member)) for name, member in node.members]
     if node.name == "LIST":
         return types.list_of(members[0][1])

@@ -65,9 +65,9 @@ def _table(
     try:
         match node:
             case syntax.NamedTable():
-                return _named(node.parts, context)
+                return _named(node, context)
             case syntax.TableFunction():
-                return _scan(_open_function(node, context)), node.name
+                return scan(_open_function(node, context)), node.name
             case syntax.DerivedTable():
                 return queries.bind(node.query, context), "unnamed_subquery"
     except Error as error:
@@ -75,24 +75,28 @@ def _table(
         raise
 
 
-def _named(parts: tuple[str, ...], context: Context) -> tuple[Query, str]:
-    if len(parts) == 1 and (common := context.common_tables.get(parts[0].lower())):
+def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
+    parts, catalog = node.parts, context.environment.catalog
+    common = context.common_tables.get(parts[0].lower()) if len(parts) == 1 else None
+    found = None if common else catalog.find(parts)
+    if found is not None and not isinstance(found, View):
+        return catalog.final(found) if node.final else scan(found), parts[-1]
+    if node.final and (common or found):
+        raise ProgrammingError("FINAL is for a stored table. As an alias, it is written AS final")
+    if common:
         return common_tables.use(common), parts[0]
-    catalog = context.environment.catalog
-    found = catalog.find(parts)
-    if isinstance(found, View):
+    if found:
         return _expand(found, context), parts[-1]
-    if found is not None:
-        return _scan(found), parts[-1]
     written = ".".join(parts)
     if (file := catalog.open_file(written)) is not None:
-        return _scan(file), PurePath(written).name.partition(".")[0]
+        query = catalog.final(file) if node.final else scan(file)
+        return query, PurePath(written).name.partition(".")[0]
     known = [table.syntax.name for table in context.common_tables.values()]
     hint = did_you_mean(parts[-1], [*known, *catalog.names()])
     raise ProgrammingError(f'there is no table "{written}"{hint}')
 
 
-def _scan(table: Table) -> Query:
+def scan(table: Table) -> Query:
     columns = tuple([Column(name, type_) for name, type_ in table.fields])
     positions = dict(zip(columns, range(len(columns)), strict=True))
     return Query(Scan(table, columns, positions), columns, tuple([each.name for each in columns]))

@@ -4,6 +4,10 @@ Invariant: nothing is parsed and then ignored. What DuckDB runs and this engine 
 NotSupportedError at its first token.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
+from olap.sql import tables, writes
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
@@ -23,21 +27,37 @@ from olap.sql.syntax_statements import (
     Set,
     Statement,
 )
+from olap.sql.syntax_tables import DropMaterializedView, DropTable
 
 _UNSUPPORTED_STATEMENTS = {
     word: word
     for word in (
-        *("ALTER", "ANALYZE", "ATTACH", "CALL", "CHECKPOINT", "COMMENT", "COPY", "DEALLOCATE"),
-        *("DELETE", "DETACH", "EXECUTE", "EXPORT", "FORCE", "IMPORT", "INSERT", "INSTALL", "LOAD"),
-        *("MERGE", "PIVOT", "PIVOT_LONGER", "PIVOT_WIDER", "PRAGMA", "PREPARE", "SHOW"),
-        *("SUMMARIZE", "TRUNCATE", "UNPIVOT", "UPDATE", "USE", "VACUUM"),
+        *("ANALYZE", "ATTACH", "CALL", "COMMENT", "COPY", "DEALLOCATE", "DETACH", "EXECUTE"),
+        *("EXPORT", "IMPORT", "INSTALL", "LOAD", "MERGE", "PIVOT", "PIVOT_LONGER", "PIVOT_WIDER"),
+        *("PRAGMA", "PREPARE", "SUMMARIZE", "UNPIVOT", "USE", "VACUUM"),
     )
 }
-# What CREATE and DROP can be followed by, beside VIEW.
+# What CREATE and DROP can be followed by, beside tables and views.
 _OTHER_OBJECTS = (
-    *("FUNCTION", "INDEX", "MACRO", "MATERIALIZED", "PERSISTENT", "RECURSIVE", "SCHEMA", "SECRET"),
-    *("SEQUENCE", "TABLE", "TRIGGER", "TYPE", "UNIQUE"),
+    *("DATABASE", "FUNCTION", "INDEX", "MACRO", "PERSISTENT", "RECURSIVE", "SCHEMA", "SECRET"),
+    *("SEQUENCE", "TRIGGER", "TYPE", "UNIQUE"),
 )
+_TABLE_COMMANDS: dict[str, Callable[[Cursor], Command]] = {
+    "INSERT": writes.parse_insert,
+    "UPDATE": writes.parse_update,
+    "DELETE": writes.parse_delete,
+    "TRUNCATE": writes.parse_truncate,
+    "ALTER": tables.parse_alter,
+    "OPTIMIZE": tables.parse_optimize,
+    "CHECKPOINT": tables.parse_checkpoint,
+    "FORCE": tables.parse_checkpoint,
+    "SHOW": tables.parse_show,
+}
+_DROPS: dict[str, type[DropTable | DropView | DropMaterializedView]] = {
+    "TABLE": DropTable,
+    "VIEW": DropView,
+    "MATERIALIZED VIEW": DropMaterializedView,
+}
 _TRANSACTION_COMMANDS: dict[str, type[Begin | Commit | Rollback]] = {
     "BEGIN": Begin,
     "START": Begin,
@@ -80,6 +100,8 @@ def _command(cursor: Cursor) -> Command:
             return _explain(cursor)
         case "DESCRIBE" | "DESC":
             return _describe(cursor)
+        case key if key in _TABLE_COMMANDS:
+            return _TABLE_COMMANDS[key](cursor)
         case key if key in _TRANSACTION_COMMANDS:
             return _transaction(cursor)
         case key if key == "(" or at_query(cursor):
@@ -87,42 +109,50 @@ def _command(cursor: Cursor) -> Command:
     raise cursor.unexpected("a statement")
 
 
-def _expect_view(cursor: Cursor, verb: str) -> None:
+def _object_kind(cursor: Cursor, verb: str) -> str:
     if cursor.token.key in _OTHER_OBJECTS:
         raise cursor.unsupported(f"{verb} {cursor.token.key}")
-    cursor.expect("VIEW")
+    for kind in _DROPS:
+        if cursor.accept_phrase(*kind.split()):
+            return kind
+    raise cursor.unexpected("TABLE or VIEW")
 
 
-def _create(cursor: Cursor) -> CreateView:
+def _create(cursor: Cursor) -> Command:
     start = cursor.advance().start
     or_replace = cursor.accept_phrase("OR", "REPLACE")
     cursor.accept("LOCAL")
     temporary = cursor.accept("TEMP") or cursor.accept("TEMPORARY")
-    _expect_view(cursor, "CREATE")
+    if or_replace or temporary:
+        cursor.refuse({"MATERIALIZED": "OR REPLACE or TEMP with a materialized view"})
+    kind = _object_kind(cursor, "CREATE")
+    if kind == "MATERIALIZED VIEW":
+        return tables.parse_materialized_view(cursor, start)
     if_not_exists = cursor.accept_phrase("IF", "NOT", "EXISTS")
     if or_replace and if_not_exists:
         raise cursor.error("OR REPLACE and IF NOT EXISTS cannot be used together")
+    command = tables.parse_table(cursor, start) if kind == "TABLE" else _view(cursor, start)
+    return replace(command, or_replace=or_replace, if_not_exists=if_not_exists, temporary=temporary)
+
+
+def _view(cursor: Cursor, start: int) -> CreateView:
     name = cursor.dotted_name()
     column_names = cursor.column_names()
     cursor.refuse({"WITH": "a view with options"})
-    cursor.expect("AS")
-    query = parse_query(cursor)
-    if cursor.parameters:
-        raise cursor.error("a view cannot have parameters")
-    span = cursor.span_from(start)
-    return CreateView(span, name, column_names, query, or_replace, if_not_exists, temporary)
+    query, text = tables.parse_view_query(cursor)
+    return CreateView(cursor.span_from(start), name, column_names, query, text)
 
 
-def _drop(cursor: Cursor) -> DropView:
+def _drop(cursor: Cursor) -> Command:
     start = cursor.advance().start
-    _expect_view(cursor, "DROP")
+    kind = _object_kind(cursor, "DROP")
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     name = cursor.dotted_name()
-    cursor.refuse({",": "dropping several views at once"})
-    # Both mean the same, as no object keeps a view from being dropped.
+    cursor.refuse({",": "dropping several objects at once"})
+    # Both mean the same: nothing else is dropped.
     if not cursor.accept("CASCADE"):
         cursor.accept("RESTRICT")
-    return DropView(cursor.span_from(start), name, if_exists)
+    return _DROPS[kind](cursor.span_from(start), name, if_exists)
 
 
 def _setting(cursor: Cursor) -> Set | Reset:
@@ -154,6 +184,7 @@ def _explain(cursor: Cursor) -> Explain:
         cursor.refuse({"(": "EXPLAIN with options"})
     cursor.refuse(_UNSUPPORTED_STATEMENTS)
     cursor.refuse({word: f"EXPLAIN {word}" for word in ("CREATE", "DROP", "SET", "RESET")})
+    cursor.refuse({word: f"EXPLAIN {word}" for word in _TABLE_COMMANDS})
     query = parse_query(cursor)
     return Explain(cursor.span_from(start), mode, query)
 

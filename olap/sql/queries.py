@@ -13,6 +13,7 @@ from olap.sql.syntax import (
     CommonTable,
     Constant,
     Expression,
+    Logical,
     NamedTable,
     Number,
     Ordering,
@@ -213,7 +214,7 @@ def _select(cursor: Cursor) -> Select:
         items = [SelectItem(Star(cursor.span_from(start)))]
     if source is None and cursor.accept("FROM"):
         source = sources.parse_from(cursor)
-    where = operators.parse_expression(cursor) if cursor.accept("WHERE") else None
+    where = _where(cursor)
     group_by, group_by_all = None, False
     if cursor.accept("GROUP"):
         cursor.expect("BY")
@@ -225,6 +226,16 @@ def _select(cursor: Cursor) -> Select:
     return Select(
         span, tuple(items), source, where, group_by, group_by_all, having, distinct, distinct_on
     )
+
+
+def _where(cursor: Cursor) -> Expression | None:
+    """`PREWHERE a WHERE b` becomes `WHERE a AND b`."""
+    start = cursor.token.start
+    words = ("PREWHERE", "WHERE")
+    conditions = [operators.parse_expression(cursor) for word in words if cursor.accept(word)]
+    if len(conditions) < len(words):
+        return conditions[0] if conditions else None
+    return Logical(cursor.span_from(start), "AND", tuple(conditions))
 
 
 def _select_item(cursor: Cursor) -> SelectItem:

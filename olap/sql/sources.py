@@ -88,12 +88,24 @@ def _table(cursor: Cursor) -> Source:
         cursor.advance()
         source = _unaliased(cursor)
         return Aliased(cursor.span_from(start), source, name)
-    source = _unaliased(cursor)
-    if not (cursor.accept("AS") or cursor.at_name()):
+    source = _with_final(cursor, _unaliased(cursor))
+    if not (cursor.accept("AS") or _at_bare_alias(cursor)):
         return source
     name = cursor.name()
     column_names = cursor.column_names()
+    source = _with_final(cursor, source)
     return Aliased(cursor.span_from(start), source, name, column_names)
+
+
+def _with_final(cursor: Cursor, source: Source) -> Source:
+    """FINAL stands after a table's name or after its alias. As an alias itself, it needs AS."""
+    if isinstance(source, NamedTable) and not source.final and cursor.accept("FINAL"):
+        return NamedTable(source.span, source.parts, final=True)
+    return source
+
+
+def _at_bare_alias(cursor: Cursor) -> bool:
+    return cursor.at_name() and cursor.token.key != "PREWHERE"
 
 
 def _unaliased(cursor: Cursor) -> Source:

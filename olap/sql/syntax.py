@@ -198,6 +198,7 @@ class NamedTable(Node):
     """A table, view or CTE, or the path of a file."""
 
     parts: tuple[str, ...]
+    final: bool = False  # as it would be after all merges
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from olap.sql.syntax import Expression, Name, Node, Query
+from olap.sql.syntax_tables import TableCommand
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,7 @@ class CreateView(Node):
     name: Name
     column_names: tuple[str, ...]
     query: Query
+    text: str  # of the query
     or_replace: bool = False
     if_not_exists: bool = False
     temporary: bool = False
@@ -69,7 +71,17 @@ class Rollback(Node):
 
 
 Command: TypeAlias = (
-    Query | CreateView | DropView | Set | Reset | Explain | Describe | Begin | Commit | Rollback
+    Query
+    | CreateView
+    | DropView
+    | Set
+    | Reset
+    | Explain
+    | Describe
+    | Begin
+    | Commit
+    | Rollback
+    | TableCommand
 )
 
 

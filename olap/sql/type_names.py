@@ -52,6 +52,8 @@ def _element_type(cursor: Cursor) -> TypeName:
     if token.key == "MAP":
         members = cursor.enclosed(lambda _: ("", parse_type(cursor)))
         return TypeName(cursor.span_from(token.start), "MAP", members=members)
+    if token.key == "AGGREGATEFUNCTION":
+        return _state_type(cursor, token.start)
 
     name = _STANDARD.get(token.key, token.text)
     if token.key == "DOUBLE" and cursor.accept("PRECISION"):
@@ -60,7 +62,7 @@ def _element_type(cursor: Cursor) -> TypeName:
         cursor.accept("VARYING")
     elif name == "INTERVAL" and cursor.token.key in INTERVAL_UNITS:
         raise cursor.unsupported("an INTERVAL type with a unit")
-    modifiers = cursor.enclosed(_modifier) if cursor.token.key == "(" else ()
+    modifiers = cursor.enclosed(parse_whole_number) if cursor.token.key == "(" else ()
     if name in ("TIME", "TIMESTAMP"):
         if cursor.accept_phrase("WITH", "TIME", "ZONE"):
             name += " WITH TIME ZONE"
@@ -69,7 +71,18 @@ def _element_type(cursor: Cursor) -> TypeName:
     return TypeName(cursor.span_from(token.start), name, modifiers)
 
 
-def _modifier(cursor: Cursor) -> int:
+def _state_type(cursor: Cursor, start: int) -> TypeName:
+    """`AggregateFunction(sum, BIGINT)`. The function is its first member."""
+    cursor.expect("(")
+    token = cursor.token
+    members = [("", TypeName((token.start, token.end), cursor.label()))]
+    while cursor.accept(","):
+        members.append(("", parse_type(cursor)))
+    cursor.expect(")")
+    return TypeName(cursor.span_from(start), "AggregateFunction", members=tuple(members))
+
+
+def parse_whole_number(cursor: Cursor) -> int:
     token = cursor.token
     if token.kind is not TokenKind.NUMBER or not token.text.isdigit() or len(token.text) > 18:
         raise cursor.unexpected("a whole number")

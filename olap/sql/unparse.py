@@ -207,7 +207,7 @@ def _select(node: syntax.Select) -> str:
 def _source(node: syntax.Source) -> str:
     match node:
         case syntax.NamedTable():
-            return _dotted(node.parts)
+            return _dotted(node.parts) + " FINAL" * node.final
         case syntax.TableFunction():
             return f"{_quoted(node.name)}({_list(node.arguments)})"
         case syntax.DerivedTable():

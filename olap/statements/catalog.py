@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from olap.binder import bind_query
 from olap.binder.catalog import Environment, View
@@ -10,19 +10,31 @@ from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.table_functions import TableCall, function_for_file, open_function
 from olap.plan.expressions import Literal
+from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql.parser import parse
-from olap.statements.namespace import Namespace
+from olap.storage.final import final_plan
+from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
 
 # The frame that the host program has under a name, if it has one.
 Variables: TypeAlias = Callable[[str], Table | None]
 
 
+def no_variables(name: str) -> None:
+    return None
+
+
+class Names(Protocol):
+    def find(self, name: tuple[str, ...]) -> Table | View | None: ...
+
+    def names(self) -> Iterable[str]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class StatementCatalog:
-    namespace: Namespace
+    namespace: Names
     variables: Variables
 
     def find(self, name: tuple[str, ...]) -> Table | View | None:
@@ -40,6 +52,12 @@ class StatementCatalog:
         self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
     ) -> Table:
         return open_function(TableCall(name, arguments, options, self._parse_type))
+
+    def final(self, table: Table) -> Query:
+        if not isinstance(table, MergeTreeTable):
+            raise ProgrammingError("FINAL is for a stored table. As an alias, write AS final")
+        plan, columns = final_plan(table)
+        return Query(plan, columns, tuple([field.name for field in table.fields]))
 
     def _parse_type(self, name: str) -> Type:
         source = f"SELECT CAST(NULL AS {name})"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from olap.errors import ProgrammingError
+from olap.execution import PHYSICAL_RULES
 from olap.formats.arguments import unknown
 from olap.optimizer import RULE_NAMES
 from olap.settings import Settings
@@ -83,7 +84,7 @@ def _temp_directory(value: object) -> str:
 def _disabled_optimizers(value: object) -> frozenset[str]:
     if not isinstance(value, str):
         raise ProgrammingError(f"disabled_optimizers must be names between commas, not {value!r}")
-    known = dict.fromkeys([*RULE_NAMES, "runtime_filters"])
+    known = dict.fromkeys([*RULE_NAMES, *PHYSICAL_RULES])
     names = [name.strip().lower() for name in value.split(",") if name.strip()]
     for name in names:
         if name not in known:

@@ -1,26 +1,49 @@
-"""What the connections to one database share: settings, the memory budget and committed views."""
+"""What the connections to one database share: settings, the memory budget and the store."""
 
 import threading
 from collections.abc import Mapping
 
-from olap.binder.catalog import View
-from olap.errors import OperationalError
 from olap.execution import Budget, release_memory
 from olap.settings import Settings
 from olap.statements.configuration import default_settings, with_default, with_value
+from olap.statements.stores import MaintainedStore
+from olap.storage.store import Store
+
+
+class _Current:
+    """The settings, for a store to read. Were it to hold the database, the two would be a cycle."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def __call__(self) -> Settings:
+        return self.settings
 
 
 class Database:
-    def __init__(self, config: Mapping[str, object]) -> None:
+    """In the folder at `path`, or in memory if that is None."""
+
+    def __init__(self, path: str | None, read_only: bool, config: Mapping[str, object]) -> None:
         settings = default_settings()
         for name, value in config.items():
             settings = with_value(settings, str(name), value)
-        self.settings = settings
+        self._current = _Current(settings)
         self.budget = Budget(settings.memory_limit)
-        # By name in lower case. Replaced and never changed, so a reference to it is a snapshot.
-        self.views: Mapping[str, View] = {}
+        if path is None:
+            self.stored = self.in_memory()
+        else:
+            store = Store.open(path, read_only, self.budget)
+            self.stored = MaintainedStore(store, self.budget, self._current)
         self._sessions = 0
         self._lock = threading.Lock()
+
+    @property
+    def settings(self) -> Settings:
+        return self._current.settings
+
+    def in_memory(self) -> MaintainedStore:
+        """A new store, under this database's settings and budget."""
+        return MaintainedStore(Store.in_memory(self.budget), self.budget, self._current)
 
     def attach(self) -> None:
         with self._lock:
@@ -29,8 +52,10 @@ class Database:
     def detach(self) -> None:
         with self._lock:
             self._sessions -= 1
-            if not self._sessions:
-                release_memory()
+            if self._sessions:
+                return
+        self.stored.close()
+        release_memory()
 
     def set(self, name: str, value: object) -> None:
         with self._lock:
@@ -40,21 +65,6 @@ class Database:
         with self._lock:
             self._adopt(with_default(self.settings, name))
 
-    def commit(self, before: Mapping[str, View], after: Mapping[str, View]) -> None:
-        """Make the changes from `before` to `after`, unless another commit touched their names."""
-        changed = [key for key in {*before, *after} if before.get(key) is not after.get(key)]
-        with self._lock:
-            views = dict(self.views)
-            for key in changed:
-                if views.pop(key, None) is not before.get(key):
-                    raise OperationalError(
-                        f'another connection changed view "{key}" first.'
-                        " The transaction was rolled back, and can be tried again"
-                    )
-                if key in after:
-                    views[key] = after[key]
-            self.views = views
-
     def _adopt(self, settings: Settings) -> None:
-        self.settings = settings
+        self._current.settings = settings
         self.budget.limit = settings.memory_limit

@@ -1,136 +1,168 @@
 """The names that one connection sees, and the transaction in which it changes them.
 
-Registered frames and temporary views are the connection's own, and hide the database's views.
+Registered frames, temporary tables and temporary views are the connection's own, and hide the
+database's. What is temporary lies in a store in memory, which is made when it is first needed.
 """
 
+from __future__ import annotations
+
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
-from olap.formats.arguments import unknown
 from olap.plan.table import Table
-from olap.sql.syntax_statements import CreateView, DropView
 from olap.statements.database import Database
-
-_PERMANENT = {("main",), ("memory",), ("memory", "main")}
-_TEMPORARY = {("main",), ("temp",), ("temp", "main")}
-
-
-@dataclass(frozen=True, slots=True)
-class _Transaction:
-    snapshot: Mapping[str, View]
-    views: dict[str, View]
-    temporary_views: dict[str, View]
+from olap.statements.entries import listed_names, open_entry
+from olap.statements.rows import Runner
+from olap.statements.stores import (
+    PERMANENT_SCHEMAS,
+    TEMPORARY_SCHEMAS,
+    Changes,
+    MaintainedStore,
+    split_name,
+)
+from olap.statements.system_tables import system_table
+from olap.statements.uniqueness import guard_commit
+from olap.storage.schema import Entry
 
 
 class Namespace:
-    def __init__(self, database: Database, frames: ChainMap[str, Table]) -> None:
+    def __init__(self, database: Database, frames: ChainMap[str, Table], runner: Runner) -> None:
         self.frames = frames  # a cursor's own, then those of the connection that it came from
-        self._database = database
-        self._temporary_views: dict[str, View] = {}
-        self._transaction: _Transaction | None = None
+        self.database = database
+        self.temporary_store: MaintainedStore | None = None
+        self._runner = runner
+        self._open: Snapshot | None = None
 
     @property
     def in_transaction(self) -> bool:
-        return self._transaction is not None
-
-    def find(self, name: tuple[str, ...]) -> Table | View | None:
-        schema, key = _split(name)
-        views, temporary_views = self._views()
-        if not schema or schema in _TEMPORARY:
-            own = temporary_views.get(key) or self.frames.get(key)
-            if own is not None:
-                return own
-        return views.get(key) if not schema or schema in _PERMANENT else None
-
-    def names(self) -> list[str]:
-        groups: list[Mapping[str, Table | View]] = [self.frames, *self._views()]
-        return [entry.name for group in groups for entry in list(group.values())]
+        return self._open is not None
 
     def register(self, frame: Table) -> None:
-        if frame.name.lower() in self._views()[1]:
-            raise ProgrammingError(f'there is a temporary view "{frame.name}". Drop it first')
+        with self.snapshot() as snapshot:
+            if snapshot.temporary_entry(frame.name.lower()):
+                raise ProgrammingError(
+                    f'there is a temporary table or view "{frame.name}". Drop it first'
+                )
         self.frames[frame.name.lower()] = frame
 
     def unregister(self, name: str) -> None:
         self.frames.maps[0].pop(name.lower(), None)
 
-    def create_view(self, command: CreateView, view: View) -> None:
-        schema, key = _split(command.name.parts)
-        temporary = command.temporary or schema[:1] == ("temp",)
-        if schema and schema not in (_TEMPORARY if temporary else _PERMANENT):
-            raise ProgrammingError(f'cannot create this view in "{".".join(schema)}"')
-        with self._changing() as transaction:
-            views = transaction.temporary_views if temporary else transaction.views
-            if temporary and key in self.frames and not command.if_not_exists:
-                raise ProgrammingError(f'there is a frame "{view.name}". Unregister it first')
-            if key in views or (temporary and key in self.frames):
-                if command.if_not_exists:
-                    return
-                if not command.or_replace:
-                    raise ProgrammingError(
-                        f'view "{view.name}" already exists. CREATE OR REPLACE VIEW replaces it'
-                    )
-            views[key] = view
-
-    def drop_view(self, command: DropView) -> None:
-        key = command.name.parts[-1].lower()
-        with self._changing() as transaction:
-            found = self.find(command.name.parts)
-            if found is None:
-                if not command.if_exists:
-                    raise unknown("there is no view", ".".join(command.name.parts), self.names())
-            elif found is transaction.temporary_views.get(key):
-                del transaction.temporary_views[key]
-            elif found is transaction.views.get(key):
-                del transaction.views[key]
-            else:
-                raise ProgrammingError(f'"{found.name}" is a frame, which unregister() removes')
-
     def begin(self) -> None:
-        self._begin()
+        if self._open:
+            raise ProgrammingError("a transaction is already open")
+        snapshot = Snapshot(self)
+        snapshot.permanent()
+        self._open = snapshot
 
     def commit(self) -> None:
-        transaction = self._end("commit")
-        self._database.commit(transaction.snapshot, transaction.views)
-        self._temporary_views = transaction.temporary_views
+        self._end("commit").commit(self._runner)
 
     def rollback(self) -> None:
-        self._end("roll back")
-
-    def _begin(self) -> _Transaction:
-        if self._transaction:
-            raise ProgrammingError("a transaction is already open")
-        snapshot = self._database.views
-        self._transaction = _Transaction(snapshot, dict(snapshot), dict(self._temporary_views))
-        return self._transaction
-
-    def _end(self, verb: str) -> _Transaction:
-        transaction, self._transaction = self._transaction, None
-        if transaction is None:
-            raise ProgrammingError(f"there is no transaction to {verb}")
-        return transaction
-
-    def _views(self) -> tuple[Mapping[str, View], Mapping[str, View]]:
-        if transaction := self._transaction:
-            return transaction.views, transaction.temporary_views
-        return self._database.views, self._temporary_views
+        self._end("roll back").rollback()
 
     @contextmanager
-    def _changing(self) -> Iterator[_Transaction]:
-        """The open transaction, or else one that lasts for a single change."""
-        if self._transaction:
-            yield self._transaction
+    def snapshot(self) -> Iterator[Snapshot]:
+        """The open transaction, or else one that is committed at the end of the block."""
+        if self._open:
+            yield self._open
             return
+        snapshot = Snapshot(self)
         try:
-            yield self._begin()
-            self.commit()
+            yield snapshot
+            snapshot.commit(self._runner)
         finally:
-            self._transaction = None
+            snapshot.rollback()
+
+    def close(self) -> None:
+        self.frames = ChainMap()
+        if self._open:
+            self.rollback()
+        store, self.temporary_store = self.temporary_store, None
+        if store:
+            store.close()
+
+    def _end(self, verb: str) -> Snapshot:
+        snapshot, self._open = self._open, None
+        if snapshot is None:
+            raise ProgrammingError(f"there is no transaction to {verb}")
+        return snapshot
 
 
-def _split(name: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    return tuple(part.lower() for part in name[:-1]), name[-1].lower()
+class Snapshot:
+    """One transaction over both stores. Each store's own begins when it is first asked for."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._permanent: Changes | None = None
+        self._temporary: Changes | None = None
+
+    def permanent(self) -> Changes:
+        self._permanent = self._permanent or Changes(self._namespace.database.stored)
+        return self._permanent
+
+    def temporary(self) -> Changes:
+        namespace = self._namespace
+        namespace.temporary_store = namespace.temporary_store or namespace.database.in_memory()
+        self._temporary = self._temporary or Changes(namespace.temporary_store)
+        return self._temporary
+
+    def temporary_entry(self, key: str) -> Entry | None:
+        has_any = self._namespace.temporary_store is not None
+        return self.temporary().transaction.entries.get(key) if has_any else None
+
+    def frame(self, name: tuple[str, ...]) -> Table | None:
+        schema, key = split_name(name)
+        return self._namespace.frames.get(key) if schema in TEMPORARY_SCHEMAS else None
+
+    def locate(self, name: tuple[str, ...]) -> tuple[Changes, Entry] | None:
+        """The entry of this name and the store that has it, unless a frame hides it."""
+        schema, key = split_name(name)
+        if schema in TEMPORARY_SCHEMAS and (entry := self.temporary_entry(key)):
+            return self.temporary(), entry
+        if schema not in PERMANENT_SCHEMAS or self.frame(name) is not None:
+            return None
+        entry = self.permanent().transaction.entries.get(key)
+        return (self.permanent(), entry) if entry else None
+
+    def find(self, name: tuple[str, ...]) -> Table | View | None:
+        if located := self.locate(name):
+            changes, entry = located
+            return open_entry(entry, changes.transaction, changes.cache)
+        schema, key = split_name(name)
+        if schema == ("system",):
+            return system_table(key, self.permanent().transaction, self.permanent().cache)
+        return self.frame(name)
+
+    def names(self) -> list[str]:
+        names = [frame.name for frame in list(self._namespace.frames.values())]
+        if self._namespace.temporary_store:
+            names += listed_names(self.temporary().transaction)
+        return names + listed_names(self.permanent().transaction)
+
+    def commit(self, runner: Runner) -> None:
+        """The folder goes first: no one else writes to the temporary store, so it cannot fail."""
+        written = [(each.owner, each.written) for each in self._begun() if each.written]
+        try:
+            self._commit_each(runner)
+        finally:
+            self.rollback()
+        # Only now, since a merge may wait until no snapshot is held.
+        for owner, table_ids in written:
+            owner.maintenance.after_commit(table_ids)
+
+    def rollback(self) -> None:
+        begun, self._permanent, self._temporary = self._begun(), None, None
+        for changes in begun:
+            changes.transaction.rollback()
+
+    def _commit_each(self, runner: Runner) -> None:
+        for changes in self._begun():
+            guard_commit(changes, runner.to_table)
+            changes.transaction.commit()
+
+    def _begun(self) -> list[Changes]:
+        return [each for each in (self._permanent, self._temporary) if each]

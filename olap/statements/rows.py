@@ -4,16 +4,17 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from olap.errors import OperationalError, ProgrammingError
 from olap.execution import Execution, fold
-from olap.formats.buffers import strings_of
+from olap.formats.buffers import array_of, strings_of
 from olap.optimizer import optimize
 from olap.plan.nodes import Query
 from olap.statements.database import Database
 from olap.statements.depth import with_room
-from olap.types import VARCHAR, Field
+from olap.types import BIGINT, VARCHAR, Field
 
 _T = TypeVar("_T")
 
@@ -39,6 +40,12 @@ class StoredRows:
         table = pa.Table.from_arrays(list(map(strings_of, columns.values())), list(columns))
         return cls(tuple(Field(name, VARCHAR) for name in columns), table)
 
+    @classmethod
+    def of_count(cls, count: int) -> Self:
+        """What a statement gives that writes or deletes rows."""
+        counts = array_of(np.array([count], np.int64), pa.int64())
+        return cls((Field("Count", BIGINT),), pa.Table.from_arrays([counts], ["Count"]))
+
     def to_table(self) -> pa.Table:
         return self.table
 
@@ -55,7 +62,7 @@ class Runner:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._running: set[Execution] = set()
-        self._interrupts = 0
+        self.interrupts = 0  # so far
         self.is_closed = False
 
     def optimize(self, query: Query) -> Query:
@@ -79,9 +86,13 @@ class Runner:
             self._running.discard(execution)
 
     def interrupt(self) -> None:
-        self._interrupts += 1
+        self.interrupts += 1
         for execution in self._running.copy():
             execution.interrupt()
+
+    def require_no_interrupt(self, known: int) -> None:
+        if self.interrupts != known:
+            raise OperationalError("the statement was interrupted")
 
     def require_open(self) -> None:
         if self.is_closed:
@@ -98,26 +109,36 @@ class Runner:
         return Execution(self.optimize(query), self._database.settings, self._database.budget)
 
     def _start(self, query: Query) -> Execution:
-        interrupts = self._interrupts
+        interrupts = self.interrupts
         self.require_open()
         execution = with_room(lambda: self._prepare(query))
         self._running.add(execution)
-        if self._interrupts != interrupts:
+        if self.interrupts != interrupts:
             self._running.discard(execution)
             raise OperationalError("the query was interrupted")
         return execution
 
 
-class LazyRows:
-    """A bound query. It keeps the views and frames that it was bound to."""
+def result_fields(query: Query) -> tuple[Field, ...]:
+    return tuple(map(Field, query.names, [column.type for column in query.outputs]))
 
-    def __init__(self, query: Query, runner: Runner) -> None:
-        self.fields = tuple(map(Field, query.names, [column.type for column in query.outputs]))
-        self._query = query
+
+class LazyRows:
+    """A query that runs whenever its rows are asked for, as `bound` gives it at that time."""
+
+    def __init__(
+        self, fields: tuple[Field, ...], bound: Callable[[], Query], runner: Runner
+    ) -> None:
+        self.fields = fields
+        self._bound = bound
         self._runner = runner
 
+    @classmethod
+    def of(cls, query: Query, runner: Runner) -> Self:
+        return cls(result_fields(query), lambda: query, runner)
+
     def to_table(self) -> pa.Table:
-        return self._runner.to_table(self._query)
+        return self._runner.to_table(self._bound())
 
     def stream(self) -> Generator[pa.RecordBatch, None, None]:
-        return self._runner.stream(self._query)
+        return self._runner.stream(self._bound())

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
 from olap.binder import bind_constant, bind_query
-from olap.binder.catalog import Environment, View
+from olap.binder.catalog import Environment
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
 from olap.plan.printing import format_plan
 from olap.plan.table import Table
-from olap.sql import syntax
+from olap.sql import syntax, syntax_tables
 from olap.sql import syntax_statements as commands
 from olap.sql.parser import parse
 from olap.sql.syntax_statements import ExplainMode, Statement
+from olap.sql.walking import nodes_in
 from olap.statements.catalog import StatementCatalog, Variables
+from olap.statements.changing import Change, Changer
+from olap.statements.context import Context
 from olap.statements.database import Database
+from olap.statements.deferred import deferred_rows
 from olap.statements.depth import with_room
-from olap.statements.namespace import Namespace
+from olap.statements.describing import describe, show_tables
+from olap.statements.namespace import Namespace, Snapshot
 from olap.statements.rows import NO_ROWS, LazyRows, Rows, Runner, StoredRows
 from olap.types import VARCHAR
 
@@ -29,8 +36,8 @@ class Session:
     def __init__(self, database: Database, frames: ChainMap[str, Table]) -> None:
         database.attach()
         self._database = database
-        self.namespace = Namespace(database, frames)
         self.runner = Runner(database)
+        self.namespace = Namespace(database, frames, self.runner)
 
     def branch(self) -> Session:
         """Another session on the same database, which also sees this one's frames."""
@@ -40,8 +47,10 @@ class Session:
         if not self.runner.is_closed:
             self.runner.is_closed = True
             self.runner.interrupt()
-            self.namespace = Namespace(self._database, ChainMap())
-            self._database.detach()
+            try:
+                self.namespace.close()
+            finally:
+                self._database.detach()
 
     def parse(self, text: str) -> list[Statement]:
         return with_room(lambda: parse(text))
@@ -50,30 +59,7 @@ class Session:
         self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
     ) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""
-        environment = Environment(StatementCatalog(self.namespace, variables), fold, parameters)
-
-        def bind(query: syntax.Query) -> Query:
-            return with_room(lambda: bind_query(query, statement.source, environment))
-
         match command := statement.command:
-            case syntax.Query():
-                return LazyRows(bind(command), self.runner)
-            case commands.Explain():
-                text = self._explain(command.mode, bind(command.query))
-                key = command.mode.lower()
-                return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
-            case commands.Describe():
-                return _describe(bind(command.query))
-            case commands.CreateView():
-                view = _view(command, statement.source, bind(command.query))
-                self.namespace.create_view(command, view)
-            case commands.DropView():
-                self.namespace.drop_view(command)
-            case commands.Set():
-                value = with_room(
-                    lambda: bind_constant(command.value, statement.source, environment)
-                )
-                self._set(".".join(command.name.parts), value)
             case commands.Reset():
                 self._database.reset(".".join(command.name.parts))
             case commands.Begin():
@@ -82,7 +68,100 @@ class Session:
                 self.namespace.commit()
             case commands.Rollback():
                 self.namespace.rollback()
+            case syntax_tables.Optimize():
+                self._optimize(command, statement.source, variables)
+            case syntax_tables.Checkpoint():
+                self._checkpoint()
+            case _:
+                return self._run_in_snapshot(statement, parameters, variables)
         return NO_ROWS
+
+    def defer(
+        self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
+    ) -> Rows:
+        """Like `run`, but a query reads its tables as they are when its rows are asked for."""
+        if not isinstance(statement.command, syntax.Query):
+            return self.run(statement, parameters, variables)
+        bind = partial(_bind, statement.command, statement.source, parameters)
+        return deferred_rows(bind, self.namespace, variables, self.runner)
+
+    def run_many(
+        self,
+        statement: Statement,
+        parameter_sets: Iterable[Mapping[str, Literal]],
+        variables: Variables,
+    ) -> Rows:
+        """Run a statement with each set. Values that read no table go in as one insert."""
+        match command := statement.command:
+            case syntax_tables.Insert(rows=syntax_tables.InsertedValues() as values) if not any(
+                isinstance(node, syntax.Query) for node in nodes_in(values)
+            ):
+                with self.namespace.snapshot() as snapshot:
+                    shared = Environment(StatementCatalog(snapshot, variables), fold)
+                    each = (replace(shared, parameters=given) for given in parameter_sets)
+                    changer = self._changer(snapshot, statement.source, shared)
+                    return StoredRows.of_count(changer.insert_many(command, values, each))
+        last: Rows = NO_ROWS
+        for parameters in parameter_sets:
+            rows = self.run(statement, parameters, variables)
+            last = StoredRows(rows.fields, rows.to_table())
+        return last
+
+    def _run_in_snapshot(
+        self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
+    ) -> Rows:
+        command, source = statement.command, statement.source
+        with self.namespace.snapshot() as snapshot:
+            catalog = StatementCatalog(snapshot, variables)
+            environment = Environment(catalog, fold, parameters)
+            match command:
+                case syntax.Query():
+                    return LazyRows.of(_bind(command, source, parameters, catalog), self.runner)
+                case commands.Explain():
+                    query = _bind(command.query, source, parameters, catalog)
+                    key, text = command.mode.lower(), self._explain(command.mode, query)
+                    return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
+                case commands.Describe():
+                    return describe(_bind(command.query, source, parameters, catalog))
+                case syntax_tables.ShowTables():
+                    return show_tables(snapshot.names())
+                case commands.Set():
+                    value = with_room(partial(bind_constant, command.value, source, environment))
+                    self._set(".".join(command.name.parts), value)
+                    return NO_ROWS
+            assert isinstance(command, Change)
+            count = self._changer(snapshot, source, environment).run(command)
+            return NO_ROWS if count is None else StoredRows.of_count(count)
+
+    def _changer(self, snapshot: Snapshot, source: str, environment: Environment) -> Changer:
+        context_for = partial(
+            Context,
+            database=self._database,
+            runner=self.runner,
+            source=source,
+            environment=environment,
+            interrupts=self.runner.interrupts,
+        )
+        return Changer(snapshot, source, context_for)
+
+    def _optimize(self, command: syntax_tables.Optimize, source: str, variables: Variables) -> None:
+        check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
+        with self.namespace.snapshot() as snapshot:
+            environment = Environment(StatementCatalog(snapshot, variables), fold)
+            changes, table = self._changer(snapshot, source, environment).table(command.table)
+            owner = changes.owner
+            owner.require_writable()
+            if self.namespace.in_transaction:
+                with changes.transaction.statement():
+                    owner.maintenance.optimize(changes.transaction, table.id, command.final, check)
+                return
+        # With no snapshot held, it can commit merge by merge and give the old parts' space back.
+        owner.maintenance.optimize(None, table.id, command.final, check)
+
+    def _checkpoint(self) -> None:
+        check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
+        for stored in filter(None, (self._database.stored, self.namespace.temporary_store)):
+            stored.maintenance.checkpoint(check)
 
     def _explain(self, mode: ExplainMode, query: Query) -> str:
         match mode:
@@ -100,23 +179,7 @@ class Session:
         self._database.set(name, value.value)
 
 
-def _view(command: commands.CreateView, source: str, bound: Query) -> View:
-    name = command.name.parts[-1]
-    if len(command.column_names) > len(bound.names):
-        raise ProgrammingError(
-            f'view "{name}" names {len(command.column_names)} columns,'
-            f" but its query has {len(bound.names)}"
-        )
-    return View(name, command.query, source, command.column_names)
-
-
-def _describe(query: Query) -> Rows:
-    count = len(query.names)
-    return StoredRows.of_texts(
-        {
-            "column_name": query.names,
-            "column_type": [str(column.type) for column in query.outputs],
-            "null": ["YES"] * count,
-            **{name: [None] * count for name in ("key", "default", "extra")},
-        }
-    )
+def _bind(
+    query: syntax.Query, source: str, parameters: Mapping[str, Literal], catalog: StatementCatalog
+) -> Query:
+    return with_room(lambda: bind_query(query, source, Environment(catalog, fold, parameters)))

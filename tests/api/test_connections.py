@@ -39,7 +39,7 @@ def test_a_connection_is_also_a_pep_249_cursor(con):
 @pytest.mark.parametrize(
     ("options", "error"),
     [
-        ({"database": "folder"}, olap.NotSupportedError),
+        ({"database": 5}, olap.ProgrammingError),
         ({"dialect": "clickhouse"}, olap.NotSupportedError),
         ({"cluster": object()}, olap.NotSupportedError),
         ({"dialect": "klingon"}, olap.ProgrammingError),
@@ -110,7 +110,7 @@ def test_rollback_undoes_all_kinds_of_change(con):
 def test_the_second_of_two_conflicting_commits_fails(con):
     con.execute("BEGIN; CREATE VIEW a AS SELECT 1")
     con.cursor().execute("CREATE VIEW a AS SELECT 2")
-    with pytest.raises(olap.OperationalError, match="tried again"):
+    with pytest.raises(olap.OperationalError, match="run the transaction again"):
         con.commit()
     assert con.execute("FROM a").fetchall() == [(2,)]
 

@@ -1,0 +1,65 @@
+"""Turn what the catalog lists into what the binder reads: a table to scan, or a view to expand."""
+
+from functools import partial
+
+from olap.binder.catalog import View
+from olap.errors import InternalError
+from olap.statements.hidden_columns import hidden_expression
+from olap.statements.stored_sql import parse_stored_query
+from olap.storage.part import PartCache
+from olap.storage.schema import (
+    ColumnSchema,
+    Entry,
+    MaterializedViewEntry,
+    TableEntry,
+    TableSchema,
+    ViewEntry,
+)
+from olap.storage.table import MergeTreeTable
+from olap.storage.transaction import Transaction
+
+INNER_PREFIX = ".inner."  # of the name of a table that a materialized view owns
+
+
+def open_entry(entry: Entry, transaction: Transaction, cache: PartCache) -> MergeTreeTable | View:
+    if isinstance(entry, ViewEntry):
+        query = parse_stored_query(entry.query)
+        return View(entry.name, query, entry.query.text, entry.column_names)
+    return open_table(table_behind(entry, transaction), transaction, cache)
+
+
+def open_table(entry: TableEntry, transaction: Transaction, cache: PartCache) -> MergeTreeTable:
+    columns = entry.schema.columns
+    computed = {
+        each.id: partial(hidden_expression, each.computed) for each in columns if each.computed
+    }
+    return MergeTreeTable.open(entry, transaction.files, cache, computed=computed)
+
+
+def table_behind(entry: TableEntry | MaterializedViewEntry, transaction: Transaction) -> TableEntry:
+    """A table itself, or the one that holds a materialized view's rows."""
+    table = entry if isinstance(entry, TableEntry) else transaction.table(entry.target)
+    if table is None:
+        raise InternalError(f'the table of the materialized view "{entry.name}" is missing')
+    return table
+
+
+def visible_columns(schema: TableSchema) -> tuple[ColumnSchema, ...]:
+    return tuple([column for column in schema.columns if column.computed is None])
+
+
+def primary_key(schema: TableSchema) -> tuple[int, ...]:
+    """The first unique key, if it cannot hold a NULL."""
+    first = schema.unique_keys[0] if schema.unique_keys else ()
+    return first if all(schema.column(id_).not_null for id_ in first) else ()
+
+
+def listed_names(transaction: Transaction) -> list[str]:
+    entries = transaction.entries.values()
+    return [entry.name for entry in entries if not entry.name.startswith(INNER_PREFIX)]
+
+
+def kind_of(entry: Entry) -> str:
+    if isinstance(entry, TableEntry):
+        return "table"
+    return "view" if isinstance(entry, ViewEntry) else "materialized view"

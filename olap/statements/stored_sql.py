@@ -1,0 +1,103 @@
+"""Parse and bind the SQL text that the catalog keeps, and keep it true when a column is renamed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from olap.binder.catalog import Environment
+from olap.binder.writes import bind_row_expression
+from olap.errors import InternalError, NotSupportedError
+from olap.execution import fold
+from olap.plan.expressions import Column, Expression, Literal
+from olap.plan.nodes import Query
+from olap.plan.table import Table
+from olap.sql import syntax
+from olap.sql.cursor import Cursor
+from olap.sql.keywords import NOT_NAMES, UNRESERVED
+from olap.sql.lexer import tokenize
+from olap.sql.operators import parse_expression
+from olap.sql.queries import parse_query
+from olap.sql.walking import nodes_in
+from olap.statements.depth import with_room
+from olap.storage.schema import Sql
+
+
+class _NoTables:
+    """The catalog of an expression over one row. It has no subquery, and so never asks."""
+
+    def find(self, name: tuple[str, ...]) -> None:
+        return None
+
+    def names(self) -> Iterable[str]:
+        return ()
+
+    def open_file(self, path: str) -> None:
+        return None
+
+    def open_function(
+        self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
+    ) -> Table:
+        raise InternalError("an expression over one row called a table function")
+
+    def final(self, table: Table) -> Query:
+        raise InternalError("an expression over one row read a table")
+
+
+_ENVIRONMENT = Environment(_NoTables(), fold)
+
+
+def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
+    """A stored expression, whose names are those of `columns`."""
+    return bind_written(with_room(lambda: _expression(sql)), sql.text, columns)
+
+
+def bind_written(node: syntax.Expression, source: str, columns: Sequence[Column]) -> Expression:
+    """The same for one that is about to be stored, with errors that point into its statement."""
+    return with_room(lambda: bind_row_expression(node, source, columns, _ENVIRONMENT))
+
+
+@lru_cache(maxsize=1024)
+def parse_stored_query(sql: Sql) -> syntax.Query:
+    """The same text gives the same object, by which the binder knows a view inside itself."""
+    return with_room(lambda: parse_query(_cursor(sql)))
+
+
+def reads_column(sql: Sql, name: str) -> bool:
+    return bool(_mentions(sql, name))
+
+
+def with_column_renamed(sql: Sql, name: str, new_name: str) -> Sql:
+    text = sql.text
+    for start in sorted(_mentions(sql, name), reverse=True):
+        end = start + next(tokenize(text[start:])).end
+        text = text[:start] + quoted(new_name) + text[end:]
+    return sql._replace(text=text)
+
+
+def quoted(name: str) -> str:
+    """A name as SQL text that can mean nothing else."""
+    key = name.upper()
+    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in UNRESERVED:
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _mentions(sql: Sql, name: str) -> set[int]:
+    """Where the column's name starts: alone, or before a field as in `a.b`, or in `a.upper()`."""
+    starts = set()
+    for node in nodes_in(with_room(lambda: _expression(sql))):
+        match node:
+            case syntax.Name(parts=(first, *_)) | syntax.Call(qualifier=(first, *_)):
+                if first.lower() == name.lower():
+                    starts.add(node.span[0])
+    return starts
+
+
+@lru_cache(maxsize=1024)
+def _expression(sql: Sql) -> syntax.Expression:
+    return parse_expression(_cursor(sql))
+
+
+def _cursor(sql: Sql) -> Cursor:
+    if sql.dialect != "duckdb":
+        raise NotSupportedError(f"stored SQL of the {sql.dialect} dialect is not supported")
+    return Cursor(sql.text)

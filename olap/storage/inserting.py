@@ -1,0 +1,228 @@
+"""Turn a stream of rows into parts: one partition in each, sorted by the table's key.
+
+Invariant: rows with equal keys stay in the order in which they came, within a part and from one
+part to the next. Only a bounded share of the memory limit is held, however long the stream is.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from olap import types
+from olap._kernels.memory import Budget
+from olap.errors import DataError
+from olap.formats.buffers import array_of
+from olap.formats.frame import Frame
+from olap.functions import bind_aggregate, bind_call, cast_to
+from olap.plan.expressions import FALSE, And, Column, Expression, Or
+from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Scan, Sort, SortKey
+from olap.storage.part_files import Staging
+from olap.storage.part_writer import PartWriter
+from olap.storage.schema import PartData, TableSchema
+from olap.types import Field, Type
+
+Run: TypeAlias = Callable[[Query], Generator[pa.RecordBatch, None, None]]
+
+MAX_PARTITIONS = 4000  # in one insert: ten years of days
+_MAX_PART_ROWS = 1 << 30  # a mask numbers rows in 32 bits
+_GATHERED_SHARE = 8  # of the memory limit; sorting and encoding need room beside it
+_MAX_GATHERED_BYTES = 1 << 30  # a string column must fit 32-bit offsets
+_SORTING_BYTES = 32  # for each row, beside its values
+_PARALLEL_ROWS = 1 << 15  # fewer are not worth a thread
+
+
+def write_parts(
+    schema: TableSchema,
+    batches: Iterable[pa.RecordBatch],
+    staging: Staging,
+    budget: Budget,
+    threads: int,
+    run: Run,
+) -> list[tuple[PartData, str]]:
+    """The new parts, each with its partition. The batches have all of the schema's columns."""
+    parts = _Parts(lambda: PartWriter(schema, staging, budget, threads))
+    if not schema.partition_by and not schema.order_by:
+        for batch in batches:
+            parts.append(pa.Table.from_batches([batch]), "")
+        return parts.finish()
+
+    keys = _Keys(schema, run)
+    last_row: pa.Table | None = None
+    room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
+    for table in _gathered(batches, room):
+        sizes = keys.partition_sizes(table)
+        if not keys.are_sorted(table):
+            table = _reordered(table, keys.sorted_order(table), threads)
+        # Input that is in order makes one part, and not one for each time that memory is full.
+        if last_row and not keys.are_sorted(pa.concat_tables([last_row, table.slice(0, 1)])):
+            parts.cut()
+        start = 0
+        for partition, size in sizes:
+            parts.append(table.slice(start, size), partition)
+            start += size
+        last_row = _copy_of_last_row(table)
+        del table
+    return parts.finish()
+
+
+class _Parts:
+    """Writes one part after another."""
+
+    def __init__(self, new_writer: Callable[[], PartWriter]) -> None:
+        self._new_writer = new_writer
+        self._finished: list[tuple[PartData, str]] = []
+        self._writer: PartWriter | None = None
+        self._partition = ""
+        self._rows = 0
+
+    def append(self, table: pa.Table, partition: str) -> None:
+        if not table.num_rows:
+            return
+        if partition != self._partition or self._rows >= _MAX_PART_ROWS:
+            self.cut()
+        self._writer, self._partition = self._writer or self._new_writer(), partition
+        self._writer.append(table)
+        self._rows += table.num_rows
+
+    def cut(self) -> None:
+        if self._writer:
+            self._finished.append((self._writer.finish(), self._partition))
+        self._writer, self._rows = None, 0
+
+    def finish(self) -> list[tuple[PartData, str]]:
+        self.cut()
+        return self._finished
+
+
+def _gathered(batches: Iterable[pa.RecordBatch], room: int) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if batch.num_rows:
+            held.append(batch)
+            size += batch.nbytes + _SORTING_BYTES * batch.num_rows
+        if size >= room:
+            yield _emptied(held)
+            size = 0
+    if held:
+        yield _emptied(held)
+
+
+def _emptied(held: list[pa.RecordBatch]) -> pa.Table:
+    """The batches as a table, which is then all that keeps them in memory."""
+    table = pa.Table.from_batches(held)
+    held.clear()
+    return table
+
+
+def _reordered(table: pa.Table, order: pa.Array, threads: int) -> pa.Table:
+    def reorder(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        return column.take(order)
+
+    if threads == 1 or table.num_rows < _PARALLEL_ROWS:
+        return table.take(order)
+    with ThreadPoolExecutor(threads) as pool:
+        return pa.Table.from_arrays(list(pool.map(reorder, table.columns)), schema=table.schema)
+
+
+def _copy_of_last_row(table: pa.Table) -> pa.Table:
+    """A slice would keep the whole table's buffers."""
+    last = table.slice(table.num_rows - 1)
+    columns = [pa.concat_arrays(column.chunks) for column in last.columns]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
+class _Keys:
+    """Asks the engine about the partition and sort keys, so that they compare as in a query."""
+
+    def __init__(self, schema: TableSchema, run: Run) -> None:
+        places = {column.id: place for place, column in enumerate(schema.columns)}
+        ids = list(dict.fromkeys(schema.partition_by + schema.order_by))
+        self._places = [places[id_] for id_ in ids]
+        self._types = [schema.column(id_).type for id_ in ids]
+        self._partition_width = len(schema.partition_by)
+        self._run = run
+        self._partitions: set[str] = set()
+
+    def are_sorted(self, table: pa.Table) -> bool:
+        """Compares each row with the next, until one is out of place."""
+        if table.num_rows == 1:
+            return True
+        keys = table.select(self._places)
+        pairs = [*keys.slice(0, len(keys) - 1).columns, *keys.slice(1).columns]
+        scan = _scan(pairs, self._types * 2)
+        width = len(self._types)
+        falls = Filter(scan, (_comes_after(scan.columns[:width], scan.columns[width:]),))
+        return not self._answer(Query(Limit(falls, 1), scan.columns[:1], ("key",)))
+
+    def sorted_order(self, table: pa.Table) -> pa.Array:
+        numbers = array_of(np.arange(table.num_rows, dtype=np.uint32), pa.uint32())
+        columns = [*table.select(self._places).columns, pa.chunked_array([numbers])]
+        scan = _scan(columns, [*self._types, types.UINTEGER])
+        ordered = Sort(scan, tuple(map(SortKey, scan.columns)))  # the row number makes it stable
+        batches = self._answer(Query(ordered, scan.columns[-1:], ("row",)))
+        return pa.concat_arrays([batch.column(0) for batch in batches])
+
+    def partition_sizes(self, table: pa.Table) -> list[tuple[str, int]]:
+        """Each partition of these rows and how many it has, in the order of the keys."""
+        width = self._partition_width
+        if not width:
+            return [("", table.num_rows)]
+        scan = _scan(table.select(self._places[:width]).columns, self._types[:width])
+        groups: dict[Column, Expression] = {column.fresh(): column for column in scan.columns}
+        size = Column("rows", types.BIGINT)
+        counted = Aggregate(scan, groups, {size: bind_aggregate("count", [], False, None)})
+        first = Limit(Sort(counted, tuple(map(SortKey, groups))), MAX_PARTITIONS + 1)
+        texts = {Column("text", types.VARCHAR): cast_to(each, types.VARCHAR) for each in groups}
+        plan = Project(first, {size: size, **texts})
+        sizes = [
+            (_partition_text(values, self._types[:width]), rows)
+            for batch in self._answer(Query(plan, plan.columns, ("",) * len(plan.columns)))
+            for rows, *values in zip(*[each.to_pylist() for each in batch.columns], strict=True)
+        ]
+        self._partitions.update(partition for partition, _ in sizes)
+        if len(self._partitions) > MAX_PARTITIONS:
+            raise DataError(
+                f"the rows belong to more than {MAX_PARTITIONS:,} partitions, and each would get"
+                " parts of its own. Partition by something coarser, such as the month: it is"
+                " ORDER BY that makes a search fast"
+            )
+        return sizes
+
+    def _answer(self, query: Query) -> list[pa.RecordBatch]:
+        with closing(self._run(query)) as batches:
+            return [batch for batch in batches if batch.num_rows]
+
+
+def _scan(columns: Sequence[pa.ChunkedArray], column_types: Sequence[Type]) -> Scan:
+    fields = tuple(Field(f"key{place}", type_) for place, type_ in enumerate(column_types))
+    frame = Frame("inserted rows", fields, len(columns[0]), columns.__getitem__)
+    outputs = tuple(Column(*field) for field in fields)
+    return Scan(frame, outputs, {column: place for place, column in enumerate(outputs)})
+
+
+def _comes_after(first: Sequence[Column], second: Sequence[Column]) -> Expression:
+    """Whether one key sorts after another, with NULLs last."""
+    later: Expression = FALSE
+    for a, b in reversed(list(zip(first, second, strict=True))):
+        only_a_is_null = And((bind_call("is_null", [a]), bind_call("is_not_null", [b])))
+        tied = And((bind_call("is_not_distinct_from", [a, b]), later))
+        later = Or((bind_call(">", [a, b]), only_a_is_null, tied))
+    return later
+
+
+def _partition_text(values: Sequence[str | None], value_types: Sequence[Type]) -> str:
+    """`2025-05-01`, or `(2025,'north')`. Strings are quoted, so that no two keys read alike."""
+
+    def text(value: str | None, type_: Type) -> str:
+        if value is None:
+            return "NULL"
+        is_string = type_.physical is types.Physical.STRING
+        return "'" + value.replace("'", "''") + "'" if is_string else value
+
+    texts = list(map(text, values, value_types))
+    return texts[0] if len(texts) == 1 else f"({','.join(texts)})"
