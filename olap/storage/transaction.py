@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from pyroaring import BitMap
 
 from olap.errors import InternalError, OperationalError, ProgrammingError
-from olap.storage import changes
+from olap.storage import changes, lineage
 from olap.storage.backend import Backend, Workspace
 from olap.storage.changes import Change, Conflict, MergeAbandoned, Seen
 from olap.storage.draft import Draft
@@ -182,8 +182,6 @@ class Transaction:
             return self._current()
 
         def map_rows(merged: PartData, source: str, rows: BitMap) -> BitMap | None:
-            from olap.storage import lineage
-
             return lineage.map_rows(merged, files, self._store.cache, source, rows)
 
         draft = Draft(newest, map_rows)
