@@ -5,8 +5,8 @@ part to the next. Only a bounded share of the memory limit is held, however long
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from threading import Thread
 from typing import TypeAlias
 
 import numpy as np
@@ -120,13 +120,25 @@ def _emptied(held: list[pa.RecordBatch]) -> pa.Table:
 
 
 def _reordered(table: pa.Table, order: pa.Array, threads: int) -> pa.Table:
-    def reorder(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        return column.take(order)
+    """On plain threads, as an executor takes no work once the main thread has ended."""
+    waiting = list(enumerate(table.columns))
+    taken: dict[int, pa.ChunkedArray] = {}
 
-    if threads == 1 or table.num_rows < _PARALLEL_ROWS:
-        return table.take(order)
-    with ThreadPoolExecutor(threads) as pool:
-        return pa.Table.from_arrays(list(pool.map(reorder, table.columns)), schema=table.schema)
+    def take_columns() -> None:
+        # Whatever a thread fails at, the caller does again below, and so gets the error.
+        with suppress(IndexError, MemoryError, pa.ArrowException):
+            while True:
+                place, column = waiting.pop()
+                taken[place] = column.take(order)
+
+    count = min(threads, table.num_columns) if table.num_rows >= _PARALLEL_ROWS else 0
+    workers = [Thread(target=take_columns, name="olap sorter") for _ in range(count)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    columns = [taken.get(place) or each.take(order) for place, each in enumerate(table.columns)]
+    return pa.Table.from_arrays(columns, schema=table.schema)
 
 
 def _copy_of_last_row(table: pa.Table) -> pa.Table:

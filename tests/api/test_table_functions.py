@@ -75,8 +75,9 @@ def test_an_error_says_what_is_wrong(con, source, complaint):
         con.execute(f"FROM {source}")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_documented_examples_run(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tables.md"])
+def test_the_documented_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     for example in examples:
