@@ -55,14 +55,14 @@ def _bind(table: CommonTable) -> Query:
 
 def place_definitions(plan: Plan, definitions: list[Definition]) -> Plan:
     single = {each.key: each.query.plan for each in definitions if each.uses == 1}
-
-    def inline(node: Plan) -> Plan:
-        if isinstance(node, SharedScan) and node.key in single:
-            return Project(inline(single[node.key]), dict(node.sources))
-        return map_children(node, inline) if single else node
-
-    plan = inline(plan)
+    plan = _inline(single, plan)
     for definition in reversed(definitions):
         if definition.uses > 1:
-            plan = With(definition.key, inline(definition.query.plan), plan)
+            plan = With(definition.key, _inline(single, definition.query.plan), plan)
     return plan
+
+
+def _inline(plans: dict[Column, Plan], node: Plan) -> Plan:
+    if isinstance(node, SharedScan) and node.key in plans:
+        return Project(_inline(plans, plans[node.key]), dict(node.sources))
+    return map_children(node, lambda child: _inline(plans, child)) if plans else node

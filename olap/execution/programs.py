@@ -57,6 +57,7 @@ class Compiler:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._constants: dict[Literal, Constant] = {}
+        self._guards: dict[Expression, bool] = {}
         self._implementations: dict[Call | Cast, Implementation] = {}
 
     def compile(self, expressions: Sequence[Expression], columns: Sequence[Column]) -> Compiled:
@@ -85,22 +86,23 @@ class Compiler:
 
     def needs_guard(self, expression: Expression) -> bool:
         """Whether the expression must not, or should not, run on rows that do not need it."""
-        pending = [expression]
-        while pending:
-            current = pending.pop()
-            if not isinstance(current, Call | Cast):
-                pending += operands(current)
-                continue
-            match self.implementation(current):
+        if expression not in self._guards:
+            self._guards[expression] = self._finds_guard(expression)
+        return self._guards[expression]
+
+    def _finds_guard(self, expression: Expression) -> bool:
+        parts: Sequence[Expression] = operands(expression)
+        if isinstance(expression, Call | Cast):
+            match self.implementation(expression):
                 case Batched():
                     return True
                 case Native() as native:
                     if native.costly or (native.failure is not None and not native.lenient):
                         return True
-                    pending += native.arguments
+                    parts = native.arguments
                 case rewritten:
-                    pending.append(rewritten)
-        return False
+                    parts = [rewritten]
+        return any(self.needs_guard(part) for part in parts)
 
 
 _UNLIMITED = Budget(sys.maxsize)

@@ -20,7 +20,7 @@ from functools import partial
 
 from olap.errors import OperationalError
 from olap.execution.pipelines import Task
-from olap.execution.threads import run_in_background
+from olap.threads import run_in_background
 
 _SIGNAL_POLL_SECONDS = 0.05
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from olap.types import BOOLEAN, Type
 
@@ -59,8 +59,26 @@ class Literal:
         return hash(repr(self.value))
 
 
+class _Compound:
+    """Remembers its hash, which would otherwise take a walk over all operands at each lookup."""
+
+    __slots__ = ("_hash",)
+    __match_args__: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls) -> None:
+        # Set on the class itself, where `dataclass` leaves it alone.
+        cls.__hash__ = _Compound.__hash__  # type: ignore[method-assign]
+
+    def __hash__(self) -> int:
+        known: int | None = getattr(self, "_hash", None)
+        if known is None:
+            known = hash(tuple([getattr(self, name) for name in self.__match_args__]))
+            object.__setattr__(self, "_hash", known)
+        return known
+
+
 @dataclass(frozen=True, slots=True)
-class Call:
+class Call(_Compound):
     """A scalar function or operator, by its name in the registry.
 
     The planner knows these names: `=`, `<>`, `<`, `<=`, `>`, `>=`, `is_distinct_from` and
@@ -74,33 +92,33 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Cast:
+class Cast(_Compound):
     argument: Expression
     type: Type
     lenient: bool = False  # TRY_CAST: a value that does not fit becomes NULL
 
 
 @dataclass(frozen=True, slots=True)
-class And:
+class And(_Compound):
     operands: tuple[Expression, ...]
     type: Type = BOOLEAN
 
 
 @dataclass(frozen=True, slots=True)
-class Or:
+class Or(_Compound):
     operands: tuple[Expression, ...]
     type: Type = BOOLEAN
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class Case(_Compound):
     branches: tuple[tuple[Expression, Expression], ...]  # (when, then)
     otherwise: Expression
     type: Type
 
 
 @dataclass(frozen=True, slots=True)
-class Coalesce:
+class Coalesce(_Compound):
     operands: tuple[Expression, ...]
     type: Type
 
@@ -164,8 +182,15 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 def columns_in(*expressions: Expression) -> list[Column]:
     """The columns that the expressions read, each once, in order of appearance."""
-    found = (part for each in expressions for part in walk(each) if isinstance(part, Column))
-    return list(dict.fromkeys(found))
+    found: dict[int, Column] = {}
+    pending = list(reversed(expressions))
+    while pending:
+        current = pending.pop()
+        if isinstance(current, Column):
+            found[current.id] = current
+        elif not isinstance(current, Literal):
+            pending += operands(current)[::-1]
+    return list(found.values())
 
 
 def substitute(expression: Expression, replacements: Mapping[Column, Expression]) -> Expression:

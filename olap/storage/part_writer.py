@@ -6,7 +6,8 @@ threads. Blocks are held back until their size shows which layout the part needs
 
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -22,6 +23,7 @@ from olap.storage.part_files import NewFile, Staging
 from olap.storage.part_index import ColumnIndex, PartIndex, Section
 from olap.storage.schema import ColumnSchema, Layout, PartData, TableSchema
 from olap.storage.statistics import unite
+from olap.threads import submit
 
 MAX_PART_ROWS = 2**32 - 1  # a mask numbers rows in 32 bits
 
@@ -95,7 +97,7 @@ class PartWriter:
         self._layout: Layout | None = None
         self._outputs: dict[str, _Output] = {}
         self._held_bytes = 0
-        self._pool: ThreadPoolExecutor | None = None
+        self._is_parallel = False  # once there is more than a stripe, to be worth the threads
         self._encoding: deque[tuple[_Column, Future[_Stripe]]] = deque()
 
     def append(self, table: pa.Table, columns: Sequence[int] | None = None) -> None:
@@ -126,8 +128,6 @@ class PartWriter:
             if column.waiting_rows:
                 self._encode(column, column.waiting_rows, self._granule_rows)
         self._collect(most_in_flight=0)
-        if self._pool is not None:
-            self._pool.shutdown()
         self._sections |= {builder.section: builder.finish() for builder in self._builders}
         if self._layout is None:
             is_tiny = self._held_bytes + sum(map(len, self._sections.values())) <= _LARGEST_INLINE
@@ -140,10 +140,8 @@ class PartWriter:
         column.waiting_bytes += values.nbytes
         is_due = column.waiting_rows >= _STRIPE_ROWS or column.waiting_bytes >= _STRIPE_BYTES
         if is_due and column.waiting_rows >= granule_rows:
-            if self._pool is None and self._threads > 1:
-                self._pool = ThreadPoolExecutor(self._threads, "olap encoder")
+            self._is_parallel = self._threads > 1
             self._encode(column, column.waiting_rows // granule_rows * granule_rows, granule_rows)
-            self._collect(most_in_flight=4 * self._threads)
 
     def _encode(self, column: _Column, rows: int, granule_rows: int) -> None:
         """Start on the first `rows` of those that wait."""
@@ -155,11 +153,13 @@ class PartWriter:
             _contiguous(waiting.slice(start, min(granule_rows, rows - start)))
             for start in range(0, rows, granule_rows)
         ]
-        if self._pool is None:
-            self._accept(column, _encode_stripe(granules, column.schema, self._budget))
+        encode = partial(_encode_stripe, granules, column.schema, self._budget)
+        if self._is_parallel:
+            # Twice the threads, so that one slow stripe of text does not leave a core idle.
+            self._collect(most_in_flight=2 * self._threads - 1)
+            self._encoding.append((column, submit(encode)))
         else:
-            future = self._pool.submit(_encode_stripe, granules, column.schema, self._budget)
-            self._encoding.append((column, future))
+            self._accept(column, encode())
         for builder in self._builders:
             for granule in granules if builder.column == column.schema.id else ():
                 builder.add(granule)

@@ -68,6 +68,12 @@ def test_a_branch_runs_only_on_the_rows_that_reach_it(con):
     ]
 
 
+def test_deeply_nested_branches_that_can_fail(con):
+    opened = "".join(f"CASE WHEN i + {level} > 0 THEN " for level in range(400))
+    query = f"SELECT {opened} i {' END' * 400} FROM range(2) t(i)"
+    assert con.sql(query).fetchall() == [(None,), (1,)]
+
+
 LONG_QUERIES = [
     f"SELECT sum(i) FROM {ENDLESS}",
     "SELECT count(*) FROM range(3000000) a(i), range(3000000) b(j) WHERE i + j < 0",

@@ -68,6 +68,12 @@ def scan(table):
     return Execution(query, Settings(2, 0), table.cache.budget).to_table()
 
 
+def total(table):
+    with olap.connect() as con:
+        con._session.namespace.register(table)
+        return con.sql("SELECT sum(n) FROM t").fetchone()[0]
+
+
 def draw(values):
     return [values[index] for index in RANDOM.integers(0, len(values), ROWS)]
 
@@ -169,11 +175,9 @@ def test_blocks_are_read_once_if_they_fit_and_else_evicted():
     rows = pa.table({"n": RANDOM.integers(0, 2**62, 3_000_000)})
     for limit, is_cached in [(2**30, True), (16 << 20, False)]:
         table = store(rows, limit=limit)
-        with olap.connect() as con:
-            con._session.namespace.register(table)
-            assert con.sql("SELECT max(n) FROM t").fetchone() == (rows["n"].to_numpy().max(),)
-            reads = table.files.reads
-            con.sql("SELECT min(n) FROM t").fetchall()
+        assert total(table) == sum(rows["n"].to_pylist())
+        reads = table.files.reads
+        total(table)
         assert (table.files.reads == reads) is is_cached
         assert table.cache.budget.used <= limit
 

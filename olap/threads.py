@@ -7,9 +7,11 @@ slow reader must not hold up the others.
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
+_T = TypeVar("_T")
 _Inbox: TypeAlias = SimpleQueue[Callable[[], None]]
 
 # The last to go idle is the first to be woken, as its caches are the warmest.
@@ -25,6 +27,19 @@ def run_in_background(work: Callable[[], None]) -> None:
         inbox = SimpleQueue()
         threading.Thread(target=_serve, args=(inbox,), name="olap worker", daemon=True).start()
     inbox.put(work)
+
+
+def submit(work: Callable[[], _T]) -> Future[_T]:
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    run_in_background(run)
+    return future
 
 
 def _serve(inbox: _Inbox) -> None:

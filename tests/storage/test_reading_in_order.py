@@ -1,0 +1,105 @@
+"""A table's order saves work, and never changes an answer."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import olap
+
+ROWS = 450_000
+RANDOM = np.random.default_rng(13)
+
+
+def batch():
+    keys = RANDOM.integers(-100_000, 100_000, ROWS)
+    return pa.table(
+        {
+            "k": pa.array(keys, mask=RANDOM.random(ROWS) < 0.001),
+            "s": pa.array(keys + 10**6).cast(pa.string()),
+            "v": RANDOM.integers(0, 2**40, ROWS),
+            "tag": pa.array(RANDOM.choice(["a", "b", "a tag too long to be inline", None], ROWS)),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def con():
+    """Two parts that overlap, with deleted rows; and the same rows as a frame."""
+    with olap.connect(config={"threads": 3}) as connection:
+        connection.execute(
+            "CREATE TABLE t (k BIGINT, s VARCHAR, v BIGINT, tag VARCHAR) ENGINE = MergeTree ORDER BY k"
+        )
+        for _ in range(2):
+            connection.register("batch", batch()).execute("INSERT INTO t FROM batch")
+        connection.execute("DELETE FROM t WHERE v % 50 = 0 OR k > 99990")
+        connection.register("frame", connection.sql("FROM t").to_arrow_table())
+        yield connection
+
+
+def analyze(con, query):
+    return con.execute(f"EXPLAIN ANALYZE {query}").fetchone()[1]
+
+
+def work(con, query):
+    """The blocks and the granules that the query's one scan reads."""
+    found = re.search(r"read ([\d,]+) blocks of ([\d,]+) granules", analyze(con, query))
+    return [int(number.replace(",", "")) for number in found.groups()]
+
+
+@pytest.mark.parametrize("where", ["", "WHERE v % 7 = 1"])
+@pytest.mark.parametrize("order", ["k", "k DESC", "k NULLS FIRST", "k DESC NULLS FIRST", "s DESC"])
+def test_top_n_reads_only_the_granules_at_its_end(con, order, where):
+    query = f"SELECT * FROM {{}} {where} ORDER BY {order}, v LIMIT 40 OFFSET 3"
+    con.execute("SET disabled_optimizers = 'read_in_order'")
+    expected = con.sql(query.format("frame")).fetchall()
+    con.execute("RESET disabled_optimizers")
+    assert con.sql(query.format("frame")).fetchall() == expected
+    assert con.sql(query.format("t")).fetchall() == expected
+    con.execute("SET threads = 1")
+    _, granules = work(con, query.format("t"))
+    con.execute("SET threads = 3")
+    assert granules <= 6
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT k, count(*), sum(v), max(tag) FROM {} GROUP BY k",
+        "SELECT tag, k, min(s) FROM {} WHERE v % 3 = 0 GROUP BY tag, k HAVING count(*) > 1",
+        "SELECT DISTINCT k, [tag] FROM {}",
+    ],
+)
+def test_groups_of_the_sort_key_are_finished_range_by_range(con, query):
+    assert "range by range" in analyze(con, query.format("t"))
+    ordered = query + " ORDER BY ALL"
+    assert (
+        con.sql(ordered.format("t")).to_arrow_table()
+        == con.sql(ordered.format("frame")).to_arrow_table()
+    )
+
+
+def test_a_limit_stops_an_aggregation_in_order(con):
+    con.execute("SET threads = 1")
+    _, granules = work(con, "SELECT k, sum(v) FROM t GROUP BY k LIMIT 5")
+    con.execute("SET threads = 3")
+    assert granules < ROWS * 2 / 8192 / 4
+
+
+def test_other_columns_are_read_only_where_rows_survive(con):
+    (value,) = con.sql("SELECT v FROM frame LIMIT 1").fetchone()
+    blocks, granules = work(con, f"SELECT * FROM t WHERE xor(v, {value}) = 0")
+    assert blocks == granules + 3
+
+
+def test_codes_group_and_join_as_their_strings_do(con):
+    names = "(VALUES ('a', 1), ('a tag too long to be inline', 2), (NULL, 3), ('z', 4)) n(tag, n)"
+    twice = "(VALUES ('a', 1), ('a', 2)) n(tag, n)"
+    for source in [
+        f"LEFT JOIN {names} USING (tag)",
+        f"FULL JOIN {names} ON t.tag IS NOT DISTINCT FROM n.tag",
+        f"JOIN {twice} USING (tag)",
+    ]:
+        query = f"SELECT t.tag, n, count(*), sum(v) FROM {{}} t {source} GROUP BY ALL ORDER BY ALL"
+        assert con.sql(query.format("t")).fetchall() == con.sql(query.format("frame")).fetchall()
