@@ -141,34 +141,42 @@ class Catalog:
                 self._catch_up(connection)
             return self.snapshot, pin(self.snapshot.version)
 
-    def write(self, snapshot: Snapshot) -> None:
-        """Commit the version after the newest one, which the caller read under the write lock."""
+    def write(self, snapshot: Snapshot, condition: Callable[[], bool]) -> bool:
+        """Commit the version after the newest one, if `condition` holds once readers are shut out.
+
+        The caller has read the newest version under the write lock.
+        """
         with self._session("write", FileLock.take) as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            mirror, head = self._mirror, self._read_head(connection)
-            if head != mirror.head:  # another thread's failure has emptied the mirror
-                self._read_records(connection, head)
-            if snapshot.version != head.version + 1:
-                raise InternalError(f"version {snapshot.version} cannot follow {head.version}")
-            last = head.last_record
-            for key, value in catalog_records.difference(mirror.snapshot, snapshot).items():
-                if (old := mirror.ids.get(key)) is not None:
-                    connection.execute("DELETE FROM records WHERE id = ?", (old,))
-                    mirror.remove(old)
-                if value is not None:
-                    last += 1
-                    body, data = catalog_records.encode(value)
-                    checksum = _checksum(last, *key, body, data)
-                    row = (last, *key, body, checksum, data)
-                    connection.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-                    mirror.add(last, key, value, checksum)
-            head = _Head(FORMAT_VERSION, snapshot.version, last, mirror.total)
-            connection.execute(
-                "UPDATE head SET format = ?, version = ?, last_record = ?, total = ?, checksum = ?",
-                head.row(),
-            )
-            self._disk.commit(connection)
-            mirror.head, mirror.snapshot = head, snapshot
+            if holds := condition():
+                self._write_records(connection, snapshot)
+            return holds
+
+    def _write_records(self, connection: sqlite3.Connection, snapshot: Snapshot) -> None:
+        connection.execute("BEGIN IMMEDIATE")
+        mirror, head = self._mirror, self._read_head(connection)
+        if head != mirror.head:  # another thread's failure has emptied the mirror
+            self._read_records(connection, head)
+        if snapshot.version != head.version + 1:
+            raise InternalError(f"version {snapshot.version} cannot follow {head.version}")
+        last = head.last_record
+        for key, value in catalog_records.difference(mirror.snapshot, snapshot).items():
+            if (old := mirror.ids.get(key)) is not None:
+                connection.execute("DELETE FROM records WHERE id = ?", (old,))
+                mirror.remove(old)
+            if value is not None:
+                last += 1
+                body, data = catalog_records.encode(value)
+                checksum = _checksum(last, *key, body, data)
+                row = (last, *key, body, checksum, data)
+                connection.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                mirror.add(last, key, value, checksum)
+        head = _Head(FORMAT_VERSION, snapshot.version, last, mirror.total)
+        connection.execute(
+            "UPDATE head SET format = ?, version = ?, last_record = ?, total = ?, checksum = ?",
+            head.row(),
+        )
+        self._disk.commit(connection)
+        mirror.head, mirror.snapshot = head, snapshot
 
     def close(self) -> None:
         with self._mutex:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Self
@@ -24,7 +24,7 @@ from olap.storage.paths import Paths
 from olap.storage.pins import Pins
 from olap.storage.schema import Layout
 from olap.storage.snapshot import Snapshot
-from olap.storage.staging import FolderWorkspace, remove_dead_staging
+from olap.storage.staging import FolderWorkspace, claim_staging, remove_dead_staging
 
 _HEXADECIMAL = frozenset("0123456789abcdef")
 
@@ -36,6 +36,7 @@ class Folder:
             self._paths = Paths(os.path.realpath(path))
         self._catalog = Catalog(disk, self._paths.root)
         self._pins_by_process: dict[int, Pins] = {}
+        self._held: set[FileLock] = set()  # of pins and staging folders
         self._prepared = False
         self._sweeps = False  # whether letting go of a pin removes what it kept
 
@@ -62,7 +63,7 @@ class Folder:
         process = os.getpid()
         if process not in self._pins_by_process:
             released = partial(Folder._released, weakref.ref(self), process)
-            self._pins_by_process[process] = Pins(self._disk, self._paths, released)
+            self._pins_by_process[process] = Pins(self._disk, self._paths, self._held, released)
         return self._pins_by_process[process]
 
     @staticmethod
@@ -80,7 +81,11 @@ class Folder:
         return self._catalog.read(self._pins.pin)
 
     def workspace(self, pin: Pin) -> FolderWorkspace:
-        return FolderWorkspace(self._disk, self._paths, pin, self._prepare)
+        return FolderWorkspace(self._disk, self._paths, pin, self._claim_staging)
+
+    def _claim_staging(self, owner: FolderWorkspace) -> str:
+        self._prepare()
+        return claim_staging(self._disk, self._paths, self._held, owner)
 
     def _prepare(self) -> None:
         if not self._prepared:
@@ -109,14 +114,29 @@ class Folder:
             return self._disk.create_lock(f"{self._paths.locks}/{name}")
 
     def publish(self, snapshot: Snapshot) -> Pin:
+        pin = self._pin_next(snapshot)
+        self._write(snapshot, lambda: True)
+        return pin
+
+    def publish_if_unpinned(self, snapshot: Snapshot) -> bool:
+        self._pin_next(snapshot)  # only for its file
+        if not self._write(snapshot, lambda: not self._pins.any_pinned(snapshot.version - 1)):
+            with suppress(OSError):
+                self._remove_unlisted()
+            return False
+        self.sweep(snapshot)
+        return True
+
+    def _pin_next(self, snapshot: Snapshot) -> Pin:
         with reporting("write to", self._paths.pins):
-            pin = self._pins.pin_next(snapshot.version)
+            return self._pins.pin_next(snapshot.version)
+
+    def _write(self, snapshot: Snapshot, condition: Callable[[], bool]) -> bool:
         try:
-            self._catalog.write(snapshot)
+            return self._catalog.write(snapshot, condition)
         except OperationalError as error:
             self._raise_if_applied(snapshot, error)
             raise
-        return pin
 
     def _raise_if_applied(self, snapshot: Snapshot, error: OperationalError) -> None:
         """SQLite's last sync comes after its point of no return. Running again would double."""
@@ -162,7 +182,7 @@ class Folder:
 
     def _remove_idle_merge_locks(self, snapshot: Snapshot) -> None:
         for name in self._disk.names(self._paths.locks):
-            if name.startswith("merge-") and name.removeprefix("merge-") not in snapshot.counters:
+            if name.startswith("merge-") and name.split("-")[1] not in snapshot.counters:
                 path = f"{self._paths.locks}/{name}"
                 with suppress(FileNotFoundError), self._disk.open_lock(path) as lock:
                     if lock.try_take() and lock.is_in_place():
@@ -185,8 +205,15 @@ class Folder:
                     self.publish(Draft(newest).seal(forgotten)[0])
 
     def close(self) -> None:
-        self._sweeps = False
-        self._catalog.close()
+        sweeps, self._sweeps = self._sweeps, False
+        try:
+            for lock in self._held.copy():
+                lock.close()
+            if sweeps:
+                with suppress(OperationalError):  # the next writer to open the folder cleans it
+                    self.clean()
+        finally:
+            self._catalog.close()
 
 
 def _make_durably(disk: Disk, path: str) -> None:

@@ -1,7 +1,7 @@
 """A database that lies in memory.
 
 Invariant: the bytes of its files count against the budget until the last snapshot that has them is
-gone. A commit is one assignment, so neither a reader nor a fork needs a lock.
+gone. Pinning and publishing exclude each other, and neither waits for anything else.
 """
 
 from __future__ import annotations
@@ -12,12 +12,14 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeAlias
 
 from olap._kernels.memory import Budget
 from olap._kernels.reservation import Reservation
 from olap.errors import OperationalError
 from olap.storage.backend import Pin
+from olap.storage.locks import fork_safe_mutex
 from olap.storage.schema import PartData
 from olap.storage.snapshot import Snapshot
 
@@ -88,13 +90,15 @@ class InMemory:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._parts: _Parts = {}
-        self._pinned: set[int] = set()
+        self._newest = Snapshot()
+        self._mutex = fork_safe_mutex()
+        self._pinned: dict[weakref.ref[Pin], int] = {}  # the version of each
         self._locks: dict[int, threading.Lock] = {}
         self._merging: dict[tuple[int, str], object] = {}
-        self.publish(Snapshot())
 
     def pin_newest(self) -> tuple[Snapshot, Pin]:
-        return self._newest
+        with self._mutex:
+            return self._newest, self._pin()
 
     def workspace(self, pin: Pin) -> _Workspace:
         return _Workspace(self._budget, self._parts, pin)
@@ -104,20 +108,33 @@ class InMemory:
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
     def publish(self, snapshot: Snapshot) -> Pin:
+        with self._mutex:
+            self._newest = snapshot
+            return self._pin()
+
+    def publish_if_unpinned(self, snapshot: Snapshot) -> bool:
+        with self._mutex:
+            if not self._pinned:
+                self._newest = snapshot
+        for part in snapshot.added.keys() - self._newest.added.keys():
+            self._parts.pop(part, None)
+        self.clean()
+        return self._newest is snapshot
+
+    def _pin(self) -> Pin:
         pin = Pin()
-        self._pinned.add(snapshot.version)
-        weakref.finalize(pin, InMemory._unpin, weakref.ref(self), snapshot.version).atexit = False
-        self._newest = snapshot, pin
+        unpin = partial(InMemory._unpin, weakref.ref(self))
+        self._pinned[weakref.ref(pin, unpin)] = self._newest.version
         return pin
 
     @staticmethod
-    def _unpin(owner: weakref.ref[InMemory], version: int) -> None:
-        if self := owner():
-            self._pinned.discard(version)
+    def _unpin(owner: weakref.ref[InMemory], pin: weakref.ref[Pin]) -> None:
+        """The garbage collector may call this at any moment, so it takes no lock."""
+        if (self := owner()) and self._pinned.pop(pin) < self._newest.version:
             self.clean()
 
     def sweep(self, snapshot: Snapshot) -> Collection[str]:
-        unneeded = snapshot.unneeded(self._pinned.copy())
+        unneeded = snapshot.unneeded(set(self._pinned.copy().values()))
         for part in unneeded:
             self._parts.pop(part, None)
         return unneeded
@@ -132,12 +149,11 @@ class InMemory:
                 del self._merging[key]
 
     def clean(self) -> None:
-        self.sweep(self._newest[0])
+        self.sweep(self._newest)
 
     def shrink(self) -> None:
         """The next commit drops the records, which hold no counted memory."""
 
     def close(self) -> None:
-        # Open results keep the old dictionary through their workspaces.
-        self._parts = {}
-        self._newest = Snapshot(), Pin()
+        self._parts.clear()
+        self._newest = Snapshot()

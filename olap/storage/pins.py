@@ -19,9 +19,12 @@ from olap.storage.paths import Paths
 class Pins:
     """For one process: the pins that a child inherits hold nothing."""
 
-    def __init__(self, disk: Disk, paths: Paths, released: Callable[[int], None]) -> None:
+    def __init__(
+        self, disk: Disk, paths: Paths, locks: set[FileLock], released: Callable[[int], None]
+    ) -> None:
         self._disk = disk
         self._paths = paths
+        self._locks = locks  # has each pin's lock for as long as the pin lives
         self._released = released  # may be called by the garbage collector, at any moment
         self._held: weakref.WeakValueDictionary[int, Pin] = weakref.WeakValueDictionary()
 
@@ -48,10 +51,12 @@ class Pins:
         pin = Pin()
         if lock:
             lock.share()
+            self._locks.add(lock)
             weakref.finalize(pin, self._release, version, lock).atexit = False
         return pin
 
     def _release(self, version: int, lock: FileLock) -> None:
+        self._locks.discard(lock)
         lock.close()
         self._released(version)
 
@@ -69,6 +74,14 @@ class Pins:
         return pinned
 
     def all_pinned(self) -> bool:
-        with suppress(FileNotFoundError), self._disk.open_lock(self._paths.parts) as lock:
+        return self._is_locked(self._paths.parts)
+
+    def any_pinned(self, newest: int) -> bool:
+        """Call it while nobody can pin."""
+        is_newest_pinned = self._is_locked(f"{self._paths.pins}/{newest}")
+        return is_newest_pinned or bool(self.older_than(newest)) or self.all_pinned()
+
+    def _is_locked(self, path: str) -> bool:
+        with suppress(FileNotFoundError), self._disk.open_lock(path) as lock:
             return not lock.try_take()
         return False

@@ -36,11 +36,13 @@ class _NewFile:
 
 
 class FolderWorkspace:
-    def __init__(self, disk: Disk, paths: Paths, pin: Pin, prepare: Callable[[], None]) -> None:
+    def __init__(
+        self, disk: Disk, paths: Paths, pin: Pin, claim: Callable[[FolderWorkspace], str]
+    ) -> None:
         self.pins = [pin]
         self._disk = disk
         self._paths = paths
-        self._prepare = prepare  # makes the database's subfolders
+        self._claim = claim  # gives it a staging folder
         self._mutex = threading.Lock()
         self._folder: str | None = None
         self._staged: dict[str, str] = {}  # each part's folder
@@ -68,24 +70,13 @@ class FolderWorkspace:
         with reporting("create", self._paths.staging):
             with self._mutex:
                 if self._folder is None:
-                    self._folder = self._claim_folder()
+                    self._folder = self._claim(self)
                 if part not in self._staged:
                     self._disk.make_folder(f"{self._folder}/{part}")
                     self._staged[part] = f"{self._folder}/{part}"
             path = self.describe(part, name)
             self._disk.create(path)
         return _NewFile(self._disk, path)
-
-    def _claim_folder(self) -> str:
-        self._prepare()
-        while True:  # cleaning can get at a new folder before its lock is taken
-            path = f"{self._paths.staging}/{os.urandom(16).hex()}"
-            self._disk.make_folder(path)
-            with suppress(FileNotFoundError):
-                lock = self._disk.open_lock(path)
-                if lock.try_take() and lock.is_in_place():
-                    weakref.finalize(self, _abandon, self._disk, lock, os.getpid())
-                    return path
 
     def staged(self) -> Collection[str]:
         return set(self._staged)
@@ -106,8 +97,22 @@ class FolderWorkspace:
             self._disk.sync(self._paths.parts)
 
 
-def _abandon(disk: Disk, lock: FileLock, owner: int) -> None:
-    if owner == os.getpid():
+def claim_staging(disk: Disk, paths: Paths, held: set[FileLock], owner: object) -> str:
+    """A new folder that goes when `owner` does. Until then, its lock is in `held`."""
+    while True:  # cleaning can get at a new folder before its lock is taken
+        path = f"{paths.staging}/{os.urandom(16).hex()}"
+        disk.make_folder(path)
+        with suppress(FileNotFoundError):
+            lock = disk.open_lock(path)
+            if lock.try_take() and lock.is_in_place():
+                held.add(lock)
+                weakref.finalize(owner, _abandon, disk, held, lock, os.getpid())
+                return path
+
+
+def _abandon(disk: Disk, held: set[FileLock], lock: FileLock, process: int) -> None:
+    held.discard(lock)
+    if process == os.getpid():
         with lock, suppress(OSError):
             disk.remove(lock.path)
 

@@ -7,10 +7,10 @@ pins no version.
 from __future__ import annotations
 
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 
 from olap._kernels.memory import Budget
-from olap.errors import OperationalError, ProgrammingError
+from olap.errors import ProgrammingError
 from olap.storage.backend import Backend
 from olap.storage.disk import Disk
 from olap.storage.folder import Folder
@@ -57,16 +57,11 @@ class Store:
             self._backend.shrink()
 
     def close(self) -> None:
-        """Results that are open keep their files. No transaction can commit any more."""
-        if self._closed:
-            return
-        try:
-            with suppress(OperationalError):  # the next writer to open the folder cleans it
-                self.clean()
-        finally:
+        """End all transactions, without their changes, and clean."""
+        if not self._closed:
             self._closed = True
-            self._backend.close()
             self.cache.clear()
+            self._backend.close()
 
     def require_open(self) -> None:
         if self._closed:

@@ -157,25 +157,44 @@ class Transaction:
 
     def commit(self) -> None:
         """Make the changes durable and visible. The transaction is over, also if this fails."""
+        self._commit(self._publish)
+
+    def commit_alone(self) -> None:
+        """Commit, or raise `MergeAbandoned` if any other transaction or result is open anywhere.
+
+        This is for a merge that combines rows, which would make their writers conflict. It gives
+        up its pins, so `files` must not be read afterwards.
+        """
+        self._commit(self._publish_alone)
+
+    def _publish(self, snapshot: Snapshot, workspace: Workspace) -> None:
+        workspace.pins.append(self._backend.publish(snapshot))
+
+    def _publish_alone(self, snapshot: Snapshot, workspace: Workspace) -> None:
+        workspace.pins.clear()
+        if not self._backend.publish_if_unpinned(snapshot):
+            raise MergeAbandoned("the merge was put off, because another transaction is open")
+
+    def _commit(self, publish: Callable[[Snapshot, Workspace], None]) -> None:
         try:
-            self._open_workspace()
+            workspace = self._open_workspace()
             if self._changes:
                 self._require_writable()
-                self._publish()
+                with self._backend.write_lock():
+                    publish(self._prepare(workspace), workspace)
         finally:
             self.rollback()
 
-    def _publish(self) -> None:
-        workspace = self._open_workspace()
-        with self._backend.write_lock():
-            newest, pin = self._backend.pin_newest()
-            workspace.pins.append(pin)
-            draft = self._rebased(newest, workspace)
-            for check in self._checks:
-                check(newest.entries, workspace)
-            snapshot, new = draft.seal(self._backend.sweep(newest) if newest.retired else ())
-            workspace.install([part for part in new if part.layout is not Layout.INLINE])
-            workspace.pins.append(self._backend.publish(snapshot))
+    def _prepare(self, workspace: Workspace) -> Snapshot:
+        """The next version, with its parts in place."""
+        newest, pin = self._backend.pin_newest()
+        workspace.pins.append(pin)
+        draft = self._rebased(newest, workspace)
+        for check in self._checks:
+            check(newest.entries, workspace)
+        snapshot, new = draft.seal(self._backend.sweep(newest) if newest.retired else ())
+        workspace.install([part for part in new if part.layout is not Layout.INLINE])
+        return snapshot
 
     def _rebased(self, newest: Snapshot, files: PartFiles) -> Draft:
         if newest.version == self._snapshot.version:

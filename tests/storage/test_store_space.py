@@ -121,6 +121,29 @@ def test_opening_removes_what_the_dead_left_and_spares_the_living(store, tmp_pat
     assert contents(store.begin()) == b"abcdliving"
 
 
+def test_closing_ends_the_transactions_that_are_still_referenced(store, tmp_path):
+    forgotten = store.begin()
+    insert(forgotten, b"x")
+    with committing(store) as transaction:
+        transaction.drop("t")
+    assert part_files(tmp_path) == [b"ab", b"cd", b"x"]
+    store.close()
+    assert part_files(tmp_path) == []
+
+
+def test_a_merge_that_is_put_off_leaves_nothing(store, tmp_path):
+    budget = Budget(1000)
+    in_memory = Store.in_memory(budget)
+    fill(in_memory, b"ab", b"cd")
+    for each in (store, in_memory):
+        reading, merging = each.begin(), each.begin()
+        merge_all(merging)
+        with pytest.raises(olap.OperationalError):
+            merging.commit_alone()
+        assert contents(reading) == b"abcd"
+    assert (part_files(tmp_path), budget.used) == ([b"ab", b"cd"], 4)
+
+
 def test_commits_leave_no_files_behind(store, tmp_path):
     before = len(list(tmp_path.rglob("*")))
     for _ in range(20):

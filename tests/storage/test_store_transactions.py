@@ -169,6 +169,25 @@ def test_a_merge_does_not_span_a_part_that_came_in_between(stores):
         loser.commit()
 
 
+def test_a_merge_commits_alone_only_when_nobody_else_has_a_snapshot(stores):
+    def merge_alone():
+        transaction = stores[0].begin()
+        merge_all(transaction)
+        transaction.commit_alone()
+
+    for store in stores:
+        other = store.begin()
+        for _ in ("the newest version", "an older one"):
+            with pytest.raises(MergeAbandoned, match="is open"):
+                merge_alone()
+            with committing(stores[1]) as transaction:
+                insert(transaction, b"x")
+        other.rollback()
+    merge_alone()
+    after = stores[1].begin()
+    assert (len(table(after).parts), contents(after)) == (1, b"abcdexxxx")
+
+
 def test_blocks_are_numbered_in_the_order_of_commits_and_never_twice(stores):
     with committing(stores[0]) as transaction:
         delete(transaction, b"de")
