@@ -1,1 +1,1 @@
-"""Benchmarks for asv. Each runs in a new process, which is how one can choose its instruction set."""
+"""Benchmarks for asv. Each runs in a new process, and so can choose its instruction set."""

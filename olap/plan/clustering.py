@@ -1,4 +1,4 @@
-"""What the physical planner may ask of a table that knows where in it the values of a column lie."""
+"""What the physical planner may ask of a table that knows where a column's values lie."""
 
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable

@@ -100,7 +100,7 @@ HUNGRY_QUERIES = [
     "SELECT count(DISTINCT i * 1000003) FROM range({}) t(i)",
     "SELECT count(*) FROM (SELECT i::VARCHAR FROM range({}) t(i) ORDER BY -i OFFSET 1)",
     "SELECT max(a.i + b.i) FROM range({0}) a(i) JOIN range({0}) b(i) USING (i)",
-    "WITH c AS (SELECT i, -i AS j FROM range({}) t(i)) SELECT (SELECT max(i) FROM c), max(j) FROM c",
+    "WITH c AS (SELECT i, -i j FROM range({}) t(i)) SELECT (SELECT max(i) FROM c), max(j) FROM c",
 ]
 
 

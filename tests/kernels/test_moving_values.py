@@ -35,7 +35,7 @@ ROWS = 50
 QUERIES = {
     "scan": "SELECT v FROM t",
     "sort": "SELECT v FROM (SELECT * FROM t ORDER BY v LIMIT 1000) ORDER BY id",
-    "filter": "SELECT v FROM (FROM t WHERE id % 2 = 0 UNION ALL FROM t WHERE id % 2 = 1) ORDER BY id",
+    "filter": "SELECT v FROM (FROM t WHERE id%2 = 0 UNION ALL FROM t WHERE id%2 = 1) ORDER BY id",
     "limit": "(SELECT v FROM t LIMIT 8) UNION ALL (SELECT v FROM t OFFSET 8)",
     "build side": "SELECT v FROM range(500) r(id) JOIN t USING (id) ORDER BY id",
     "probe side": "SELECT v FROM t LEFT JOIN range(5) r(id) USING (id) ORDER BY id",

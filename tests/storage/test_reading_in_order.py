@@ -29,7 +29,8 @@ def con():
     """Two parts that overlap, with deleted rows; and the same rows as a frame."""
     with olap.connect(config={"threads": 3}) as connection:
         connection.execute(
-            "CREATE TABLE t (k BIGINT, s VARCHAR, v BIGINT, tag VARCHAR) ENGINE = MergeTree ORDER BY k"
+            "CREATE TABLE t (k BIGINT, s VARCHAR, v BIGINT, tag VARCHAR)"
+            " ENGINE = MergeTree ORDER BY k"
         )
         for _ in range(2):
             connection.register("batch", batch()).execute("INSERT INTO t FROM batch")
