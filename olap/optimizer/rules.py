@@ -5,13 +5,14 @@ error, as when it removes an expression that nothing reads, but never adds one.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from olap.optimizer import (
     aggregates,
     booleans,
     comparisons,
     conditions,
+    indexes,
     inference,
     join_kinds,
     limits,
@@ -47,6 +48,7 @@ from olap.plan.nodes import (
     TopN,
     UnionAll,
 )
+from olap.plan.table import IndexKind
 from olap.plan.traversal import passing_through
 
 # Each walk over the expressions also folds constants, unless this name is switched off.
@@ -92,6 +94,12 @@ RULES: tuple[Rule, ...] = (
     NodeRule("top_n", (Limit,), limits.fuse_top_n),
     NodeRule("late_projection", (TopN,), limits.project_after_top_n),
     PlanRule("column_pruning", (Project,), prune_columns),
+    # Once the scans have all their filters, and before their sizes decide the order of joins.
+    NodeRule("partition_pruning", (Scan,), partial(indexes.narrow_scan, IndexKind.PARTITION)),
+    NodeRule("primary_key", (Scan,), partial(indexes.narrow_scan, IndexKind.PRIMARY_KEY)),
+    NodeRule("column_ranges", (Scan,), partial(indexes.narrow_scan, IndexKind.COLUMN_RANGES)),
+    NodeRule("skip_indexes", (Scan,), partial(indexes.narrow_scan, IndexKind.SKIP)),
+    NodeRule("metadata_aggregates", (Aggregate,), indexes.answer_from_metadata),
     PlanRule("join_order", (Join,), order_joins),
 )
 

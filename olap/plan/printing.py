@@ -41,6 +41,7 @@ from olap.plan.nodes import (
     Values,
     With,
 )
+from olap.plan.table import indexes_of
 from olap.plan.traversal import children
 from olap.types import Kind, Type
 
@@ -69,7 +70,7 @@ def _own_name(column: Column) -> str:
 
 
 def format_plan(plan: Plan) -> str:
-    """One line a node, with its children indented below it."""
+    """One line a node, with its children, or what a scan's indexes kept, indented below it."""
     names: dict[Column, str] = {}
     uses: Counter[str] = Counter()
 
@@ -86,6 +87,8 @@ def format_plan(plan: Plan) -> str:
 def _lines(plan: Plan, depth: int, name: Namer) -> list[str]:
     # Children first, so that a table's own columns get the plain names.
     below = [line for child in children(plan) for line in _lines(child, depth + 1, name)]
+    if isinstance(plan, Scan) and (indexes := indexes_of(plan.table)):
+        below = ["  " * (depth + 1) + note for note in indexes.notes]
     return ["  " * depth + format_node(plan, name), *below]
 
 

@@ -160,8 +160,12 @@ def _by_partition(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
 
     def may_hold(leaf: Among) -> Mask:
         column = schema.column(leaf.column)
-        low, high, nulls = zip(*(part.summary(column.id) for part in parts.values()), strict=True)
-        ranges = RankRanges(np.array(low, np.uint64), np.array(high, np.uint64), np.array(nulls))
+        wholes = [part.summary(column.id) for part in parts.values()]
+        ranges = RankRanges(
+            np.array([each.low for each in wholes], np.uint64),
+            np.array([each.high for each in wholes], np.uint64),
+            np.array([each.has_nulls for each in wholes], bool),
+        )
         found = ranges.may_hold(leaf.values, column.type)
         if column.id in schema.partition_by and not has_exact_ranks(column.type):
             for number, part in enumerate(parts.values()):

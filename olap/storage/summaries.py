@@ -20,7 +20,7 @@ from olap.types import Physical
 if TYPE_CHECKING:
     from olap.storage.table import MergeTreeTable
 
-_LOW, _HIGH = 0, 1  # places in a `Summary`, and in `key_ends`
+_LOW, _HIGH = 0, 1  # places in `key_ends`
 
 
 def count(table: MergeTreeTable, position: int | None) -> int | None:
@@ -72,12 +72,14 @@ def _extreme(
     if None in ends:
         return None
     value = value_of(pick(ends), column.type) if ends else None
-    # Ranks do not tell 0.0 from -0.0.
-    return None if column.type.is_float and value == 0 else Literal(value, column.type)
+    if column.type.is_float and (value == 0 or value != value):
+        return None  # ranks do not tell the sign of a zero or a NaN
+    return Literal(value, column.type)
 
 
 def _end_of(table: MergeTreeTable, part: Part, column: ColumnSchema, end: int) -> Ordinal | None:
-    rank = part.summary(column.id)[end]
+    summary = part.summary(column.id)
+    rank = summary.low if end == _LOW else summary.high
     if has_exact_ranks(column.type):
         return ordinal_of(ranked_value(rank, column.type), column.type)
     if column.type.physical is Physical.INT128 and 1 < rank < HIGHEST_RANK:
