@@ -32,6 +32,7 @@ _SHORT = 32 << 20  # about a million narrow rows
 _MEMORY_SHARE = 4  # a database in memory holds a merge's sources and its result at once
 _PAUSE_AFTER_FAILURE = 5.0  # seconds
 _EXPIRY_INTERVAL = 3600.0
+_EXPIRY_RETRY = 60.0
 
 _log = logging.getLogger("olap.merges")
 
@@ -93,11 +94,6 @@ class Maintenance:
                     rounds.rewrite_wasteful_parts(entry)
         self._store.checkpoint()
 
-    def wait(self) -> None:
-        """Return once the background has nothing left to do."""
-        while thread := self._thread:
-            thread.join()
-
     def close(self) -> None:
         """Give up a long merge, but do the short ones, so that scripts leave few parts behind."""
         self._stop()
@@ -151,9 +147,10 @@ class Maintenance:
     def _work_on(self, table_id: str) -> bool:
         rounds = self._unasked(self._require_running)
         if (table := self._table(table_id)) and self._may_expire(table):
-            self._next_expiry[table_id] = time.monotonic() + _EXPIRY_INTERVAL
+            self._next_expiry[table_id] = time.monotonic() + _EXPIRY_RETRY
             with suppress(MergeAbandoned, DataError):
                 rounds.drop_expired_parts(table_id)
+                self._next_expiry[table_id] = time.monotonic() + _EXPIRY_INTERVAL
         return self._merge_due(rounds, table_id, self._largest) > 0
 
     def _merge_due(self, rounds: Rounds, table_id: str, allowance: int) -> int:
@@ -197,8 +194,10 @@ class Maintenance:
 
     def _stop(self) -> None:
         with self._lock:
-            self._is_stopped = True
-        self.wait()
+            self._is_stopped, thread = True, self._thread
+        # The garbage collector may close a database from any thread, this one too.
+        if thread and thread is not threading.current_thread():
+            thread.join()
 
 
 _instances: weakref.WeakSet[Maintenance] = weakref.WeakSet()

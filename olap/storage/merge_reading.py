@@ -36,13 +36,21 @@ class Reader:
         """The live rows of some of the table's fields."""
         return self.answers(source, partial(_scan, places))
 
+    def at_once(self, sources: Sequence[PartEntry], places: Sequence[int]) -> pa.Table:
+        """For parts so small that a query for each would cost more than their rows."""
+        cache = self._own_cache()
+        opened = MergeTreeTable.open(
+            replace(self.table.entry, parts=tuple(sources)), self.table.files, cache
+        )
+        return self.run(_scan(places, opened.with_hidden()))
+
     def answers(self, source: PartEntry, ask: Ask) -> Iterator[pa.Table]:
         """The result of a query over each stretch of the part in turn."""
         start, width, part, decoded = 0, 1, None, 0
         while True:
             # The blocks go with the part that read them. Opening it anew costs its index.
             if part is None or decoded >= source.data.index_size:
-                cache = PartCache(Budget(self.budget.limit))  # a budget has room for one cache
+                cache = self._own_cache()
                 part, decoded = cache.open(source.data, self.table.files), 0
             granules = np.zeros(part.granule_count, bool)
             granules[start : start + width] = True
@@ -56,6 +64,9 @@ class Reader:
                 yield answer
             if start >= part.granule_count:
                 return
+
+    def _own_cache(self) -> PartCache:
+        return PartCache(Budget(self.budget.limit))  # a budget has room for one cache
 
 
 def _scan(places: Sequence[int], table: MergeTreeTable) -> Query:

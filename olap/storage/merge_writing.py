@@ -31,7 +31,7 @@ from olap.types import BIGINT
 # Only OPTIMIZE FINAL merges more rows. It then keeps no order, and so leaves no lineage.
 _MOST_TRACED = 1 << 26
 _STEP_GRANULES = 4  # the output moves so many at a time
-_STEP_ROWS = range(1 << 6, 1 << 16)
+_LEAST_STEP, _GREATEST_STEP = 1 << 6, 1 << 16  # rows
 
 
 class Algorithm(StrEnum):
@@ -54,7 +54,8 @@ class PartMerge:
         ids = [column.id for column in self._schema.columns]
         self._keys = [ids.index(id_) for id_ in dict.fromkeys(self._schema.order_by)]
         granule_rows = min(part.granule_rows for part in self._parts)
-        self._step = min(max(_STEP_GRANULES * granule_rows, _STEP_ROWS.start), _STEP_ROWS.stop)
+        self._is_tiny = sum(part.rows for part in self._parts) <= granule_rows
+        self._step = min(max(_STEP_GRANULES * granule_rows, _LEAST_STEP), _GREATEST_STEP)
         self._new_writer = partial(
             PartWriter, self._schema, staging, reader.budget, threads, self._row_bytes()
         )
@@ -77,7 +78,9 @@ class PartMerge:
         """The part, with its lineage."""
         writer, order = self._new_writer(), RowOrder()
         disjoint = self._disjoint_order()
-        if disjoint is not None:
+        if disjoint is not None and self._is_tiny:
+            writer.append(self._reader.at_once(disjoint, self._all))
+        elif disjoint is not None:
             for source in disjoint:
                 for table in self._reader.columns(source, self._all):
                     writer.append(table)

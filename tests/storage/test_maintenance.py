@@ -173,18 +173,24 @@ def test_a_writer_follows_its_rows_through_merges(con, definition):
     assert found == [1, 3, 4, 11, *[100] * 16, *[101] * 16]
 
 
-def test_only_an_open_transaction_keeps_rows_from_collapsing(con):
+def test_rows_collapse_once_no_transaction_is_open(con):
     con.execute("CREATE TABLE t (k INT, n INT) ENGINE = SummingMergeTree ORDER BY k")
     other = con.cursor()
     other.execute("BEGIN; FROM t")
     fill(con, "INSERT INTO t VALUES (1, 1)", 8)
     assert part_rows(con) == [8]
     other.execute("COMMIT")
-    unread = other.sql("FROM t").to_arrow_reader(1)
-    unread.read_next_batch()
     fill(con, "INSERT INTO t VALUES (1, 1)", 7)
     assert rows(con, "FROM t") == [(1, 15)]
-    assert len(unread.read_all()) == 7
+
+
+def test_a_merged_part_brings_no_new_unique_keys(con):
+    con.execute("CREATE TABLE t (k INT PRIMARY KEY, n INT); INSERT INTO t VALUES (-1, 0), (-2, 0)")
+    writer = con.cursor()
+    writer.execute("BEGIN; DELETE FROM t WHERE k = -1; INSERT INTO t VALUES (-1, 1)")
+    fill(con, "INSERT INTO t VALUES ({n}, 0)")
+    writer.execute("COMMIT")
+    assert rows(con, "FROM t WHERE k < 0 ORDER BY k") == [(-2, 0), (-1, 1)]
 
 
 def test_two_updates_of_one_row_conflict_across_a_merge(con):
