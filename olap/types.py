@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from olap.keywords import quoted
+
 MAX_DECIMAL_DIGITS = 38
 MAX_INT64_DECIMAL_DIGITS = 18
 
@@ -90,8 +92,10 @@ class Type(NamedTuple):
             case Kind.MAP:
                 key, value = self.element.fields
                 return f"MAP({key.type}, {value.type})"
+            case Kind.STRUCT if not any(name for name, _ in self.fields):
+                return f"TUPLE({', '.join(str(type_) for _, type_ in self.fields)})"
             case Kind.STRUCT:
-                fields = ", ".join(f"{_quoted(name)} {type_}" for name, type_ in self.fields)
+                fields = ", ".join(f"{quoted(name)} {type_}" for name, type_ in self.fields)
                 return f"STRUCT({fields})"
             case Kind.AGGREGATE_STATE:
                 return f"{self.kind}({', '.join([self.function, *map(str, self.arguments)])})"
@@ -147,10 +151,6 @@ def map_of(key: Type, value: Type) -> Type:
 def state_of(function: str, arguments: Iterable[Type]) -> Type:
     """`function` is spelt as it is declared; `functions.state_type` takes what a user wrote."""
     return Type(Kind.AGGREGATE_STATE, function=function, arguments=tuple(arguments))
-
-
-def _quoted(name: str) -> str:
-    return name if name.isidentifier() and name.isascii() else '"' + name.replace('"', '""') + '"'
 
 
 NULL = Type(Kind.NULL)

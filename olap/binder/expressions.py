@@ -47,7 +47,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
             case syntax.Between():
                 return _between(*bind_all((node.value, node.low, node.high), scope))
             case syntax.InList():
-                return functions.bind_in(bind(node.value, scope), bind_all(node.items, scope))
+                return _in_list(*bind_all((node.value, *node.items), scope))
             case syntax.Case():
                 return _case(node, scope)
             case syntax.Interval():
@@ -127,7 +127,23 @@ def _operator(node: syntax.Operator, scope: Scope) -> Expression:
     return functions.bind_call(_FUNCTION_NAMES.get(symbol, symbol), operands)
 
 
+def refuse_volatile(value: Expression, place: str) -> None:
+    """For a value that is about to be copied: each copy would draw its own random number."""
+    if functions.is_volatile(value):
+        raise NotSupportedError(
+            f"a volatile function in {place} is not supported. Compute it in a subquery"
+        )
+
+
+def _in_list(value: Expression, *items: Expression) -> Expression:
+    test = functions.bind_in(value, items)
+    if isinstance(test, Or):
+        refuse_volatile(value, "IN with items that are not constant")
+    return test
+
+
 def _between(value: Expression, low: Expression, high: Expression) -> Expression:
+    refuse_volatile(value, "BETWEEN")
     if (low.type == types.VARCHAR) != (high.type == types.VARCHAR) and value.type != types.VARCHAR:
         # A bound in quotes is read as the type of all three, not of the value alone.
         type_ = functions.common_type([e for e in (value, low, high) if e.type != types.VARCHAR])
@@ -140,6 +156,7 @@ def _case(node: syntax.Case, scope: Scope) -> Expression:
         whens = [bind_condition(when, scope) for when, _ in node.branches]
     else:
         subject = bind(node.subject, scope)
+        refuse_volatile(subject, "the subject of CASE")
         whens = [
             functions.bind_call("=", [subject, bind(when, scope)]) for when, _ in node.branches
         ]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from olap.binder import expressions, names, ordering, subqueries
 from olap.binder.namespace import Entry
 from olap.binder.scope import Clause, Scope, Subquery
+from olap.functions import is_volatile
 from olap.plan.expressions import Column, Expression, Literal, columns_in, map_operands
 from olap.plan.nodes import Aggregate, Mark, Plan
 from olap.plan.traversal import inputs_of, map_expressions, rewrite_upwards, walk_plan
@@ -19,7 +20,7 @@ def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list
         keys = [each.expression for each in outputs]
         if not scope.aggregates:
             return keys
-        return [key for key in keys if columns_in(key) and not names.holds_aggregate(key, scope)]
+        return [key for key in keys if _varies(key) and not names.holds_aggregate(key, scope)]
     if node.group_by is None:
         return [] if scope.aggregates or node.having is not None else None
     scope.clause = _GROUP_BY
@@ -35,6 +36,10 @@ def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list
         else:
             keys.append(output.expression)
     return keys
+
+
+def _varies(key: Expression) -> bool:
+    return bool(columns_in(key)) or is_volatile(key)
 
 
 def _same_item(key: syntax.Expression, node: syntax.Select, outputs: list[Entry]) -> Entry | None:
@@ -55,7 +60,7 @@ def aggregate(
     ungrouped = set(plan.columns)
     # Hashing an expression walks all of it, so only those that may be a key are looked up. A
     # constant is never replaced: it may be a literal that a function needs as such.
-    shapes = {(type(key), key.type) for key in groups if columns_in(key)}
+    shapes = {(type(key), key.type) for key in groups if _varies(key)}
 
     def over_groups(value: Expression) -> Expression:
         if isinstance(value, Literal):

@@ -4,6 +4,7 @@ In each scope from the inside out, a name is tried as a table's column, as a col
 after it, as an alias of the select list (also `alias.name`), and as a whole table.
 """
 
+from olap.binder import expressions
 from olap.binder.namespace import Entry, ambiguous_table, did_you_mean
 from olap.binder.scope import Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
@@ -64,11 +65,11 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
     column = namespace.find(parts[0])
     ungrouped = column and scope.groups is not None and column.expression not in scope.groups
     if alias and (column is None or ungrouped):
-        column = alias
+        column = _reused(alias, scope)
     if column and (len(parts) == 1 or column.expression.type.kind in (Kind.STRUCT, Kind.MAP)):
         return column, 1
     if len(parts) > 1 and parts[0].lower() == "alias" and (alias := _alias(parts[1], scope)):
-        return alias, 2
+        return _reused(alias, scope), 2
     if relations := namespace.relations_called(parts):
         if len(relations) > 1:
             raise ambiguous_table(parts[-1])
@@ -83,6 +84,13 @@ def _alias(name: str, scope: Scope) -> Entry | None:
     alias = scope.aliases.get(name.lower())
     if alias and not scope.clause.allows_aggregates and holds_aggregate(alias.expression, scope):
         return None
+    return alias
+
+
+def _reused(alias: Entry, scope: Scope) -> Entry:
+    # A key of the groups is computed once, however often it is named.
+    if scope.clause.name != "GROUP BY" and alias.expression not in (scope.groups or ()):
+        expressions.refuse_volatile(alias.expression, "an alias that is used again")
     return alias
 
 

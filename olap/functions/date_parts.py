@@ -155,6 +155,22 @@ def _multiples_of(unit: tuple[int, int, int]) -> Callable[[Expression], Expressi
     return partial(call, "*", Literal(unit, INTERVAL))
 
 
+def _year_and_month(moment: Expression) -> Expression:
+    return _append_digits(call("year", moment), call("month", moment))
+
+
+def _year_month_and_day(moment: Expression) -> Expression:
+    return _append_digits(_year_and_month(moment), call("day", moment))
+
+
+def _append_digits(number: Expression, last_two: Expression) -> Expression:
+    return call("+", call("*", number, Literal(100, BIGINT)), last_two)
+
+
+def _first_day_of(unit: str, moment: Expression) -> Expression:
+    return cast_to(call("date_trunc", Literal(unit, VARCHAR), moment), DATE)
+
+
 scalar(
     "date_part",
     aliases=["datepart"],
@@ -188,6 +204,37 @@ scalar(
     doc="The date with this year, month and day.",
     examples={"make_date(2024, 2, 29)": date(2024, 2, 29)},
 )
+scalar(
+    "toYYYYMM",
+    overloads=[Macro((each,), _year_and_month) for each in _MOMENTS],
+    doc="The year and the month as one number, a common key for `PARTITION BY`.",
+    examples={f"toYYYYMM({_SAMPLE})": 202412},
+)
+scalar(
+    "toYYYYMMDD",
+    overloads=[Macro((each,), _year_month_and_day) for each in _MOMENTS],
+    doc="The year, the month and the day as one number.",
+    examples={f"toYYYYMMDD({_SAMPLE})": 20241230},
+)
+scalar(
+    "toDate",
+    overloads=[Macro((each,), lambda value: cast_to(value, DATE)) for each in (*_MOMENTS, VARCHAR)],
+    doc="The value as a DATE.",
+    examples={f"toDate({_SAMPLE})": date(2024, 12, 30), "toDate('2024-02-29')": date(2024, 2, 29)},
+)
+
+for name, unit, start in [
+    ("toStartOfYear", "year", date(2024, 1, 1)),
+    ("toStartOfQuarter", "quarter", date(2024, 10, 1)),
+    ("toStartOfMonth", "month", date(2024, 12, 1)),
+    ("toMonday", "week", date(2024, 12, 30)),
+]:
+    scalar(
+        name,
+        overloads=[Macro((each,), partial(_first_day_of, unit)) for each in _MOMENTS],
+        doc=f"The DATE on which the {unit} begins.",
+        examples={f"{name}({_SAMPLE})": start},
+    )
 
 for part in _PARTS:
     scalar(

@@ -7,12 +7,13 @@ from olap._kernels.functions import nested as kernels
 from olap.errors import DataError, Error, ProgrammingError
 from olap.functions.casts import key_step
 from olap.functions.coercion import common_type
+from olap.functions.comparison import bind_in
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import call, suggestion
 from olap.functions.values import constant, int64s, show
-from olap.plan.expressions import Call, Expression, Literal
-from olap.types import BIGINT, NULL, VARCHAR, Kind, list_of, map_of, struct_of
+from olap.plan.expressions import Call, Column, Expression, Literal
+from olap.types import BIGINT, BOOLEAN, NULL, VARCHAR, Kind, list_of, map_of, struct_of
 
 scalar = Topic("Lists, structs and maps")
 
@@ -105,6 +106,21 @@ def _look_up(bound: Call) -> Implementation:
     return Native(kernels.look_up, arguments, key_step(), makes_nulls=True, costly=True)
 
 
+def _search_type(items: Expression, value: Expression) -> Signature:
+    met = common_type([Column("element", items.type.element), value])
+    return Signature([list_of(met), met], BOOLEAN)
+
+
+def _search(bound: Call) -> Implementation:
+    items, value = bound.arguments
+    if isinstance(items, Literal):
+        known = [Literal(each, value.type) for each in items.value if each is not None]
+        if known:
+            return bind_in(value, known)
+    arguments = (items, call("order_key", value))
+    return Native(kernels.has_element, arguments, key_step(), costly=True)
+
+
 def _character(text: Expression, position: Expression) -> Expression:
     return call("substring", text, position, Literal(1, BIGINT))
 
@@ -144,6 +160,13 @@ scalar(
     nulls=Nulls.NEVER,
     doc="Lists end to end, leaving out those that are NULL.",
     examples={"list_concat([1], NULL, [2, 3])": [1, 2, 3]},
+)
+scalar(
+    "list_contains",
+    aliases=["list_has", "array_contains", "array_has"],
+    overloads=[Overload((Kind.LIST, ANY), _search_type, _search)],
+    doc="Whether the list has the value, also written `value IN list`. NULL elements are ignored.",
+    examples={"list_contains([1, NULL], 2)": False, "2 IN [1, 2]": True},
 )
 scalar(
     "struct_pack",

@@ -1,10 +1,11 @@
 """Rounding and the elementary functions."""
 
 import math
+import os
 from collections.abc import Callable
 from decimal import Decimal
 
-from olap._kernels.functions import maths
+from olap._kernels.functions import maths, randomness
 from olap.errors import NotSupportedError
 from olap.functions.arithmetic import FLOATS, INTEGERS, overflow
 from olap.functions.coercion import cast_to
@@ -159,6 +160,14 @@ scalar(
     overloads=[Macro((), lambda: Literal(math.pi, DOUBLE))],
     doc="The ratio of a circle's circumference to its diameter.",
     examples={"pi()": math.pi},
+)
+scalar(
+    "random",
+    # A seed for each query, so that forked processes do not draw the same numbers.
+    overloads=[Overload((), DOUBLE, lambda _: Native(randomness.fraction, (), os.urandom(8)))],
+    volatile=True,
+    doc="A number from 0 up to but not including 1, drawn anew for each row.",
+    examples={"floor(random())": 0.0},
 )
 
 for name, doc, example, answer in [

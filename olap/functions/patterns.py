@@ -5,16 +5,17 @@ finds with vector instructions. Any other pattern is interpreted for each row.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from olap._kernels.functions import patterns as kernels
 from olap._kernels.scalar import Kernel
 from olap.functions.implementation import Implementation, Native
-from olap.functions.registry import Macro, Overload, Topic
+from olap.functions.registry import ANY, Macro, Overload, Topic
 from olap.functions.resolution import call
 from olap.functions.text import costly, recase
 from olap.functions.values import constant, failure, int64s
 from olap.plan.expressions import Call, Expression, Literal
-from olap.types import BOOLEAN, VARCHAR
+from olap.types import BOOLEAN, VARCHAR, Kind
 
 scalar = Topic("Patterns")
 
@@ -113,8 +114,11 @@ scalar(
 )
 scalar(
     "contains",
-    overloads=_search(kernels.contains, lambda needle: ["", needle, ""]),
-    doc="Whether the second string occurs in the first.",
+    overloads=[
+        *_search(kernels.contains, lambda needle: ["", needle, ""]),
+        Macro((Kind.LIST, ANY), partial(call, "list_contains")),
+    ],
+    doc="Whether the second string occurs in the first, or the value in the list.",
     examples={"contains('granule', 'anu')": True},
 )
 scalar(

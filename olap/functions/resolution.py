@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from olap import types
 from olap.errors import Error, InternalError, NotSupportedError, ProgrammingError
+from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.coercion import Operand, cast_to, implicit_cost, operand
 from olap.functions.registry import (
     FUNCTIONS,
@@ -68,7 +69,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _resolve(
     name: str, operands: tuple[Operand, ...]
 ) -> tuple[Overload | Macro, tuple[Parameter, ...]]:
-    overloads = FUNCTIONS[name].overloads
+    overloads = FUNCTIONS[name.lower()].overloads
     priced = []
     for overload in overloads:
         parameters = parameters_for(overload, len(operands))
@@ -118,6 +119,5 @@ def _candidates(
 def _unknown_function(name: str) -> Error:
     if name.lower() in UNSUPPORTED:
         return NotSupportedError(f'the function "{name}" is not supported')
-    aggregates = ("avg", "count", "max", "min", "sum")
-    hint = suggestion(name, [*FUNCTIONS, *aggregates])
+    hint = suggestion(name, [*FUNCTIONS, *AGGREGATES])
     return ProgrammingError(f'there is no function "{name}"{hint}')

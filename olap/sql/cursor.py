@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TypeVar
 
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.sql.keywords import NOT_NAMES
+from olap.keywords import NOT_NAMES
 from olap.sql.lexer import Token, TokenKind, tokenize
 from olap.sql.syntax import Name, Span
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from olap.errors import ProgrammingError
+from olap.keywords import INTERVAL_UNITS
 from olap.sql import operators, sources
 from olap.sql.cursor import Cursor
-from olap.sql.keywords import INTERVAL_UNITS
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
     Call,

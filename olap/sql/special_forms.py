@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from olap.keywords import INTERVAL_UNITS, SINGULAR_UNITS
 from olap.sql import operators, queries, terms
 from olap.sql.cursor import Cursor
-from olap.sql.keywords import INTERVAL_UNITS, SINGULAR_UNITS
 from olap.sql.lexer import Token, TokenKind
 from olap.sql.syntax import (
     Call,

@@ -1,8 +1,8 @@
 """Parse the terms of an expression: literals, names, calls, and whatever is in brackets."""
 
+from olap.keywords import FUNCTION_NAMES, RESERVED
 from olap.sql import operators, queries, special_forms
 from olap.sql.cursor import Cursor
-from olap.sql.keywords import FUNCTION_NAMES, RESERVED
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
     Call,

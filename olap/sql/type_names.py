@@ -1,7 +1,7 @@
 """Parse the name of a type. Whether there is such a type is for the binder to say."""
 
+from olap.keywords import INTERVAL_UNITS, RESERVED
 from olap.sql.cursor import Cursor
-from olap.sql.keywords import INTERVAL_UNITS, RESERVED
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import TypeName
 

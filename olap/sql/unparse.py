@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from olap.keywords import quoted
 from olap.sql import syntax
-from olap.sql.keywords import NOT_NAMES, UNRESERVED
 
 _PREFIX_SYMBOLS = frozenset("-+~@")
 _FRACTIONAL_UNITS = frozenset(["seconds", "milliseconds"])
@@ -46,14 +46,14 @@ def unparse(node: syntax.Expression) -> str:
         case syntax.Star():
             return _star(node)
         case syntax.NamedArgument():
-            return f"{_quoted(node.name)} := {unparse(node.value)}"
+            return f"{quoted(node.name)} := {unparse(node.value)}"
         case syntax.Subscript():
             return f"{unparse(node.value)}[{unparse(node.index)}]"
         case syntax.Slice():
             ends = ["" if end is None else unparse(end) for end in (node.first, node.last)]
             return f"{unparse(node.value)}[{':'.join(ends)}]"
         case syntax.FieldAccess():
-            return f"({unparse(node.value)}).{_quoted(node.name)}"
+            return f"({unparse(node.value)}).{quoted(node.name)}"
         case syntax.Subquery():
             return f"({_query(node.query)})"
         case syntax.Exists():
@@ -62,19 +62,12 @@ def unparse(node: syntax.Expression) -> str:
             return f"({unparse(node.value)} {_symbol(node.symbol)} ANY({_query(node.query)}))"
 
 
-def _quoted(name: str) -> str:
-    key = name.upper()
-    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in UNRESERVED:
-        return name
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _dotted(parts: Iterable[str]) -> str:
-    return ".".join(map(_quoted, parts))
+    return ".".join(map(quoted, parts))
 
 
 def _names(names: tuple[str, ...]) -> str:
-    return f"({', '.join(map(_quoted, names))})" if names else ""
+    return f"({', '.join(map(quoted, names))})" if names else ""
 
 
 def _list(nodes: Iterable[syntax.Expression]) -> str:
@@ -142,7 +135,7 @@ def _type(node: syntax.TypeName) -> str:
         digits = node.modifiers[0]
         return _TIMESTAMP_BY_DIGITS[digits] if digits <= 6 else "TIMESTAMP_NS"
     details = [str(modifier) for modifier in node.modifiers]
-    details += [f"{_quoted(name)} {_type(t)}" if name else _type(t) for name, t in node.members]
+    details += [f"{quoted(name)} {_type(t)}" if name else _type(t) for name, t in node.members]
     return f"{node.name}({', '.join(details)})" if details else node.name
 
 
@@ -150,7 +143,7 @@ def _star(node: syntax.Star) -> str:
     changes = {
         "EXCLUDE": [unparse(name) for name in node.exclude],
         "REPLACE": [f"{unparse(value)} AS {unparse(name)}" for name, value in node.replace],
-        "RENAME": [f"{unparse(old)} AS {_quoted(new)}" for old, new in node.rename],
+        "RENAME": [f"{unparse(old)} AS {quoted(new)}" for old, new in node.rename],
     }
     text = f"{_dotted(node.qualifier)}.*" if node.qualifier else "*"
     return text + "".join(f" {word} ({', '.join(each)})" for word, each in changes.items() if each)
@@ -158,7 +151,7 @@ def _star(node: syntax.Star) -> str:
 
 def _query(node: syntax.Query) -> str:
     tables = [
-        f"{_quoted(table.name)}{_names(table.column_names)} AS ({_query(table.query)})"
+        f"{quoted(table.name)}{_names(table.column_names)} AS ({_query(table.query)})"
         for table in node.common_tables
     ]
     text = f"WITH {', '.join(tables)} " if tables else ""
@@ -192,7 +185,7 @@ def _select(node: syntax.Select) -> str:
     if node.distinct_on:
         text += f"DISTINCT ON ({_list(node.distinct_on)}) "
     items = [
-        unparse(item.expression) + ("" if item.alias is None else f" AS {_quoted(item.alias)}")
+        unparse(item.expression) + ("" if item.alias is None else f" AS {quoted(item.alias)}")
         for item in node.items
     ]
     text += ", ".join(items)
@@ -209,11 +202,11 @@ def _source(node: syntax.Source) -> str:
         case syntax.NamedTable():
             return _dotted(node.parts) + " FINAL" * node.final
         case syntax.TableFunction():
-            return f"{_quoted(node.name)}({_list(node.arguments)})"
+            return f"{quoted(node.name)}({_list(node.arguments)})"
         case syntax.DerivedTable():
             return f"({_query(node.query)})"
         case syntax.Aliased():
-            return f"{_source(node.source)} AS {_quoted(node.name)}{_names(node.column_names)}"
+            return f"{_source(node.source)} AS {quoted(node.name)}{_names(node.column_names)}"
     left, right = _source(node.left), _source(node.right)
     if node.natural:
         return f"({left} NATURAL {node.type} JOIN {right})"

@@ -7,12 +7,12 @@ from olap.binder.catalog import Environment
 from olap.binder.writes import bind_row_expression
 from olap.errors import InternalError, NotSupportedError
 from olap.execution import fold
+from olap.keywords import quoted
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql.cursor import Cursor
-from olap.sql.keywords import NOT_NAMES, UNRESERVED
 from olap.sql.lexer import tokenize
 from olap.sql.operators import parse_expression
 from olap.sql.queries import parse_query
@@ -71,14 +71,6 @@ def with_column_renamed(sql: Sql, name: str, new_name: str) -> Sql:
         end = start + next(tokenize(text[start:])).end
         text = text[:start] + quoted(new_name) + text[end:]
     return sql._replace(text=text)
-
-
-def quoted(name: str) -> str:
-    """A name as SQL text that can mean nothing else."""
-    key = name.upper()
-    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in UNRESERVED:
-        return name
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _mentions(sql: Sql, name: str) -> set[int]:

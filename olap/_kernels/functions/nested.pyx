@@ -1,6 +1,6 @@
 """Make lists, structs and maps, and take values out of them.
 
-The parameter of a kernel on maps is a `step` that turns keys of any type into their order keys.
+The parameter of a kernel that compares keys or elements is a `step` that makes their order keys.
 """
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t
@@ -246,10 +246,30 @@ cdef int64_t look_up_keys(Call* call) except -1 nogil:
     return finish_picks(&picks, &pairs[1], call)
 
 
+cdef int64_t find_elements(Call* call) except -1 nogil:
+    """Whether each list has the element whose order key is the second argument."""
+    cdef Vector lists, order_keys
+    compact(&lists, call.arguments, call.out.valid, call.count, call.heap)
+    cdef const Step* key_step = <const Step*>call.parameters
+    strings_by_step(key_step, &order_keys, lists.children, lists.element_count, call)
+    cdef const String* keys = <const String*>order_keys.data
+    cdef uint8_t* out = <uint8_t*>memset(call.out.data, 0, call.count)
+    cdef ListEntry entry
+    cdef size_t row, index
+    for row in range(call.count):
+        entry = (<const ListEntry*>lists.data)[row]
+        for index in range(entry.offset, entry.offset + entry.length):
+            if is_valid(&order_keys, index) and strings_equal(&keys[index], &strings(call, 1)[row]):
+                out[row] = True
+                break
+    return 0
+
+
 pack_list = kernel(pack_lists)
 concat_lists = kernel(concatenate_lists)
 list_length = kernel(measure_lists)
 element = kernel(extract_elements)
+has_element = kernel(find_elements)
 pack_struct = kernel(pack_structs)
 field = kernel(extract_fields)
 pack_map = kernel(pack_maps)

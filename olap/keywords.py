@@ -70,3 +70,11 @@ _PLURAL_UNITS = {"CENTURY": "centuries", "MILLENNIUM": "millennia"} | {
 # Each spelling of a unit of time, and its plural in lower case.
 INTERVAL_UNITS = _PLURAL_UNITS | {plural.upper(): plural for plural in _PLURAL_UNITS.values()}
 SINGULAR_UNITS = {plural: singular for singular, plural in _PLURAL_UNITS.items()}
+
+
+def quoted(name: str) -> str:
+    """A name as SQL text that can mean nothing else."""
+    key = name.upper()
+    if name.isidentifier() and name.isascii() and key not in NOT_NAMES and key not in UNRESERVED:
+        return name
+    return '"' + name.replace('"', '""') + '"'
