@@ -16,7 +16,25 @@ _CHANGING = ("make_folder", "create", "append", "sync", "rename", "remove", "com
 _OTHER = ("names", "read", "open_lock", "create_lock", "connect")
 
 
-class SteppedDisk(Disk):
+class HastyDisk(Disk):
+    """The real power stays on during a test, so it need not wait for the drive."""
+
+    def sync(self, path: str) -> None:
+        os.stat(path)
+
+    def connect(self, path: str) -> sqlite3.Connection:
+        connection = super().connect(path)
+        connection.set_authorizer(_skip_syncs)
+        connection.execute("PRAGMA synchronous = OFF")
+        return connection
+
+
+def _skip_syncs(action: int, name: str | None, value: str | None, *_: object) -> int:
+    is_sync = action == sqlite3.SQLITE_PRAGMA and name == "synchronous" and value != "OFF"
+    return sqlite3.SQLITE_IGNORE if is_sync else sqlite3.SQLITE_OK
+
+
+class SteppedDisk(HastyDisk):
     """Sends every call through `step`."""
 
     def __init__(self) -> None:
@@ -28,6 +46,10 @@ class SteppedDisk(Disk):
 
     def step(self, name: str, call: Callable, *arguments: object) -> object:
         raise NotImplementedError
+
+
+class _CatalogFailure(sqlite3.OperationalError):
+    sqlite_errorcode = sqlite3.SQLITE_IOERR
 
 
 class FailingDisk(SteppedDisk):
@@ -43,30 +65,16 @@ class FailingDisk(SteppedDisk):
 
     def step(self, name, call, *arguments):
         if name == "commit":
-            if self._is_due() or (call(*arguments) or self._is_due()):
-                error = sqlite3.OperationalError("disk I/O error")
-                error.sqlite_errorcode = sqlite3.SQLITE_IOERR
-                raise error
-            return None
+            if not self._is_due():
+                call(*arguments)
+                if not self._is_due():
+                    return None
+            raise _CatalogFailure("disk I/O error")
         if self._is_due():
             if name == "append":
                 call(arguments[0], arguments[1][: len(arguments[1]) // 2])
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return call(*arguments)
-
-    def sync(self, path: str) -> None:
-        """The power stays on in these runs, so they need not wait for the drive."""
-
-    def connect(self, path: str) -> sqlite3.Connection:
-        connection = super().connect(path)
-        connection.set_authorizer(_skip_syncs)
-        connection.execute("PRAGMA synchronous = OFF")
-        return connection
-
-
-def _skip_syncs(action: int, name: str | None, value: str | None, *_: object) -> int:
-    is_sync = action == sqlite3.SQLITE_PRAGMA and name == "synchronous" and value != "OFF"
-    return sqlite3.SQLITE_IGNORE if is_sync else sqlite3.SQLITE_OK
 
 
 class CrashingDisk(SteppedDisk):

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from faulty_disks import HastyDisk
 from pyroaring import BitMap
 
 from olap import types
 from olap._kernels.memory import Budget
 from olap.storage.changes import deleted_rows
+from olap.storage.folder import Folder
 from olap.storage.part_files import PartFiles
 from olap.storage.schema import ColumnSchema, Layout, PartData, TableEntry, TableSchema
 from olap.storage.store import Store
@@ -19,7 +21,7 @@ SCHEMA = TableSchema((ColumnSchema(0, "x", types.UTINYINT),), next_id=1)
 
 
 def open_writer(folder: Path) -> Store:
-    return Store.open(folder, False, Budget(1 << 30))
+    return Store(Folder.for_writing(HastyDisk(), str(folder)), Budget(1 << 30), read_only=False)
 
 
 def open_reader(folder: Path) -> Store:

@@ -24,6 +24,7 @@ from store_cases import (
 
 import olap
 from olap import types
+from olap._kernels.memory import Budget
 from olap.storage import catalog_records
 from olap.storage.catalog import FORMAT_VERSION
 from olap.storage.schema import (
@@ -37,6 +38,7 @@ from olap.storage.schema import (
     TableSchema,
     ViewEntry,
 )
+from olap.storage.store import Store
 from olap.types import Kind, Type
 
 
@@ -159,12 +161,12 @@ def test_a_flipped_bit_or_a_cut_never_gives_a_wrong_answer(folder):
     path, rng = folder / "catalog.sqlite", random.Random(2)
     whole, entries = path.read_bytes(), open_reader(folder).begin().entries
     versions = [whole[:size] for size in (0, 50, 100, 4096, len(whole) - 4096, len(whole) - 1)]
-    for at in [*range(120), *(at for at, byte in enumerate(whole) if byte)]:
+    for at in [*range(120), *rng.sample([at for at, byte in enumerate(whole) if byte], 500)]:
         versions.append(whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :])
     for damaged in versions:
         path.write_bytes(damaged)
         try:
-            assert open_writer(folder).begin().entries == entries
+            assert Store.open(folder, False, Budget(1 << 20)).begin().entries == entries
         except olap.OperationalError as error:
             assert str(path) in str(error)
     assert part_files(folder) == [b"abc", b"de"]

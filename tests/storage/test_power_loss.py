@@ -4,10 +4,11 @@ import itertools
 import shutil
 
 import pytest
-from faulty_disks import CrashingDisk, FailingDisk, restore
+from faulty_disks import CrashingDisk, FailingDisk, HastyDisk, restore
 
 import olap
 from olap.storage import store
+from olap.storage.disk import Disk
 
 NOISE = "i, i * i * 2654435761 % 4294967291"  # does not compress, so 5,000 rows are not inline
 
@@ -40,6 +41,11 @@ STEPS = [
 STATES = [{}, *(state for _, state in STEPS)]
 
 
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_drive(monkeypatch):
+    monkeypatch.setattr(store, "Disk", HastyDisk)
+
+
 def tables(con):
     names = [name for (name,) in con.execute("SELECT name FROM system.tables").fetchall()]
     return {name: con.execute(f"FROM {name} ORDER BY i").fetchall() for name in names}
@@ -54,6 +60,21 @@ def recovered(folder):
         ).fetchall()
     assert (len([*folder.glob("parts/*")]), [*folder.glob("staging/*")]) == (parts, [])
     return found
+
+
+def test_sqlite_syncs_its_commit_as_the_tests_below_assume(tmp_path, monkeypatch):
+    settings = set()
+
+    class Watching(Disk):
+        def commit(self, catalog):
+            query = "SELECT * FROM pragma_synchronous, pragma_journal_mode"
+            settings.update(catalog.execute(query))
+            super().commit(catalog)
+
+    monkeypatch.setattr(store, "Disk", Watching)
+    with olap.connect(tmp_path) as con:
+        con.execute("CREATE TABLE t (i INTEGER)")
+    assert settings == {(3, "delete")}  # 3 is EXTRA, which syncs the folder too
 
 
 def test_a_crash_after_any_step(tmp_path, monkeypatch):
