@@ -214,9 +214,7 @@ class _Table:
             return "one state"
         if (words, strings) == (1, 0):
             return "a direct array, or a hash table if the keys spread"
-        return f"a hash table of {8 * words}-byte keys" + (
-            f" and {strings} text" if strings else ""
-        )
+        return f"a hash table (key words: {words}, strings: {strings})"
 
 
 def _key_values(groups: Mapping[Column, Expression]) -> dict[Column, AggregateCall]:

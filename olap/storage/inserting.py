@@ -5,8 +5,8 @@ part to the next. Only a bounded share of the memory limit is held, however long
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from threading import Thread
+from contextlib import closing
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Scan, Sort
 from olap.storage.part_files import Staging
 from olap.storage.part_writer import PartWriter
 from olap.storage.schema import PartData, TableSchema
+from olap.threads import submit
 from olap.types import Field, Type
 
 Run: TypeAlias = Callable[[Query], Generator[pa.RecordBatch, None, None]]
@@ -120,24 +121,15 @@ def _emptied(held: list[pa.RecordBatch]) -> pa.Table:
 
 
 def _reordered(table: pa.Table, order: pa.Array, threads: int) -> pa.Table:
-    """On plain threads, as an executor takes no work once the main thread has ended."""
-    waiting = list(enumerate(table.columns))
-    taken: dict[int, pa.ChunkedArray] = {}
+    def take(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+        return [column.take(order) for column in columns]
 
-    def take_columns() -> None:
-        # Whatever a thread fails at, the caller does again below, and so gets the error.
-        with suppress(IndexError, MemoryError, pa.ArrowException):
-            while True:
-                place, column = waiting.pop()
-                taken[place] = column.take(order)
-
-    count = min(threads, table.num_columns) if table.num_rows >= _PARALLEL_ROWS else 0
-    workers = [Thread(target=take_columns, name="olap sorter") for _ in range(count)]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    columns = [taken.get(place) or each.take(order) for place, each in enumerate(table.columns)]
+    columns = table.columns
+    if table.num_rows < _PARALLEL_ROWS:
+        return pa.Table.from_arrays(take(columns), schema=table.schema)
+    shares = [submit(partial(take, columns[start::threads])) for start in range(threads)]
+    for start, share in enumerate(shares):
+        columns[start::threads] = share.result()
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
