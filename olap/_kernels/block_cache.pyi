@@ -6,7 +6,8 @@ from olap._kernels.memory import Budget
 class BlockCache:
     @property
     def size(self) -> int: ...
-    def __init__(self, budget: Budget) -> None: ...
+
+def cache_of(budget: Budget) -> BlockCache: ...
 
 @final
 class ColumnBlocks:

@@ -77,8 +77,13 @@ cdef class BlockCache:
         budget.cache, budget.reclaim = <void*>self, reclaim
 
     def __dealloc__(self):
-        if self.budget is not None and self.budget.cache == <void*>self:
+        if self.budget is not None:
             self.budget.reclaim = NULL
+
+
+def cache_of(Budget budget not None):
+    """The budget's one cache, made if it has none."""
+    return BlockCache(budget) if budget.reclaim == NULL else <BlockCache>budget.cache
 
 
 @cython.final

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from olap._kernels.block_cache import BlockCache, ColumnBlocks
+from olap._kernels.block_cache import BlockCache, ColumnBlocks, cache_of
 from olap._kernels.memory import Budget
 from olap.errors import DataError
 from olap.storage.blocks import checksum, decompress
@@ -114,7 +114,7 @@ class PartCache:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self._blocks = BlockCache(budget)
+        self._blocks = cache_of(budget)
         self._parts: WeakKeyDictionary[PartData, Part] = WeakKeyDictionary()
 
     def open(self, data: PartData, files: PartFiles) -> Part:

@@ -43,7 +43,17 @@ def golden_queries() -> list[Query]:
     return [bound(sql, {}) for sql in re.findall(r"^plan\n(.*?)\n----", text, re.M | re.S)]
 
 
-@pytest.mark.parametrize("name", RULE_NAMES)
+# The golden plans have no stored table. tests/storage/test_index_reading.py checks these rules.
+INDEX_RULES = {
+    "partition_pruning",
+    "primary_key",
+    "column_ranges",
+    "skip_indexes",
+    "metadata_aggregates",
+}
+
+
+@pytest.mark.parametrize("name", [name for name in RULE_NAMES if name not in INDEX_RULES])
 def test_switching_a_rule_off_changes_a_golden_plan(golden_queries: list[Query], name: str) -> None:
     def text(query: Query, *disabled: str) -> str:
         return format_plan(optimize(query, fold, frozenset(disabled)).plan)
