@@ -50,7 +50,7 @@ cdef class PartInput:
             self.blocks.push_back(NULL if column is None else <void*><ColumnBlocks?>column)
 
 
-# A granule to read. The same fields, in the same order, as `olap.storage.visits.VISIT`.
+# A granule to read. The same fields, in the same order, as `olap.storage.parts.visits.VISIT`.
 cdef packed struct Visit:
     uint32_t part
     uint32_t granule

@@ -14,7 +14,7 @@ from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql.parser import parse
-from olap.storage.final import final_plan
+from olap.storage.merges.final import final_plan
 from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
 

@@ -22,7 +22,7 @@ from olap.statements.stored_sql import parse_stored_query
 from olap.statements.stores import PERMANENT_SCHEMAS, Changes, split_name
 from olap.storage.schema import Sql, TableEntry
 from olap.storage.table import MergeTreeTable
-from olap.storage.transaction import Transaction
+from olap.storage.transactions.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from olap.execution import Budget, release_memory
 from olap.settings import Settings
 from olap.statements.configuration import default_settings, with_default, with_value
 from olap.statements.stores import MaintainedStore
-from olap.storage.store import Store
+from olap.storage.transactions.store import Store
 
 
 class _Current:

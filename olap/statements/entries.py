@@ -6,7 +6,7 @@ from olap.binder.catalog import View
 from olap.errors import InternalError
 from olap.statements.hidden_columns import hidden_expression
 from olap.statements.stored_sql import parse_stored_query
-from olap.storage.part import PartCache
+from olap.storage.parts.reader import PartCache
 from olap.storage.schema import (
     ColumnSchema,
     Entry,
@@ -16,7 +16,7 @@ from olap.storage.schema import (
     ViewEntry,
 )
 from olap.storage.table import MergeTreeTable
-from olap.storage.transaction import Transaction
+from olap.storage.transactions.transaction import Transaction
 
 INNER_PREFIX = ".inner."  # of the name of a table that a materialized view owns
 

@@ -19,11 +19,11 @@ from olap.errors import DataError, ProgrammingError
 from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.merge_rounds import LARGE, LARGEST_MERGE, SMALL, Lane, Rounds, due_merges
-from olap.storage.merge_selector import CROWDED
-from olap.storage.merger import partitions_of
+from olap.storage.merges.merger import partitions_of
+from olap.storage.merges.selector import CROWDED
 from olap.storage.schema import TableEntry
-from olap.storage.store import Store
-from olap.storage.transaction import MergeAbandoned, Transaction
+from olap.storage.transactions.store import Store
+from olap.storage.transactions.transaction import MergeAbandoned, Transaction
 
 # What a caller may be kept waiting for, in the bytes of `sizes_of`.
 _AFTER_COMMIT = 2 << 20

@@ -21,10 +21,10 @@ from olap.statements.entries import INNER_PREFIX, listed_names, table_behind
 from olap.statements.stored_sql import parse_stored_query
 from olap.statements.stores import PERMANENT_SCHEMAS, split_name
 from olap.statements.writing import insert_by_name
-from olap.storage.part_files import PartFiles
+from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, MaterializedViewEntry, Sql, TableEntry, ViewEntry
 from olap.storage.table import MergeTreeTable
-from olap.storage.transaction import Conflict
+from olap.storage.transactions.transaction import Conflict
 
 _LONGEST_CHAIN = 64  # each view's insert runs inside that of the one before
 

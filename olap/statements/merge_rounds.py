@@ -21,13 +21,13 @@ from olap.settings import Settings
 from olap.statements.depth import with_room
 from olap.statements.entries import open_table
 from olap.statements.stored_sql import bind_over
-from olap.storage.merge_expiry import Expiry
-from olap.storage.merge_reading import Reader
-from olap.storage.merge_selector import select_all, select_merge, small_tail
-from olap.storage.merger import Means, Merger, partitions_of, sizes_of
+from olap.storage.merges.expiry import Expiry
+from olap.storage.merges.merger import Means, Merger, partitions_of, sizes_of
+from olap.storage.merges.reading import Reader
+from olap.storage.merges.selector import select_all, select_merge, small_tail
 from olap.storage.schema import PartEntry, TableEntry
-from olap.storage.store import Store
-from olap.storage.transaction import MergeAbandoned, Transaction
+from olap.storage.transactions.store import Store
+from olap.storage.transactions.transaction import MergeAbandoned, Transaction
 
 LARGEST_MERGE = 1 << 30  # in the bytes of `sizes_of`; only OPTIMIZE FINAL goes past it
 

@@ -6,7 +6,7 @@ from olap.errors import ProgrammingError
 from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.maintenance import Maintenance
-from olap.storage.store import Store
+from olap.storage.transactions.store import Store
 
 # What may stand before the name of a table or view, in lower case.
 PERMANENT_SCHEMAS = frozenset([(), ("main",), ("memory",), ("memory", "main")])

@@ -15,9 +15,9 @@ from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of, bitmap_of, strings_of
 from olap.formats.frame import Frame
 from olap.plan.table import Table
-from olap.storage.part import Part, PartCache
+from olap.storage.parts.reader import Part, PartCache
 from olap.storage.schema import MaterializedViewEntry, PartEntry, TableEntry, TableSchema
-from olap.storage.transaction import Transaction
+from olap.storage.transactions.transaction import Transaction
 from olap.types import BIGINT, BOOLEAN, VARCHAR, Field, Type
 
 _Row: TypeAlias = tuple[Any, ...]

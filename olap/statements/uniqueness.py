@@ -19,7 +19,7 @@ from olap.functions import bind_aggregate, bind_call, cast_to
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Aggregate, Filter, Join, JoinKind, Limit, Plan, Project, Query, Scan
 from olap.statements.stores import Changes
-from olap.storage.part_files import PartFiles
+from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, PartEntry, TableEntry
 from olap.storage.table import MergeTreeTable
 

@@ -20,8 +20,8 @@ from olap.formats.frame import Frame
 from olap.functions import bind_aggregate, bind_call, cast_to
 from olap.plan.expressions import FALSE, And, Column, Expression, Or
 from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Scan, Sort, SortKey
-from olap.storage.part_files import Staging
-from olap.storage.part_writer import PartWriter
+from olap.storage.parts.files import Staging
+from olap.storage.parts.writer import PartWriter
 from olap.storage.schema import PartData, TableSchema
 from olap.threads import submit
 from olap.types import Field, Type

@@ -14,13 +14,13 @@ from olap._kernels.cutoff import Cutoff
 from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate
-from olap.storage.blocks import rough_rank
-from olap.storage.part import Part, PartCache
-from olap.storage.part_files import PartFiles
-from olap.storage.pruning import TableIndexes
+from olap.storage.indexes.pruning import TableIndexes
+from olap.storage.parts.blocks import rough_rank
+from olap.storage.parts.files import PartFiles
+from olap.storage.parts.reader import Part, PartCache
+from olap.storage.parts.statistics import estimate
+from olap.storage.parts.visits import Visits, best_first, by_ranges, in_stored_order, suits_ranges
 from olap.storage.schema import ColumnSchema, PartEntry, TableEntry
-from olap.storage.statistics import estimate
-from olap.storage.visits import Visits, best_first, by_ranges, in_stored_order, suits_ranges
 from olap.types import BIGINT, BOOLEAN, Field, Type
 
 ROW_ID_SHIFT = 40  # a row id is the part's index in `parts`, above the row's number in the part

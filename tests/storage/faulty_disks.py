@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from olap.storage.disk import Disk
+from olap.storage.transactions.disk import Disk
 
 Image: TypeAlias = tuple[tuple[str, "bytes | Image"], ...]  # a folder: its names and their contents
 

@@ -10,12 +10,12 @@ from pyroaring import BitMap
 
 from olap import types
 from olap._kernels.memory import Budget
-from olap.storage.changes import deleted_rows
-from olap.storage.folder import Folder
-from olap.storage.part_files import PartFiles
+from olap.storage.parts.files import PartFiles
 from olap.storage.schema import ColumnSchema, Layout, PartData, TableEntry, TableSchema
-from olap.storage.store import Store
-from olap.storage.transaction import Transaction
+from olap.storage.transactions.changes import deleted_rows
+from olap.storage.transactions.folder import Folder
+from olap.storage.transactions.store import Store
+from olap.storage.transactions.transaction import Transaction
 
 SCHEMA = TableSchema((ColumnSchema(0, "x", types.UTINYINT),), next_id=1)
 

@@ -25,8 +25,6 @@ from store_cases import (
 import olap
 from olap import types
 from olap._kernels.memory import Budget
-from olap.storage import catalog_records
-from olap.storage.catalog import FORMAT_VERSION
 from olap.storage.schema import (
     Codec,
     ColumnSchema,
@@ -38,7 +36,9 @@ from olap.storage.schema import (
     TableSchema,
     ViewEntry,
 )
-from olap.storage.store import Store
+from olap.storage.transactions import catalog_records
+from olap.storage.transactions.catalog import FORMAT_VERSION
+from olap.storage.transactions.store import Store
 from olap.types import Kind, Type
 
 

@@ -5,7 +5,8 @@ import re
 import pytest
 
 import olap
-from olap.storage import index_cache, part_writer
+from olap.storage.indexes import cache as index_cache
+from olap.storage.parts import writer as part_writer
 
 TABLE = """
 CREATE TABLE t (k VARCHAR, s VARCHAR, p VARCHAR, INDEX i s TYPE bloom_filter(0.001))

@@ -11,11 +11,11 @@ import pytest
 from olap import types
 from olap._kernels.bloom_filters import hash_values, make_filter, may_hold_any
 from olap.formats.arrow_types import arrow_type
-from olap.storage.index_building import index_builders
-from olap.storage.index_values import ordinal_of, pack, pack_ordinals, read_list, write_list
+from olap.storage.indexes.building import index_builders
+from olap.storage.indexes.skip import SECTION_READERS
+from olap.storage.indexes.value_sets import ValueSet
+from olap.storage.indexes.values import ordinal_of, pack, pack_ordinals, read_list, write_list
 from olap.storage.schema import ColumnSchema, SkipIndex, TableSchema
-from olap.storage.skip_indexes import SECTION_READERS
-from olap.storage.value_sets import ValueSet
 
 WORD = 2**64 - 1
 

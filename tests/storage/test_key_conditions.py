@@ -10,10 +10,10 @@ import pytest
 from olap import types
 from olap.plan.expressions import Column
 from olap.statements.hidden_columns import hidden_expression
-from olap.storage.key_conditions import ANY_ROW, NO_ROW, Among, condition_of, leaves
-from olap.storage.primary_index import PrimaryIndex
+from olap.storage.indexes.key_conditions import ANY_ROW, NO_ROW, Among, condition_of, leaves
+from olap.storage.indexes.primary import PrimaryIndex
+from olap.storage.indexes.value_sets import ValueSet, intersection, union
 from olap.storage.schema import Sql
-from olap.storage.value_sets import ValueSet, intersection, union
 
 COLUMNS = [
     *(Column(name, types.INTEGER) for name in "abc"),

@@ -5,7 +5,7 @@ import random
 import pytest
 from pyroaring import BitMap
 
-from olap.storage.lineage import Lineage, RowOrder
+from olap.storage.merges.lineage import Lineage, RowOrder
 from olap.storage.schema import Layout, PartData, PartEntry
 
 ROWS = 300

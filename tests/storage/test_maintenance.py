@@ -13,8 +13,8 @@ from merge_cases import part_ids, part_rows, rows, settle
 import olap
 from olap.statements import maintenance
 from olap.statements.merge_rounds import Rounds
-from olap.storage.merge_selector import CROWDED
-from olap.storage.merge_writing import PartMerge
+from olap.storage.merges.selector import CROWDED
+from olap.storage.merges.writing import PartMerge
 
 MEDIUM = "INSERT INTO t SELECT i FROM range(10000) r(i)"  # too large to merge after a commit
 

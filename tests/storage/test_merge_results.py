@@ -8,7 +8,7 @@ import pytest
 from merge_cases import disk_bytes, part_ids, part_rows, rows, settle
 
 import olap
-from olap.storage.merge_writing import Algorithm, PartMerge
+from olap.storage.merges.writing import Algorithm, PartMerge
 
 VERTICAL = (
     "vertical_merge_algorithm_min_rows_to_activate = 1,"

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from olap.storage.merge_selector import CROWDED, MOST_SOURCES, select_all, select_merge, small_tail
+from olap.storage.merges.selector import CROWDED, MOST_SOURCES, select_all, select_merge, small_tail
 
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 

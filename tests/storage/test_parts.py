@@ -16,9 +16,9 @@ from olap.plan.expressions import Column
 from olap.plan.nodes import Query, Scan
 from olap.plan.table import Bound
 from olap.settings import Settings
-from olap.storage.blocks import rough_rank
-from olap.storage.part import PartCache
-from olap.storage.part_writer import PartWriter
+from olap.storage.parts.blocks import rough_rank
+from olap.storage.parts.reader import PartCache
+from olap.storage.parts.writer import PartWriter
 from olap.storage.schema import Codec, ColumnSchema, Layout, PartEntry, TableEntry, TableSchema
 from olap.storage.table import MergeTreeTable
 

@@ -7,8 +7,8 @@ import pytest
 from faulty_disks import CrashingDisk, FailingDisk, HastyDisk, restore
 
 import olap
-from olap.storage import store
-from olap.storage.disk import Disk
+from olap.storage.transactions import store
+from olap.storage.transactions.disk import Disk
 
 NOISE = "i, i * i * 2654435761 % 4294967291"  # does not compress, so 5,000 rows are not inline
 

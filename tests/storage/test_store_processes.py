@@ -23,7 +23,7 @@ from store_cases import (
 )
 
 import olap
-from olap.storage.disk import Disk
+from olap.storage.transactions.disk import Disk
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -21,7 +21,7 @@ from store_cases import (
 
 import olap
 from olap._kernels.memory import Budget
-from olap.storage.store import Store
+from olap.storage.transactions.store import Store
 
 
 @pytest.fixture

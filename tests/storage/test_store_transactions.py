@@ -21,8 +21,8 @@ import olap
 from olap import types
 from olap._kernels.memory import Budget
 from olap.storage.schema import ColumnSchema, MaterializedViewEntry, Sql, ViewEntry
-from olap.storage.store import Store
-from olap.storage.transaction import Conflict, MergeAbandoned
+from olap.storage.transactions.store import Store
+from olap.storage.transactions.transaction import Conflict, MergeAbandoned
 
 
 @pytest.fixture(params=["memory", "folder"])

@@ -1,0 +1,1 @@
+"""The indexes of a part, and the pruning of granules by them."""

@@ -1,0 +1,1 @@
+"""Merging parts: which ones, how, and what each engine and TTL do to their rows."""

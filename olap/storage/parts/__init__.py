@@ -1,0 +1,1 @@
+"""A part's bytes: how they are written, verified, cached and visited."""

@@ -1,0 +1,128 @@
+"""Read a part. Invariant: every byte is checked against a checksum that the catalog vouches for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from olap._kernels.block_cache import BlockCache, ColumnBlocks, cache_of
+from olap._kernels.memory import Budget
+from olap.errors import DataError
+from olap.storage.parts.blocks import checksum, decompress
+from olap.storage.parts.files import PartFiles
+from olap.storage.parts.index import PartIndex
+from olap.storage.schema import Layout, PartData
+
+_NO_ROWS = np.empty(0, np.uint32)
+
+
+class Summary(NamedTuple):
+    """A column's marks, over the whole part."""
+
+    low: int
+    high: int
+    has_nulls: bool
+    rises: bool  # nearly every granule starts where the one before it ends, or later
+
+
+def _summarize(marks: NDArray[np.void] | None) -> Summary:
+    if marks is None:
+        return Summary(2**64 - 1, 0, has_nulls=True, rises=False)
+    low, high = marks["low"], marks["high"]
+    overlaps = np.count_nonzero(high[:-1] > low[1:])
+    rises = bool(overlaps <= len(marks) // 10)
+    return Summary(int(low.min()), int(high.max()), bool(marks["nulls"].any()), rises)
+
+
+class Part:
+    """A part's index, and its place in the block cache. Snapshots share it, so it pins no file."""
+
+    def __init__(self, data: PartData, files: PartFiles, blocks: BlockCache) -> None:
+        self.data = data
+        self.rows = data.rows
+        place = data.index_offset, data.index_size, int(data.index_checksum, 16)
+        self._index = PartIndex.from_bytes(self._read(files, data.files[-1], *place))
+        self.granule_rows = self._index.granule_rows
+        self.granule_count = -(-self.rows // self.granule_rows)
+        self._cache = blocks
+        self._blocks: dict[int, ColumnBlocks] = {}
+        self._summaries: dict[int, Summary] = {}
+        self._deleted = b"", _NO_ROWS
+
+    def marks(self, column_id: int) -> NDArray[np.void] | None:
+        """A `blocks.MARK` for each granule. None if the part is older than the column."""
+        column = self._index.columns.get(column_id)
+        return None if column is None else column.marks
+
+    def sketch(self, column_id: int) -> bytes:
+        column = self._index.columns.get(column_id)
+        return b"" if column is None else column.sketch
+
+    def summary(self, column_id: int) -> Summary:
+        if column_id not in self._summaries:
+            self._summaries[column_id] = _summarize(self.marks(column_id))
+        return self._summaries[column_id]
+
+    def column_bytes(self, column_id: int) -> int:
+        marks = self.marks(column_id)
+        return 0 if marks is None else int(marks["size"].sum())
+
+    def section(self, name: str, files: PartFiles) -> bytes | None:
+        section = self._index.sections.get(name)
+        return None if section is None else self._read(files, self.data.files[-1], *section)
+
+    def blocks(self, column_id: int) -> ColumnBlocks | None:
+        if column_id not in self._blocks and column_id in self._index.columns:
+            self._blocks.setdefault(column_id, ColumnBlocks(self._cache, self.granule_count))
+        return self._blocks.get(column_id)
+
+    def load_block(
+        self, files: PartFiles, column_ids: Sequence[int], column: int, granule: int
+    ) -> bytes | memoryview:
+        """The encoded bytes of one granule of `column_ids[column]`."""
+        name, marks, _ = self._index.columns[column_ids[column]]
+        offset, size, raw_size, expected, *_, compression = marks[granule].item()
+        return decompress(self._read(files, name, offset, size, expected), compression, raw_size)
+
+    def deleted_rows(self, mask: bytes) -> NDArray[np.uint32]:
+        """The row numbers in a stored mask, ascending."""
+        known, rows = self._deleted
+        if mask != known:
+            rows = np.array(BitMap.deserialize(mask).to_array(), np.uint32) if mask else _NO_ROWS
+            self._deleted = mask, rows
+        return rows
+
+    def _read(self, files: PartFiles, name: str, offset: int, size: int, expected: int) -> bytes:
+        if self.data.layout is Layout.INLINE:
+            stored = self.data.inline[offset : offset + size]
+        else:
+            stored = files.read(self.data.id, name, offset, size)
+        if checksum(stored) != expected:
+            raise DataError(
+                f'"{files.describe(self.data.id, name)}" is damaged: the {size:,} bytes at'
+                f" {offset:,} do not match their checksum. Restore the file from a backup"
+            )
+        return stored
+
+
+class PartCache:
+    """The open parts of one database. A part and its blocks go when no snapshot lists it."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._blocks = cache_of(budget)
+        self._parts: WeakKeyDictionary[PartData, Part] = WeakKeyDictionary()
+
+    def open(self, data: PartData, files: PartFiles) -> Part:
+        part = self._parts.get(data)
+        if part is None:
+            # With a copy, or the value would keep its own key alive.
+            part = self._parts[data] = Part(replace(data), files, self._blocks)
+        return part
+
+    def clear(self) -> None:
+        self._parts.clear()

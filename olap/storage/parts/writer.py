@@ -1,0 +1,247 @@
+"""Write a part from rows that are already in their order.
+
+Each column is a stream of its own, cut into granules and encoded a stripe at a time on several
+threads. Blocks are held back until their size shows which layout the part needs.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from olap._kernels.block_encoder import encode_blocks
+from olap._kernels.memory import Budget
+from olap.errors import DataError, InternalError
+from olap.storage.indexes.building import index_builders
+from olap.storage.parts.blocks import MARK, checksum, compress, default_codec
+from olap.storage.parts.files import NewFile, Staging
+from olap.storage.parts.index import ColumnIndex, PartIndex, Section
+from olap.storage.parts.statistics import unite
+from olap.storage.schema import ColumnSchema, Layout, PartData, TableSchema
+from olap.threads import submit
+
+MAX_PART_ROWS = 2**32 - 1  # a mask numbers rows in 32 bits
+
+_STRIPE_ROWS = 1 << 17
+_STRIPE_BYTES = 8 << 20
+_LARGEST_GRANULE = 1 << 20  # rows
+_LARGEST_INLINE = 16 << 10  # bytes
+_MOST_FILES = 200  # a part of more columns stays compact, so as not to run out of descriptors
+_FEWEST_SKETCHED = 257  # rows
+_MAIN_FILE = "part"
+
+
+class _Block(NamedTuple):
+    stored: bytes
+    raw_size: int
+    checksum: int
+    low: int
+    high: int
+    nulls: int
+    compression: int
+
+
+_Stripe = tuple[list[_Block], bytes]  # and the sketch of its values
+
+
+class _Column:
+    def __init__(self, schema: ColumnSchema) -> None:
+        self.schema = schema
+        self.waiting: list[pa.Array] = []
+        self.waiting_rows = self.waiting_bytes = self.rows = 0
+        self.held: list[_Block] = []  # encoded, and not yet in a file
+        self.marks: list[tuple[int, ...]] = []
+        self.sketch = b""
+
+
+class _Output:
+    """A file that is being written. With no file, bytes that will go into the catalog."""
+
+    def __init__(self, file: NewFile | None) -> None:
+        self.file = file
+        self.inline = b""
+        self.size = 0
+
+    def append(self, data: bytes) -> int:
+        """Returns the offset at which the bytes lie."""
+        if self.file is None:
+            self.inline += data
+        else:
+            self.file.append(data)
+        self.size += len(data)
+        return self.size - len(data)
+
+
+class PartWriter:
+    """`row_bytes` is the mean width of a row, for when the first `append` does not show it."""
+
+    def __init__(
+        self,
+        schema: TableSchema,
+        staging: Staging,
+        budget: Budget,
+        threads: int,
+        row_bytes: float | None = None,
+    ) -> None:
+        self._schema, self._staging, self._budget, self._threads = schema, staging, budget, threads
+        self._id = uuid4().hex
+        self._granule_rows = None if row_bytes is None else _granule_rows(schema, row_bytes)
+        self._columns = {column.id: _Column(column) for column in schema.columns}
+        self._builders = index_builders(schema)
+        self._sections: dict[str, bytes] = {}
+        self._layout: Layout | None = None
+        self._outputs: dict[str, _Output] = {}
+        self._held_bytes = 0
+        self._is_parallel = False  # once there is more than a stripe, to be worth the threads
+        self._encoding: deque[tuple[_Column, Future[_Stripe]]] = deque()
+
+    def append(self, table: pa.Table, columns: Sequence[int] | None = None) -> None:
+        """Add rows to the columns of these ids, which by default are all of the schema's."""
+        if not table.num_rows:
+            return
+        if self._granule_rows is None:
+            self._granule_rows = _granule_rows(self._schema, table.nbytes / table.num_rows)
+        for id_, values in zip(
+            self._columns if columns is None else columns, table.columns, strict=True
+        ):
+            column = self._columns[id_]
+            if column.rows + len(values) > MAX_PART_ROWS:
+                raise DataError(f"a part holds at most {MAX_PART_ROWS:,} rows")
+            column.rows += len(values)
+            for chunk in values.chunks:
+                for start in range(0, len(chunk), _STRIPE_ROWS):
+                    self._gather(column, chunk.slice(start, _STRIPE_ROWS), self._granule_rows)
+
+    def add_section(self, name: str, data: bytes) -> None:
+        self._sections[name] = data
+
+    def finish(self) -> PartData:
+        counts = {column.rows for column in self._columns.values()}
+        if len(counts) != 1 or self._granule_rows is None or not min(counts):
+            raise InternalError(f"the columns of a part have {sorted(counts)} rows")
+        for column in self._columns.values():
+            if column.waiting_rows:
+                self._encode(column, column.waiting_rows, self._granule_rows)
+        self._collect(most_in_flight=0)
+        self._sections |= {builder.section: builder.finish() for builder in self._builders}
+        if self._layout is None:
+            is_tiny = self._held_bytes + sum(map(len, self._sections.values())) <= _LARGEST_INLINE
+            self._settle(Layout.INLINE if is_tiny else Layout.COMPACT)
+        return self._write_index(counts.pop(), self._granule_rows)
+
+    def _gather(self, column: _Column, values: pa.Array, granule_rows: int) -> None:
+        column.waiting.append(values)
+        column.waiting_rows += len(values)
+        column.waiting_bytes += values.nbytes
+        is_due = column.waiting_rows >= _STRIPE_ROWS or column.waiting_bytes >= _STRIPE_BYTES
+        if is_due and column.waiting_rows >= granule_rows:
+            self._is_parallel = self._threads > 1
+            self._encode(column, column.waiting_rows // granule_rows * granule_rows, granule_rows)
+
+    def _encode(self, column: _Column, rows: int, granule_rows: int) -> None:
+        """Start on the first `rows` of those that wait."""
+        waiting = pa.chunked_array(column.waiting)
+        rest = waiting.slice(rows)
+        column.waiting, column.waiting_rows = rest.chunks, len(rest)
+        column.waiting_bytes = rest.nbytes
+        granules = [
+            _contiguous(waiting.slice(start, min(granule_rows, rows - start)))
+            for start in range(0, rows, granule_rows)
+        ]
+        encode = partial(_encode_stripe, granules, column.schema, self._budget)
+        if self._is_parallel:
+            # Twice the threads, so that one slow stripe of text does not leave a core idle.
+            self._collect(most_in_flight=2 * self._threads - 1)
+            self._encoding.append((column, submit(encode)))
+        else:
+            self._accept(column, encode())
+        for builder in self._builders:
+            for granule in granules if builder.column == column.schema.id else ():
+                builder.add(granule)
+
+    def _collect(self, most_in_flight: int) -> None:
+        while len(self._encoding) > most_in_flight:
+            column, future = self._encoding.popleft()
+            self._accept(column, future.result())
+
+    def _accept(self, column: _Column, stripe: _Stripe) -> None:
+        blocks, sketch = stripe
+        column.held += blocks
+        column.sketch = unite([column.sketch, sketch]) if column.sketch else sketch
+        self._held_bytes += sum(len(block.stored) for block in blocks)
+        if self._layout is not None:
+            self._write_blocks(column)
+        elif self._held_bytes >= self._schema.setting("min_bytes_for_wide_part"):
+            self._settle(Layout.WIDE if len(self._columns) <= _MOST_FILES else Layout.COMPACT)
+
+    def _settle(self, layout: Layout) -> None:
+        self._layout = layout
+        for column in self._columns.values():
+            if column.held:
+                self._write_blocks(column)
+
+    def _file_of(self, column: _Column) -> str:
+        return f"c{column.schema.id}" if self._layout is Layout.WIDE else _MAIN_FILE
+
+    def _output(self, name: str) -> _Output:
+        if name not in self._outputs:
+            inline = self._layout is Layout.INLINE
+            self._outputs[name] = _Output(None if inline else self._staging.create(self._id, name))
+        return self._outputs[name]
+
+    def _write_blocks(self, column: _Column) -> None:
+        output = self._output(self._file_of(column))
+        offset = output.append(b"".join(block.stored for block in column.held))
+        for block in column.held:
+            column.marks.append((offset, len(block.stored), *block[1:]))
+            offset += len(block.stored)
+        column.held.clear()
+
+    def _write_index(self, rows: int, granule_rows: int) -> PartData:
+        assert self._layout is not None
+        main = self._output(_MAIN_FILE)
+        sections = {
+            name: Section(main.append(data), len(data), checksum(data))
+            for name, data in self._sections.items()
+        }
+        columns = {
+            id_: ColumnIndex(
+                self._file_of(column),
+                np.array(column.marks, MARK),
+                column.sketch if rows >= _FEWEST_SKETCHED else b"",
+            )
+            for id_, column in self._columns.items()
+        }
+        index = PartIndex(granule_rows, columns, sections).to_bytes()
+        offset = main.append(index)
+        for output in self._outputs.values():
+            if output.file is not None:
+                output.file.finish()
+        size = sum(output.size for output in self._outputs.values())
+        place = offset, len(index), f"{checksum(index):016x}"
+        return PartData(self._id, self._layout, rows, size, (*self._outputs,), *place, main.inline)
+
+
+def _granule_rows(schema: TableSchema, row_bytes: float) -> int:
+    by_size = int(schema.setting("index_granularity_bytes") / max(row_bytes, 1)) or 1
+    most = min(schema.setting("index_granularity"), _LARGEST_GRANULE)
+    # As in ClickHouse, a size of 0 turns the limit off.
+    return max(1, min(most, by_size) if schema.setting("index_granularity_bytes") else most)
+
+
+def _contiguous(values: pa.ChunkedArray) -> pa.Array:
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+
+def _encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budget) -> _Stripe:
+    encoded, sketch = encode_blocks(granules, column.type, budget)
+    blocks = []
+    for raw, low, high, nulls in encoded:
+        stored, compression = compress(raw, column.codec or default_codec(column.type))
+        blocks.append(_Block(stored, len(raw), checksum(stored), low, high, nulls, compression))
+    return blocks, sketch

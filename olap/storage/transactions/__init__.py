@@ -1,0 +1,1 @@
+"""The catalog, and the snapshots and commits that processes share through it."""

@@ -1,0 +1,288 @@
+"""What a transaction can do to a database, and when that conflicts with another's commit.
+
+Invariant: a change carries what its transaction saw, and `apply` raises unless that still holds as
+far as the change depends on it. It is applied once to the transaction's snapshot and, if others
+have committed since, again to the newest version. A merge alone is no reason for a conflict.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from pyroaring import BitMap
+
+from olap.errors import OperationalError
+from olap.storage.schema import (
+    Entry,
+    MaterializedViewEntry,
+    PartData,
+    PartEntry,
+    TableEntry,
+    TableSchema,
+)
+from olap.storage.transactions.draft import Draft
+from olap.storage.transactions.snapshot import Counters
+
+
+class Conflict(OperationalError):
+    """Another transaction committed first. This one changed nothing, and can be run again."""
+
+
+class MergeAbandoned(OperationalError):
+    """The sources of a merge changed while it ran."""
+
+
+def _conflict(name: str, what: str) -> Conflict:
+    return Conflict(
+        f'transaction conflict on "{name}": another transaction {what}. '
+        "Nothing was committed; run the transaction again."
+    )
+
+
+class Seen(NamedTuple):
+    """A table as it was when a change was made to it."""
+
+    id: str
+    name: str
+    schema: TableSchema
+    counters: Counters
+    views: frozenset[MaterializedViewEntry]
+
+    def find(self, draft: Draft) -> TableEntry:
+        table = draft.table(self.id)
+        if table is None:
+            raise _conflict(self.name, "dropped or replaced the table")
+        return table
+
+    def find_unaltered(self, draft: Draft) -> TableEntry:
+        table = self.find(draft)
+        if table.schema != self.schema:
+            raise _conflict(self.name, "altered the table")
+        return table
+
+    def require_same_views(self, draft: Draft) -> None:
+        if draft.views(self.id) != self.views:
+            raise _conflict(self.name, "changed the table's materialized views")
+
+    def require_no_inserts(self, draft: Draft) -> None:
+        if draft.counters[self.id].next_block != self.counters.next_block:
+            raise _conflict(self.name, "wrote to the table")
+
+    def require_no_deletes(self, draft: Draft) -> None:
+        if draft.counters[self.id].deletes != self.counters.deletes:
+            raise _conflict(self.name, "changed or deleted rows of the table")
+
+
+def _still_fits(written: TableSchema, schema: TableSchema) -> bool:
+    """Whether every part that is right under `written` is also right under `schema`."""
+    if written is schema:
+        return True
+    before = {column.id: column for column in written.columns}
+    for column in schema.columns:
+        old = before.get(column.id)
+        if old is None:  # it reads as NULL
+            if column.not_null or column.default or column.computed:
+                return False
+        elif old.type != column.type or column.not_null > old.not_null:
+            return False
+    return (
+        (written.partition_by, written.order_by) == (schema.partition_by, schema.order_by)
+        and written.primary_key_length == schema.primary_key_length
+        and set(schema.checks) <= set(written.checks)
+        and set(schema.unique_keys) <= set(written.unique_keys)
+    )
+
+
+def _claim(draft: Draft, entry: Entry) -> None:
+    if entry.name.lower() in draft.entries:
+        raise _conflict(entry.name, "took that name")
+    draft.entries[entry.name.lower()] = entry
+
+
+def _take_out(draft: Draft, seen: Entry) -> Entry:
+    entry = draft.entries.pop(seen.name.lower(), None)
+    if isinstance(entry, TableEntry) and isinstance(seen, TableEntry) and entry.id == seen.id:
+        return entry
+    if entry != seen:
+        raise _conflict(seen.name, "dropped, renamed or replaced it")
+    return seen
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    entry: Entry  # a table has no parts yet
+    tables: tuple[Seen, ...]  # a materialized view's source and target
+
+    def apply(self, draft: Draft) -> None:
+        for table in self.tables:
+            table.find_unaltered(draft)
+        _claim(draft, self.entry)
+        if isinstance(self.entry, TableEntry):
+            draft.counters[self.entry.id] = Counters()
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    entry: Entry
+    views: frozenset[MaterializedViewEntry]
+
+    def apply(self, draft: Draft) -> None:
+        entry = _take_out(draft, self.entry)
+        if isinstance(entry, TableEntry):
+            if draft.views(entry.id) - self.views:
+                raise _conflict(entry.name, "gave the table a materialized view")
+            draft.remove(entry, entry.parts)
+            del draft.entries[entry.name.lower()], draft.counters[entry.id]
+
+
+@dataclass(frozen=True, slots=True)
+class Rename:
+    entry: Entry
+    new_name: str
+
+    def apply(self, draft: Draft) -> None:
+        _claim(draft, replace(_take_out(draft, self.entry), name=self.new_name))
+
+
+@dataclass(frozen=True, slots=True)
+class Alter:
+    table: Seen
+    schema: TableSchema
+
+    def apply(self, draft: Draft) -> None:
+        table = self.table.find_unaltered(draft)
+        self.table.require_same_views(draft)
+        if not _still_fits(table.schema, self.schema):
+            self.table.require_no_inserts(draft)
+        draft.put(replace(table, schema=self.schema))
+
+
+@dataclass(frozen=True, slots=True)
+class AddPart:
+    table: Seen
+    data: PartData
+    partition: str
+
+    def apply(self, draft: Draft) -> None:
+        table = self.table.find(draft)
+        if not _still_fits(self.table.schema, table.schema):
+            raise _conflict(table.name, "altered the table")
+        if any(view.source == table.id for view in draft.views(table.id) - self.table.views):
+            raise _conflict(table.name, "gave the table a materialized view")
+        draft.append(table, self.data, self.partition)
+
+
+def deleted_rows(part: PartEntry) -> BitMap:
+    return BitMap.deserialize(part.deleted) if part.deleted else BitMap()
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteRows:
+    table: Seen
+    part: str
+    rows: BitMap  # none of them was deleted before
+
+    def apply(self, draft: Draft) -> None:
+        table = self.table.find(draft)
+        index, rows = self._follow_merges(draft, table)
+        part = table.parts[index]
+        mask = self._joined(part, rows)
+        mask.run_optimize()
+        part = replace(part, deleted=mask.serialize(), deleted_count=len(mask))
+        if len(mask) == part.data.rows:
+            draft.remove(table, [part])
+        else:
+            draft.put(replace(table, parts=(*table.parts[:index], part, *table.parts[index + 1 :])))
+        next_block, deletes = draft.counters[table.id]
+        draft.counters[table.id] = Counters(next_block, deletes + 1)
+
+    def _follow_merges(self, draft: Draft, table: TableEntry) -> tuple[int, BitMap]:
+        """The position of the part that has the rows now, and their numbers in it."""
+        positions = {part.data.id: index for index, part in enumerate(table.parts)}
+        retired = draft.base.retired
+        part, rows = self.part, self.rows
+        while part not in positions:
+            source = retired.get(part)
+            if source is None or source.successor is None:
+                raise self._clash()
+            self._joined(source.entry, rows)
+            if source.successor in positions:
+                merged = table.parts[positions[source.successor]]
+            elif source.successor in retired:
+                merged = retired[source.successor].entry
+            else:
+                raise self._clash()
+            mapped = draft.map_rows(merged.data, part, rows) if draft.map_rows else None
+            if mapped is None:
+                raise self._clash()
+            part, rows = source.successor, mapped
+        return positions[part], rows
+
+    def _joined(self, part: PartEntry, rows: BitMap) -> BitMap:
+        mask = deleted_rows(part)
+        if mask.intersect(rows):
+            raise self._clash()
+        return mask | rows
+
+    def _clash(self) -> Conflict:
+        return _conflict(self.table.name, "changed or deleted the same rows")
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    table: Seen
+    schema: TableSchema
+    parts: tuple[tuple[PartData, str], ...]
+
+    def apply(self, draft: Draft) -> None:
+        table = self.table.find_unaltered(draft)
+        self.table.require_no_inserts(draft)
+        if self.parts:  # they would bring deleted rows back
+            self.table.require_no_deletes(draft)
+        if self.schema != table.schema:
+            self.table.require_same_views(draft)
+        table = draft.remove(replace(table, schema=self.schema), table.parts)
+        next_block, deletes = draft.counters[table.id]
+        draft.counters[table.id] = Counters(next_block, deletes + 1)
+        for data, partition in self.parts:
+            table = draft.append(table, data, partition)
+
+
+@dataclass(frozen=True, slots=True)
+class Merge:
+    table: Seen
+    sources: tuple[PartEntry, ...]
+    merged: PartData | None  # None if no row is left
+
+    def apply(self, draft: Draft) -> None:
+        table = draft.table(self.table.id)
+        if table is None or table.schema != self.table.schema:
+            raise self._abandoned()
+        masks = {source.data.id: source.deleted for source in self.sources}
+        sources = [part for part in table.parts if masks.get(part.data.id) == part.deleted]
+        if len(sources) != len(masks):
+            raise self._abandoned()
+        if self.merged is None:
+            draft.remove(table, sources)
+            return
+        partition = sources[0].partition
+        first, last = sources[0].first_block, sources[-1].last_block
+        # Another's insert can come between a committed source and one of this transaction's own.
+        if any(
+            part.partition == partition and first < part.first_block < last
+            for part in table.parts
+            if part.data.id not in masks and not part.detached
+        ):
+            raise self._abandoned()
+        level = 1 + max(source.level for source in sources)
+        draft.substitute(table, sources, PartEntry(self.merged, partition, first, last, level))
+
+    def _abandoned(self) -> MergeAbandoned:
+        return MergeAbandoned(
+            f'transaction conflict on "{self.table.name}": another transaction changed the parts '
+            "that were being merged. Nothing was committed; run the transaction again."
+        )
+
+
+Change: TypeAlias = Create | Drop | Rename | Alter | AddPart | DeleteRows | Rewrite | Merge
