@@ -33,6 +33,7 @@ from olap.optimizer.passes import (
 )
 from olap.optimizer.pruning import prune_columns
 from olap.optimizer.pushdown import push_filters
+from olap.optimizer.row_membership import split_row_membership
 from olap.plan.expressions import And, Call, Case, Coalesce, Or
 from olap.plan.nodes import (
     Aggregate,
@@ -73,6 +74,7 @@ RULES: tuple[Rule, ...] = (
     _FILTER_PUSHDOWN,
     NodeRule("mark_to_semi", (Filter,), join_kinds.mark_to_semi),
     PlanRule(_DECORRELATION, (DependentJoin,), decorrelate),
+    NodeRule("row_membership", (Join,), split_row_membership),
     NodeRule("single_to_left", (Join,), join_kinds.single_to_left),
     NodeRule("plain_equality", (Join,), join_kinds.plain_equality),
     PlanRule("outer_to_inner", (Join,), join_kinds.outer_to_inner),
