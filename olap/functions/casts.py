@@ -24,7 +24,7 @@ from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.functions.implementation import Implementation, Native
 from olap.functions.state_formats import state_format
 from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
-from olap.plan.expressions import Cast, Literal
+from olap.plan.expressions import Cast, Column, Literal
 from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type, list_of, map_of, struct_of
 
 
@@ -45,8 +45,8 @@ _EXPECTED_FORM = {
 
 def implement_cast(cast: Cast) -> Implementation:
     source, target = cast.argument.type, cast.type
-    if source.kind is Kind.NULL:
-        return Literal(None, target)
+    if source.kind is Kind.NULL and isinstance(cast.argument, Column | Literal):
+        return Literal(None, target)  # any other argument must still run: it may be `error(...)`
     if source == target:
         return cast.argument
 

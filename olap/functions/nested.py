@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from olap._kernels.functions import nested as kernels
-from olap.errors import DataError, Error, ProgrammingError
+from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.functions.casts import key_step
 from olap.functions.coercion import common_type
 from olap.functions.comparison import bind_in
@@ -21,7 +21,7 @@ scalar = Topic("Lists, structs and maps")
 def bind_struct(names: Sequence[str], values: Sequence[Expression]) -> Expression:
     """A struct whose names are all empty is a row, whose fields go by position."""
     if not names:
-        raise ProgrammingError("a struct needs at least one field")
+        raise NotSupportedError("a struct without fields is not supported")
     lowered = [name.lower() for name in names]
     if any(names) and len(set(lowered)) < len(lowered):
         repeated = next(name for name in names if lowered.count(name.lower()) > 1)

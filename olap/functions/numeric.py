@@ -17,12 +17,16 @@ from olap.plan.expressions import Call, Cast, Expression, Literal
 from olap.types import (
     BIGINT,
     BOOLEAN,
+    DATE,
     DOUBLE,
     HUGEINT,
     INTEGER,
     MAX_DECIMAL_DIGITS,
     SMALLINT,
+    TIMESTAMP,
+    TIMESTAMPTZ,
     TINYINT,
+    VARCHAR,
     Kind,
     Type,
     decimal,
@@ -31,6 +35,7 @@ from olap.types import (
 scalar = Topic("Mathematics")
 
 _SIGNED = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)
+_MOMENTS = (DATE, TIMESTAMP, TIMESTAMPTZ)
 
 
 def _by_name(bound: Call) -> Implementation:
@@ -83,6 +88,10 @@ def _round_decimal(bound: Call) -> Implementation:
 def _round_to_digits(bound: Call) -> Implementation:
     kernel = maths.loop(f"{bound.name}_to_digits", bound.type.physical)
     return Native(kernel, bound.arguments, failure=None if bound.type.is_float else overflow(bound))
+
+
+def _is_infinite_moment(moment: Expression) -> Expression:
+    return call("in", moment, Literal("infinity", VARCHAR), Literal("-infinity", VARCHAR))
 
 
 _TO_WHOLE: list[Overload | Macro] = [
@@ -188,11 +197,27 @@ for name, doc, example, answer in [
         name, overloads=[Overload((DOUBLE,), DOUBLE, _by_name)], doc=doc, examples={example: answer}
     )
 
-for name, doc, example in [
-    ("isnan", "Whether the number is NaN.", "isnan(0 / 0)"),
-    ("isinf", "Whether the number is infinite.", "isinf(1 / 0)"),
-    ("isfinite", "Whether the number is neither infinite nor NaN.", "isfinite(1e308)"),
-]:
-    scalar(
-        name, overloads=[Overload((DOUBLE,), BOOLEAN, _by_name)], doc=doc, examples={example: True}
-    )
+scalar(
+    "isnan",
+    overloads=[Overload((DOUBLE,), BOOLEAN, _by_name)],
+    doc="Whether the number is NaN.",
+    examples={"isnan(0 / 0)": True},
+)
+scalar(
+    "isinf",
+    overloads=[
+        Overload((DOUBLE,), BOOLEAN, _by_name),
+        *(Macro((each,), _is_infinite_moment) for each in _MOMENTS),
+    ],
+    doc="Whether the number or date is infinite.",
+    examples={"isinf(1 / 0)": True, "isinf(DATE '-infinity')": True},
+)
+scalar(
+    "isfinite",
+    overloads=[
+        Overload((DOUBLE,), BOOLEAN, _by_name),
+        *(Macro((each,), lambda moment: call("not", call("isinf", moment))) for each in _MOMENTS),
+    ],
+    doc="Whether the number or date is neither infinite nor NaN.",
+    examples={"isfinite(1e308)": True, "isfinite(TIMESTAMP '2024-02-29 12:00')": True},
+)

@@ -19,7 +19,7 @@ from olap.functions.registry import (
     parameters_for,
     spell,
 )
-from olap.functions.unsupported import UNSUPPORTED
+from olap.functions.unsupported import UNSUPPORTED, is_unsupported_form
 from olap.plan.expressions import Call, Expression, Literal
 from olap.types import Kind, Type
 
@@ -76,6 +76,8 @@ def _resolve(
         if parameters is not None and (cost := _cost(operands, parameters)) is not None:
             priced.append((cost, overload, parameters))
     written = spell(name, [each.type for each in operands])
+    if not priced and is_unsupported_form(name, [each.type for each in operands]):
+        raise NotSupportedError(f"{written} is not supported")
     if not priced:
         raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")
     least = min(cost for cost, _, _ in priced)

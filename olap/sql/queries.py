@@ -191,7 +191,7 @@ def parse_values(cursor: Cursor) -> Values:
             message = f"this row has {len(rows[-1])} values, but the first has {len(rows[0])}"
             raise ProgrammingError(message).at(cursor.source, *cursor.span_from(row_start))
     following = cursor.peek()
-    if following.key in _AFTER_LIST or following.kind is TokenKind.END:
+    if following.key in _AFTER_LIST or following.key == "AS" or following.kind is TokenKind.END:
         cursor.accept(",")
     return Values(cursor.span_from(start), tuple(rows))
 

@@ -106,6 +106,8 @@ def _alteration(cursor: Cursor) -> Alteration:
     cursor.accept("COLUMN")
     if verb == "ADD":
         if_not_exists = cursor.accept_phrase("IF", "NOT", "EXISTS")
+        if cursor.peek().key == ".":
+            raise cursor.unsupported("adding a field to a STRUCT")
         definition = parse_column(cursor)
         return AddColumn(cursor.span_from(start), definition, if_not_exists)
     if verb == "ALTER":

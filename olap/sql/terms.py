@@ -27,6 +27,7 @@ _UNSUPPORTED_IN_CALL = {
     "RESPECT": "RESPECT NULLS",
 }
 _UNSUPPORTED_AFTER_CALL = {
+    "(": "an aggregate with parameters",
     "OVER": "a window function",
     "WITHIN": "WITHIN GROUP",
     "EXPORT_STATE": "EXPORT_STATE",

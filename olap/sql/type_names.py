@@ -62,7 +62,7 @@ def _element_type(cursor: Cursor) -> TypeName:
         cursor.accept("VARYING")
     elif name == "INTERVAL" and cursor.token.key in INTERVAL_UNITS:
         raise cursor.unsupported("an INTERVAL type with a unit")
-    modifiers = cursor.enclosed(parse_whole_number) if cursor.token.key == "(" else ()
+    modifiers = cursor.until(")", parse_whole_number) if cursor.accept("(") else ()
     if name in ("TIME", "TIMESTAMP"):
         if cursor.accept_phrase("WITH", "TIME", "ZONE"):
             name += " WITH TIME ZONE"

@@ -67,9 +67,11 @@ def parse_update(cursor: Cursor) -> Update:
     table = cursor.dotted_name()
     alias = None if cursor.token.key == "SET" else _alias(cursor)
     cursor.expect("SET")
-    assignments = tuple(each for group in cursor.separated(_assignments) for each in group)
+    assignments = _assignments(cursor)
+    while cursor.accept(",") and not queries.at_end_of_list(cursor):
+        assignments += _assignments(cursor)
     rows = _row_choice(cursor, table, alias, "FROM")
-    return Update(cursor.span_from(start), rows, assignments)
+    return Update(cursor.span_from(start), rows, tuple(assignments))
 
 
 def _assignments(cursor: Cursor) -> list[tuple[Name, Expression | None]]:

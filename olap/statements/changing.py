@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from olap.binder.catalog import Environment
-from olap.errors import Error, ProgrammingError
+from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
 from olap.sql import syntax
 from olap.sql import syntax_tables as commands
@@ -99,6 +99,9 @@ class Changer:
     def _alter(self, command: commands.AlterTable) -> None:
         if command.if_exists and self._is_missing(command.table):
             return
+        is_view = isinstance(self._entry(command.table, "table")[1], ViewEntry)
+        if is_view and isinstance(command.alteration, commands.RenameTable):
+            raise NotSupportedError("renaming a view is not supported")
         changes, table = self.table(command.table)
         with self._changing(changes) as context:
             alter_table(context, table, command.alteration)

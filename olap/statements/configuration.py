@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import PHYSICAL_RULES
 from olap.formats.arguments import unknown
 from olap.optimizer import RULE_NAMES
@@ -20,6 +20,16 @@ _MAX_VECTOR_SIZE = 65_536
 _MEMORY_SHARE = 0.8
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?)b?|b|bytes?)\s*", re.IGNORECASE)
+
+# Well-known settings of DuckDB.
+_UNSUPPORTED = frozenset(
+    [
+        *("calendar", "default_collation", "default_null_order", "default_order"),
+        *("enable_external_access", "enable_progress_bar", "ieee_floating_point_ops"),
+        *("integer_division", "max_temp_directory_size", "preserve_insertion_order"),
+        *("schema", "search_path", "timezone"),
+    ]
+)
 
 
 def default_settings() -> Settings:
@@ -38,6 +48,8 @@ def with_default(settings: Settings, name: str) -> Settings:
 
 
 def _key(name: str) -> str:
+    if name.lower() in _UNSUPPORTED:
+        raise NotSupportedError(f'the setting "{name}" is not supported')
     if name.lower() not in _CHECKS:
         raise unknown("there is no setting", name, _CHECKS)
     return name.lower()
