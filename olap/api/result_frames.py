@@ -44,14 +44,17 @@ def polars_frame(table: pa.Table, fields: Sequence[Field]) -> Any:
         if type_.kind is Kind.INTERVAL:
             lengths = _numpy_values(column, type_)
             column = array_of(lengths, pa.duration("us"), ~_nulls(column))
-        elif _has_interval(type_):
+        elif not _fits_polars(type_):
             raise DataError(f'Polars has no type for column "{name}", of {type_}')
         columns[name] = column
     return pl.DataFrame(pa.table(columns))
 
 
-def _has_interval(type_: Type) -> bool:
-    return type_.kind is Kind.INTERVAL or any(_has_interval(field.type) for field in type_.fields)
+def _fits_polars(type_: Type) -> bool:
+    """Polars has no interval, and needs a different name for each field."""
+    if type_.kind is Kind.INTERVAL or len({name for name, _ in type_.fields}) < len(type_.fields):
+        return False
+    return all(_fits_polars(field.type) for field in type_.fields)
 
 
 def _columns(table: pa.Table, fields: Sequence[Field]) -> list[tuple[str, Type, pa.ChunkedArray]]:

@@ -45,6 +45,8 @@ def _resolve(name: syntax.Name, scope: Scope) -> Entry:
         owner = owner.context.outer
     if len(name.parts) == 1 and name.parts[0].lower() in _BARE_FUNCTIONS:
         return Entry(name.parts[0], _bare_call(name.parts[0].lower()), "")
+    if name.parts[-1].lower() == "rowid":
+        raise NotSupportedError("the pseudo-column rowid is not supported")
     raise _not_found(name.parts, scope)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from olap.binder import expressions, grouping, ordering, select_list, sources, subqueries
 from olap.binder.namespace import Entry, Namespace
 from olap.binder.scope import Clause, Context, Scope
+from olap.functions import is_volatile
 from olap.plan.expressions import Column, Expression, conjuncts
 from olap.plan.nodes import Aggregate, LimitBy, Plan, Project, Query, Sort, SortKey, Values
 from olap.sql import syntax
@@ -104,11 +105,19 @@ def project(
 
 def _distinct(plan: Plan, outputs: list[Entry], order: list[SortKey], scope: Scope) -> Query:
     plan = subqueries.attach(plan, [output.expression for output in outputs], scope)
-    columns = {each.expression: Column(each.name, each.expression.type) for each in outputs}
-    plan = Aggregate(plan, {column: value for value, column in columns.items()}, {})
+    columns: dict[Expression, Column] = {}
+    groups: dict[Column, Expression] = {}
+    result = []
+    for name, value, *_ in outputs:
+        column = columns.get(value)
+        if column is None or is_volatile(value):
+            column = Column(name, value.type)
+        columns.setdefault(value, column)
+        groups[column] = value
+        result.append(column)
+    plan = Aggregate(plan, groups, {})
     if order:
         plan = Sort(
             plan, tuple([replace(key, expression=columns[key.expression]) for key in order])
         )
-    result = tuple([columns[output.expression] for output in outputs])
-    return Query(plan, result, tuple([output.name for output in outputs]))
+    return Query(plan, tuple(result), tuple([output.name for output in outputs]))

@@ -7,11 +7,13 @@ from olap.binder import common_tables, expressions, joins, queries
 from olap.binder.catalog import View
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
 from olap.binder.scope import Context
-from olap.errors import Error, ProgrammingError
+from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Plan, Query, Scan
 from olap.plan.table import Table
 from olap.sql import syntax
+
+_CATALOG_SCHEMAS = frozenset(["information_schema", "pg_catalog"])
 
 
 class BoundSource(NamedTuple):
@@ -91,6 +93,8 @@ def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
     if (file := catalog.open_file(written)) is not None:
         query = catalog.final(file) if node.final else scan(file)
         return query, PurePath(written).name.partition(".")[0]
+    if parts[-1].lower() == "sqlite_master" or _CATALOG_SCHEMAS & {*map(str.lower, parts[:-1])}:
+        raise NotSupportedError(f"{written} is not supported. Try SHOW TABLES or DESCRIBE")
     known = [table.syntax.name for table in context.common_tables.values()]
     hint = did_you_mean(parts[-1], [*known, *catalog.names()])
     raise ProgrammingError(f'there is no table "{written}"{hint}')

@@ -27,11 +27,21 @@ def bind_column_type(node: syntax.TypeName, source: str) -> Type:
 
 
 def bind_row_expression(
-    node: syntax.Expression, source: str, columns: Sequence[Column], environment: Environment
+    node: syntax.Expression,
+    source: str,
+    columns: Sequence[Column],
+    environment: Environment,
+    table: str | None = None,
 ) -> Expression:
-    """An expression that reads only these columns of one row, such as a key or a CHECK."""
+    """An expression that reads only these columns of one row, such as a key or a CHECK.
+
+    It may name its `table` only if it is not stored, since the table could be renamed.
+    """
     context = Context(source, environment, definitions=[], common_tables={})
-    namespace = Namespace(tuple([Entry(column.name, column, "") for column in columns]))
+    if table is None:
+        namespace = Namespace(tuple([Entry(column.name, column, "") for column in columns]))
+    else:
+        namespace = of_table(table, [(column.name, column) for column in columns])
     scope = Scope(context, namespace, Clause("the definition of a table"))
     for part in nodes_in(node):
         if isinstance(part, syntax.Query):

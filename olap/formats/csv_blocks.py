@@ -14,7 +14,7 @@ from itertools import chain, islice
 import pyarrow as pa
 from pyarrow import csv
 
-from olap.errors import DataError
+from olap.errors import DataError, NotSupportedError
 from olap.formats.csv_layout import Layout, Record, guess_layout, read_records
 from olap.formats.csv_options import CsvOptions
 from olap.formats.files import reading
@@ -43,6 +43,7 @@ class Block:
             return "error"
 
         self._require_utf8()
+        self._refuse_escaped_quotes()
         parsing = csv.ParseOptions(
             delimiter=self.layout.delimiter,
             quote_char=self.options.quote or False,
@@ -90,6 +91,20 @@ class Block:
                     f"{self._place(_count_lines(self.data[: error.start]))}: the text is not UTF-8."
                     " Give the file's encoding, such as encoding = 'latin-1'"
                 ) from None
+
+    def _refuse_escaped_quotes(self) -> None:
+        """pyarrow would end the cell at such a quote, and silently join the rest to it."""
+        quote, delimiter = self.options.quote, self.layout.delimiter
+        escaped = f"\\{quote}".encode()
+        if not quote or escaped not in self.data:
+            return
+        for cell in re.finditer(_quoted_cell(delimiter, quote).encode(), self.data):
+            following = self.data[cell.end() : cell.end() + 1]
+            if cell[0].endswith(escaped) and following not in f"{delimiter}\r\n".encode():
+                raise NotSupportedError(
+                    f"{self._place(_count_lines(self.data[: cell.start()]))}: a quote that is"
+                    " escaped by a backslash is not supported, only one that is doubled"
+                )
 
     def _misfit_error(self, row: csv.InvalidRow) -> DataError:
         lines = (
@@ -149,10 +164,15 @@ def _open(path: str, options: CsvOptions) -> pa.NativeFile:
     return pa.transcoding_input_stream(stream, options.encoding, "utf-8")
 
 
+def _quoted_cell(delimiter: str, quote: str) -> str:
+    q = re.escape(quote)
+    return f"(?<![^{re.escape(delimiter)}\r\n]){q}[^{q}]*+(?:{q}{q}[^{q}]*+)*{q}(?!{q})"
+
+
 def _closed_quotes(delimiter: str, quote: str) -> re.Pattern[bytes]:
     """Matches up to the last quote that ends a quoted cell or stands inside a plain one."""
     q, within = re.escape(quote or '"'), f"[^{re.escape(delimiter)}\r\n]"
-    quoted = f"(?<!{within}){q}[^{q}]*+(?:{q}{q}[^{q}]*+)*{q}(?!{q})"
+    quoted = _quoted_cell(delimiter, quote or '"')
     return re.compile(f"(?:[^{q}]*+(?:{quoted}|(?<={within}){q}))*".encode())
 
 

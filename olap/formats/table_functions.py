@@ -32,7 +32,7 @@ class TableCall:
 
 
 def open_function(call: TableCall) -> Table:
-    if call.name in _UNSUPPORTED:
+    if call.name in _UNSUPPORTED or call.name.startswith(("duckdb_", "pragma_")):
         raise NotSupportedError(f"the table function {call.name} is not supported")
     if call.name not in _FUNCTIONS:
         raise unknown("there is no table function", call.name, _FUNCTIONS)
@@ -119,7 +119,15 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     "range": _range,
     "generate_series": _generate_series,
 }
-_UNSUPPORTED = ("read_json", "read_json_auto", "read_ndjson", "read_text", "read_blob", "unnest")
+_UNSUPPORTED = (
+    "read_json",
+    "read_json_auto",
+    "read_ndjson",
+    "read_text",
+    "read_blob",
+    "repeat",
+    "unnest",
+)
 _ENDINGS = {
     "parquet": "read_parquet",
     "csv": "read_csv",

@@ -177,7 +177,7 @@ def _retype_column(context: Context, table: TableEntry, change: commands.RetypeC
     def value(columns: Sequence[Column]) -> Expression:
         if change.using is None:
             return cast_to(columns[place], column.type)
-        return cast_to(bind_written(change.using, context.source, columns), column.type)
+        return cast_to(bind_written(change.using, context.source, columns, table.name), column.type)
 
     value(_plan_columns(table.schema))  # it must bind even if there are no rows
     try:

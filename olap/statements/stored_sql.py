@@ -50,9 +50,11 @@ def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
     return bind_written(with_room(lambda: _expression(sql)), sql.text, columns)
 
 
-def bind_written(node: syntax.Expression, source: str, columns: Sequence[Column]) -> Expression:
-    """The same for one that is about to be stored, with errors that point into its statement."""
-    return with_room(lambda: bind_row_expression(node, source, columns, _ENVIRONMENT))
+def bind_written(
+    node: syntax.Expression, source: str, columns: Sequence[Column], table: str | None = None
+) -> Expression:
+    """The same for one in a statement, with errors that point into it."""
+    return with_room(lambda: bind_row_expression(node, source, columns, _ENVIRONMENT, table))
 
 
 @lru_cache(maxsize=1024)

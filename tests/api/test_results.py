@@ -143,6 +143,12 @@ def test_polars_and_numpy(con):
     assert pl.DataFrame(con.sql("SELECT 1 AS n")).rows() == [(1,)]
 
 
+@pytest.mark.parametrize("value", ["(1, 2)", "[(1, 2)]", "[INTERVAL 1 DAY]"])
+def test_a_type_that_polars_lacks_is_a_data_error(con, value):
+    with pytest.raises(olap.DataError, match="Polars has no type"):
+        con.sql(f"SELECT {value}").pl()
+
+
 def test_no_rows_keep_their_columns(con):
     result = con.sql("SELECT 1 AS n, 'a' AS s, [1.5] AS l, DATE '2020-01-01' AS d WHERE false")
     assert result.fetchall() == []

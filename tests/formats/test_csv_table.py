@@ -12,7 +12,7 @@ import pytest
 from scanning import described, pieces, rows
 
 from olap import types
-from olap.errors import DataError
+from olap.errors import DataError, NotSupportedError
 from olap.formats import csv_blocks
 from olap.formats.csv import CsvTable
 from olap.formats.csv_options import CsvOptions
@@ -164,3 +164,9 @@ def test_several_files_with_their_own_order_and_compression():
     Path("4.csv").write_text("a,c\n1,x\n")
     with pytest.raises(DataError, match=r'4\.csv" lacks the column "b"'):
         CsvTable(find_files(["*.csv*"]), CsvOptions())
+
+
+def test_a_quote_after_a_backslash_ends_its_cell_or_is_refused():
+    assert rows(table('path,n\n"C:\\",1\n"\\""x",2\n')) == [("C:\\", 1), ('\\"x', 2)]
+    with pytest.raises(NotSupportedError, match=r"line 3: a quote that is escaped"):
+        table('said,n\nhello,1\n"a \\"b\\" c",2\n')
