@@ -13,6 +13,8 @@ from olap.errors import (
     ProgrammingError,
 )
 
+__version__ = "0.1.0"
+
 # What PEP 249 asks a module to say of itself. Threads share the module, not a connection.
 apilevel = "2.0"
 paramstyle = "qmark"
