@@ -17,11 +17,22 @@ from olap.functions.registry import Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import call, suggestion
 from olap.functions.values import constant, failure
 from olap.plan.expressions import Call, Case, Cast, Expression, Literal
-from olap.types import BIGINT, DATE, DOUBLE, INTERVAL, TIME, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
+from olap.types import (
+    BIGINT,
+    DATE,
+    DOUBLE,
+    INTERVAL,
+    TIME,
+    TIMESTAMP,
+    TIMESTAMP_NS,
+    TIMESTAMPTZ,
+    VARCHAR,
+    Type,
+)
 
 scalar = Topic("Dates and times")
 
-_MOMENTS = (DATE, TIMESTAMP, TIMESTAMPTZ)
+_MOMENTS = (DATE, TIMESTAMP, TIMESTAMP_NS, TIMESTAMPTZ)
 _SPANS = (*_MOMENTS, INTERVAL)
 _ALL = (*_SPANS, TIME)
 _SAMPLE = "TIMESTAMP '2024-12-30 13:45:56.789'"
@@ -88,13 +99,14 @@ def _part_named(word: str) -> Part:
 
 def _extracted(word: Expression, source: Expression) -> Signature:
     """A part that is known only at run time is a DOUBLE, since it may be the epoch."""
-    parameters = [VARCHAR, source.type]
+    in_microseconds = [VARCHAR, TIMESTAMP if source.type == TIMESTAMP_NS else source.type]
     if constant(word) is None:
-        return Signature(parameters, DOUBLE)
+        return Signature(in_microseconds, DOUBLE)
     part = _part_named(constant(word))
     if source.type not in part.sources:
         raise ProgrammingError(f"a value of type {source.type} has no {part.name}")
-    return Signature(parameters, part.type)
+    is_on_clock = TIME in part.sources and part.name != "epoch"
+    return Signature([VARCHAR, source.type] if is_on_clock else in_microseconds, part.type)
 
 
 def _extract(bound: Call) -> Implementation:
@@ -115,6 +127,8 @@ def _extract(bound: Call) -> Implementation:
         kernel, source = kernels.part_of_date, cast_to(source, DATE)
     elif source.type == DATE:
         kernel = kernels.part_of_date
+    elif source.type == TIMESTAMP_NS:
+        kernel = kernels.part_of_nanoseconds
     else:
         kernel = kernels.part_of_time if source.type == TIME else kernels.part_of_timestamp
     return Native(kernel, (source,), kernels.part_code(part.name), makes_nulls=True)

@@ -113,6 +113,19 @@ cdef int64_t parts_of_timestamps(Call* call) except -1 nogil:
     return 0
 
 
+cdef int64_t parts_of_nanoseconds(Call* call) except -1 nogil:
+    """The same for TIMESTAMP_NS, whose cast to microseconds would round up."""
+    cdef const int64_t* nanos = int64s(call, 0)
+    cdef int64_t* out = <int64_t*>call.out.data
+    cdef Part part = <Part>parameter(call, 0)
+    cdef size_t row, count = call.count
+    for row in range(count):
+        out[row] = clock_part(floor_modulo(nanos[row], 1000 * MICROS_PER_DAY) // 1000, part)
+        if not is_finite_timestamp(nanos[row]):
+            set_null(call, row)
+    return 0
+
+
 cdef int64_t parts_of_times(Call* call) except -1 nogil:
     cdef const int64_t* micros = int64s(call, 0)
     cdef int64_t* out = <int64_t*>call.out.data
@@ -271,6 +284,7 @@ cdef int64_t make_dates(Call* call) except -1 nogil:
 
 part_of_date = kernel(parts_of_dates)
 part_of_timestamp = kernel(parts_of_timestamps)
+part_of_nanoseconds = kernel(parts_of_nanoseconds)
 part_of_time = kernel(parts_of_times)
 part_of_interval = kernel(parts_of_intervals)
 seconds_of_ticks = kernel(seconds_of_micros)
