@@ -39,10 +39,14 @@ def bind_exists(node: syntax.Exists, scope: Scope) -> Column:
     return mark.column
 
 
+def _is_one_struct(query: Query) -> bool:
+    return [column.type.kind for column in query.outputs] == [types.Kind.STRUCT]
+
+
 def bind_any(node: syntax.AnyComparison, scope: Scope) -> Column:
     query, reads = _bind_inner(node.query, scope)
     match node.value:
-        case syntax.Call(name="row", arguments=fields) if len(query.outputs) > 1:
+        case syntax.Call(name="row", arguments=fields) if not _is_one_struct(query):
             values = expressions.bind_all(fields, scope)
         case value:
             values = [expressions.bind(value, scope)]

@@ -114,11 +114,11 @@ def _search_type(items: Expression, value: Expression) -> Signature:
 def _search(bound: Call) -> Implementation:
     items, value = bound.arguments
     if isinstance(items, Literal):
-        known = [Literal(each, value.type) for each in items.value if each is not None]
+        known = [Literal(each, value.type) for each in items.value or () if each is not None]
         if known:
             return bind_in(value, known)
     arguments = (items, call("order_key", value))
-    return Native(kernels.has_element, arguments, key_step(), costly=True)
+    return Native(kernels.has_element, arguments, key_step(), sees_nulls=True, costly=True)
 
 
 def _character(text: Expression, position: Expression) -> Expression:
@@ -165,8 +165,9 @@ scalar(
     "list_contains",
     aliases=["list_has", "array_contains", "array_has"],
     overloads=[Overload((Kind.LIST, ANY), _search_type, _search)],
+    nulls=Nulls.SKIPPED,
     doc="Whether the list has the value, also written `value IN list`. NULL elements are ignored.",
-    examples={"list_contains([1, NULL], 2)": False, "2 IN [1, 2]": True},
+    examples={"list_contains([1, NULL], 2)": False, "2 IN [1, 2]": True, "NULL IN []": False},
 )
 scalar(
     "struct_pack",

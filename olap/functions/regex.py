@@ -49,7 +49,7 @@ def _compute() -> Any:
 
 def _parse(pattern: str, options: str) -> Regex:
     flags = {"i": False, "s": False}
-    for option in options.replace(" ", ""):
+    for option in "".join(options.split()):
         if option not in "cilmnps":
             raise DataError(f"'{option}' is not an option of this function. Try c, i, l, n or s")
         if option != "l":

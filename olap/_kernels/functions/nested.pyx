@@ -12,7 +12,7 @@ from olap._kernels.functions.nested_casts cimport (
 )
 from olap._kernels.functions.operands cimport entries, int64s, parameter, strings
 from olap._kernels.functions.results cimport check_size
-from olap._kernels.scalar cimport Call, is_valid, kernel, reject
+from olap._kernels.scalar cimport Call, is_valid, kernel, own_validity, reject
 from olap._kernels.vector cimport (
     LIST, STRUCT, Heap, ListEntry, String, Vector, allocate, compare_strings, gather, spread,
     strings_equal, take,
@@ -247,9 +247,9 @@ cdef int64_t look_up_keys(Call* call) except -1 nogil:
 
 
 cdef int64_t find_elements(Call* call) except -1 nogil:
-    """Whether each list has the element whose order key is the second argument."""
+    """Whether each list has the element whose order key is the second argument. Sees NULLs."""
     cdef Vector lists, order_keys
-    compact(&lists, call.arguments, call.out.valid, call.count, call.heap)
+    compact(&lists, call.arguments, call.arguments.valid, call.count, call.heap)
     cdef const Step* key_step = <const Step*>call.parameters
     strings_by_step(key_step, &order_keys, lists.children, lists.element_count, call)
     cdef const String* keys = <const String*>order_keys.data
@@ -258,6 +258,11 @@ cdef int64_t find_elements(Call* call) except -1 nogil:
     cdef size_t row, index
     for row in range(call.count):
         entry = (<const ListEntry*>lists.data)[row]
+        if not is_valid(call.arguments, row) or (
+            entry.length and not is_valid(&call.arguments[1], row)
+        ):
+            own_validity(call)[row] = False
+            continue
         for index in range(entry.offset, entry.offset + entry.length):
             if is_valid(&order_keys, index) and strings_equal(&keys[index], &strings(call, 1)[row]):
                 out[row] = True
