@@ -20,9 +20,11 @@ Visits: TypeAlias = NDArray[np.void]
 
 _LAST_RANK = np.uint64(2**64 - 1)
 _MORSEL_ROWS = 1 << 16
-# A range's first and last granule are shared with its neighbours, so ranges are larger.
-_RANGE_ROWS = 1 << 17
-_LARGEST_RANGE = 4 * _RANGE_ROWS  # its groups should fit the cache
+# A range's groups should fit the L2 cache: with 128K rows, 2M groups took 100 ms against 38. But in
+# each part it shares a granule with the next range, so it grows with the parts, up to a point.
+_RANGE_ROWS = 1 << 15
+_MOST_RANGE_GROWTH = 4
+_LARGEST_RANGE = 1 << 19
 _MOST_REREADING = 1.3
 _FEWEST_RANGES = 4
 
@@ -61,7 +63,8 @@ def by_ranges(visits: Visits, parts: Sequence[Part], column_id: int) -> Visits:
     """
     low, high, has_nulls = _marks(visits, parts, column_id)
     high[has_nulls] = _LAST_RANK
-    step = max(1, _RANGE_ROWS // max((part.granule_rows for part in parts), default=1))
+    range_rows = _RANGE_ROWS * min(len(parts), _MOST_RANGE_GROWTH)
+    step = max(1, range_rows // max((part.granule_rows for part in parts), default=1))
     starts = np.unique(np.append(np.sort(low)[step::step], np.uint64(0)))
     ends = np.append(starts[1:] - np.uint64(1), _LAST_RANK)
     first = np.searchsorted(starts, low, "right") - 1
