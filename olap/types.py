@@ -26,6 +26,7 @@ class Kind(StrEnum):
     USMALLINT = "USMALLINT"
     UINTEGER = "UINTEGER"
     UBIGINT = "UBIGINT"
+    UHUGEINT = "UHUGEINT"
     FLOAT = "FLOAT"
     DOUBLE = "DOUBLE"
     DECIMAL = "DECIMAL"
@@ -33,13 +34,19 @@ class Kind(StrEnum):
     BLOB = "BLOB"
     DATE = "DATE"
     TIME = "TIME"
+    TIME_NS = "TIME_NS"
+    TIMETZ = "TIME WITH TIME ZONE"
     TIMESTAMP_S = "TIMESTAMP_S"
     TIMESTAMP_MS = "TIMESTAMP_MS"
     TIMESTAMP = "TIMESTAMP"
     TIMESTAMP_NS = "TIMESTAMP_NS"
     TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
+    TIMESTAMPTZ_NS = "TIMESTAMPTZ_NS"
     INTERVAL = "INTERVAL"
+    UUID = "UUID"
+    ENUM = "ENUM"
     LIST = "LIST"
+    ARRAY = "ARRAY"
     STRUCT = "STRUCT"
     MAP = "MAP"
     AGGREGATE_STATE = "AggregateFunction"
@@ -82,6 +89,8 @@ class Type(NamedTuple):
     # The aggregate whose unfinished state an AGGREGATE_STATE holds, and the types that it takes.
     function: str = ""
     arguments: tuple[Type, ...] = ()
+    labels: tuple[str, ...] = ()  # an ENUM's, in their order
+    size: int = 0  # an ARRAY's
 
     def __str__(self) -> str:
         match self.kind:
@@ -140,6 +149,14 @@ def list_of(element: Type) -> Type:
     return Type(Kind.LIST, fields=(Field("element", element),))
 
 
+def array_of(element: Type, size: int) -> Type:
+    return Type(Kind.ARRAY, fields=(Field("element", element),), size=size)
+
+
+def enum_of(labels: Iterable[str]) -> Type:
+    return Type(Kind.ENUM, labels=tuple(labels))
+
+
 def struct_of(fields: Iterable[tuple[str, Type]]) -> Type:
     return Type(Kind.STRUCT, fields=tuple(Field(*field) for field in fields))
 
@@ -176,6 +193,10 @@ TIMESTAMP = Type(Kind.TIMESTAMP)
 TIMESTAMP_NS = Type(Kind.TIMESTAMP_NS)
 TIMESTAMPTZ = Type(Kind.TIMESTAMPTZ)
 INTERVAL = Type(Kind.INTERVAL)
+TIME_NS = Type(Kind.TIME_NS)
+TIMETZ = Type(Kind.TIMETZ)
+TIMESTAMPTZ_NS = Type(Kind.TIMESTAMPTZ_NS)
+UUID = Type(Kind.UUID)
 
 # The lowest and the highest value of each integer type.
 INTEGER_RANGES: dict[Kind, tuple[int, int]] = {
@@ -208,6 +229,11 @@ _PHYSICAL = {
     Kind.BLOB: Physical.STRING,
     Kind.DATE: Physical.INT32,
     Kind.TIME: Physical.INT64,
+    Kind.TIME_NS: Physical.INT64,
+    Kind.TIMETZ: Physical.INT64,
+    Kind.TIMESTAMPTZ_NS: Physical.INT64,
+    Kind.UUID: Physical.INT128,
+    Kind.ARRAY: Physical.LIST,
     Kind.TIMESTAMP_S: Physical.INT64,
     Kind.TIMESTAMP_MS: Physical.INT64,
     Kind.TIMESTAMP: Physical.INT64,

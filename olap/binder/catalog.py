@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
+from olap.types import Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,23 @@ class View:
     query: syntax.Query
     source: str  # the text that the query's spans point into
     column_names: tuple[str, ...] = ()  # of its first columns
+
+
+@dataclass(frozen=True, slots=True)
+class MacroParameter:
+    name: str
+    type: syntax.TypeName | None = None
+    default: syntax.Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Macro:
+    """One overload of a macro. A table macro's body is a query."""
+
+    name: str
+    parameters: tuple[MacroParameter, ...]
+    body: syntax.Expression | syntax.Query
+    source: str  # the text that the spans point into
 
 
 class Catalog(Protocol):
@@ -43,6 +61,27 @@ class Catalog(Protocol):
 
     def final(self, table: Table) -> Query:
         """`FROM sales FINAL`: the rows that a table would hold after all its merges."""
+        ...
+
+    def macros(self, name: tuple[str, ...]) -> Sequence[Macro]:
+        """The overloads of the scalar or table macro called `[[database.]schema.]name`."""
+        ...
+
+    def user_type(self, name: tuple[str, ...]) -> Type | None:
+        """What CREATE TYPE gave that name."""
+        ...
+
+    def own_call(self, name: str, arguments: Sequence[Expression]) -> Expression | None:
+        """A call that only this connection can bind: `nextval`, `current_setting`, an extension's
+        function. None for any other name."""
+        ...
+
+    def embedded(self, statement: syntax.Embedded, bind: Callable[[syntax.Query], Query]) -> Query:
+        """The rows of a statement that stands for a query. `bind` sees the CTEs around it."""
+        ...
+
+    def run(self, query: Query) -> Sequence[Sequence[Any]]:
+        """The rows, in physical form, of a query that binding depends on: the values of a PIVOT."""
         ...
 
 

@@ -1,6 +1,7 @@
 """The types and values of literals, and the types that names stand for."""
 
 from olap import types
+from olap.binder.catalog import Catalog
 from olap.binder.namespace import did_you_mean
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import bind_call, explicit_cast, state_type
@@ -126,7 +127,7 @@ def bind_interval(amount: Expression, unit: str) -> Expression:
     return bind_call(f"to_{unit}", [amount])
 
 
-def bind_type(node: syntax.TypeName) -> Type:
+def bind_type(node: syntax.TypeName, catalog: Catalog | None = None) -> Type:
     if node.members:
         return _nested_type(node)
     name = node.name.lower()

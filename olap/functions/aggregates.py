@@ -5,7 +5,7 @@ unfinished state, `fMerge(state)` merges states and finishes them, and `fMergeSt
 them into another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from olap._kernels.accumulators import Accumulator
@@ -14,7 +14,7 @@ from olap.functions.aggregate_declarations import AGGREGATES, AggregateFunction,
 from olap.functions.coercion import cast_to
 from olap.functions.registry import Signature, spell
 from olap.functions.state_formats import state_format
-from olap.plan.expressions import AggregateCall, Expression, Literal
+from olap.plan.expressions import AggregateCall, Column, Expression, Literal, SortKey
 from olap.types import BIGINT, Type, state_of
 
 
@@ -47,6 +47,29 @@ _FORMS = {
 
 def is_aggregate(name: str) -> bool:
     return name.lower() in _FORMS
+
+
+class Modifiers(NamedTuple):
+    """What a call of an aggregate says besides its arguments."""
+
+    distinct: bool = False
+    filter: Expression | None = None
+    order_by: tuple[SortKey, ...] = ()
+
+
+def aggregate_expression(
+    name: str,
+    arguments: Sequence[Expression],
+    modifiers: Modifiers,
+    place: Callable[[AggregateCall], Column],
+) -> Expression:
+    """The value of a call, which may be computed from those of several simpler aggregates.
+
+    `place` gives the column in which a grouping or a window will have an aggregate's value.
+    """
+    if modifiers.order_by:
+        raise NotSupportedError("ORDER BY in an aggregate is not supported")
+    return place(bind_aggregate(name, arguments, modifiers.distinct, modifiers.filter))
 
 
 def bind_aggregate(

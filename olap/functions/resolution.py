@@ -27,6 +27,13 @@ _ANY_COST = 1000  # above any casts, so that ANY is the last resort
 _CANDIDATES_SHOWN = 12
 
 
+def bind_named_call(
+    name: str, arguments: Sequence[Expression], named: Sequence[tuple[str, Expression]]
+) -> Expression:
+    """A call whose last arguments have names, such as `struct_insert(s, b := 2)`."""
+    raise ProgrammingError(f'{name} has no parameter "{named[0][0]}"')
+
+
 def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
     """The expression for a call of a scalar function or operator."""
     function = FUNCTIONS.get(name.lower())

@@ -78,6 +78,18 @@ class _Compound:
 
 
 @dataclass(frozen=True, slots=True)
+class Lambda:
+    """A closed function: its body reads only `parameters` and `captured`, so no rule looks inside.
+
+    The call that holds it passes the values of `captured` as its last arguments.
+    """
+
+    parameters: tuple[Column, ...]
+    captured: tuple[Column, ...]
+    body: Expression
+
+
+@dataclass(frozen=True, slots=True)
 class Call(_Compound):
     """A scalar function or operator, by its name in the registry.
 
@@ -89,6 +101,7 @@ class Call(_Compound):
     name: str
     arguments: tuple[Expression, ...]
     type: Type
+    function: Lambda | None = None  # of a higher-order call, such as `list_transform`
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,14 +143,25 @@ FALSE = Literal(False, BOOLEAN)
 
 
 @dataclass(frozen=True, slots=True)
+class SortKey:
+    expression: Expression
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class AggregateCall:
-    """An aggregate function, found only in an Aggregate node. `count(*)` has no arguments."""
+    """A function of many rows, found only in an Aggregate or a Window.
+
+    `count(*)` has no arguments. One that must be constant, such as a quantile, is a Literal.
+    """
 
     name: str
     arguments: tuple[Expression, ...]
     type: Type
     distinct: bool = False
     filter: Expression | None = None
+    order_by: tuple[SortKey, ...] = ()
 
 
 def operands(expression: Expression) -> tuple[Expression, ...]:
@@ -160,8 +184,8 @@ def map_operands(expression: Expression, change: Callable[[Expression], Expressi
     if all(a is b for a, b in zip(old, new, strict=True)):
         return expression
     match expression:
-        case Call(name, _, type_):
-            return Call(name, new, type_)
+        case Call(name, _, type_, function):
+            return Call(name, new, type_, function)
         case Cast(_, type_, lenient):
             return Cast(new[0], type_, lenient)
         case Case():

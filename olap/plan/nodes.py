@@ -12,8 +12,10 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TypeAlias
 
-from olap.plan.expressions import AggregateCall, Column, Expression
+from olap.plan.expressions import AggregateCall, Call, Column, Expression
+from olap.plan.expressions import SortKey as SortKey
 from olap.plan.table import Table
+from olap.plan.windows import WindowCall
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,11 +141,92 @@ def _joined_columns(join: Join | DependentJoin) -> tuple[Column, ...]:
     return join.left.columns + join.right.columns
 
 
-@dataclass(frozen=True, slots=True)
-class SortKey:
-    expression: Expression
-    descending: bool = False
-    nulls_first: bool = False
+@dataclass(frozen=True, eq=False)
+class AsofJoin:
+    """Pairs each left row with the one nearest right row that passes `nearest` and `conditions`.
+
+    `nearest` is `<`, `<=`, `>` or `>=`, of an expression over the left side and one over the
+    right, in that order. The kind is INNER, LEFT, RIGHT, FULL, SEMI or ANTI.
+    """
+
+    kind: JoinKind
+    left: Plan
+    right: Plan
+    nearest: Call
+    conditions: tuple[Expression, ...] = ()
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        if self.kind in (JoinKind.SEMI, JoinKind.ANTI):
+            return self.left.columns
+        return self.left.columns + self.right.columns
+
+
+@dataclass(frozen=True, eq=False)
+class PositionalJoin:
+    """Pairs the n-th row of each side. The shorter side is filled up with NULLs."""
+
+    left: Plan
+    right: Plan
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.left.columns + self.right.columns
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The child's rows, and for each a value of each call, over the rows of its partition.
+
+    Without `partition_by` and `order_by` the rows keep their order.
+    """
+
+    child: Plan
+    partition_by: tuple[Expression, ...]
+    order_by: tuple[SortKey, ...]
+    calls: dict[Column, WindowCall]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.child.columns, *self.calls)
+
+
+@dataclass(frozen=True, eq=False)
+class Unnest:
+    """Each row of the child once for each element of its longest list, in order.
+
+    The lists run side by side, and the shorter ones give NULL. A NULL list is an empty one.
+    """
+
+    child: Plan
+    lists: dict[Column, Expression]  # each of type LIST, by the column of its elements
+    ordinal: Column | None = None  # a BIGINT that counts each row's elements from 1
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        counted = () if self.ordinal is None else (self.ordinal,)
+        return (*self.child.columns, *self.lists, *counted)
+
+
+class Sampling(StrEnum):
+    RESERVOIR = "reservoir"  # exactly so many rows, or so large a share
+    BERNOULLI = "bernoulli"  # each row by chance
+    SYSTEM = "system"  # each batch by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some of the child's rows. Exactly one of `rows` and `percent` is given."""
+
+    child: Plan
+    method: Sampling
+    rows: int | None
+    percent: float | None
+    seed: int | None = None
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +258,19 @@ class TopN:
 class Limit:
     child: Plan
     count: int | None
+    offset: int = 0
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.child.columns
+
+
+@dataclass(frozen=True, eq=False)
+class PercentLimit:
+    """A Limit whose count is a share of all of the child's rows, rounded down."""
+
+    child: Plan
+    percent: float
     offset: int = 0
 
     @cached_property
@@ -223,10 +319,31 @@ class With:
 
 @dataclass(frozen=True, eq=False)
 class SharedScan:
-    """The rows of the enclosing With's definition."""
+    """The rows that an enclosing With or Recursion offers under `key`."""
 
     key: Column
     sources: dict[Column, Column]  # for each output, its column in the definition
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(self.sources)
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion:
+    """The rows of `start`, and those of `step` again and again until it gives none.
+
+    In `step`, a SharedScan with `key` reads the rows of the round before, and one with
+    `recurring` the result so far. Their sources are this node's columns.
+    """
+
+    key: Column
+    recurring: Column
+    start: Plan
+    step: Plan
+    sources: dict[Column, tuple[Column, ...]]  # for each output, its column in `start` and `step`
+    distinct: bool = False  # UNION: a row that was seen before is dropped
+    using_key: tuple[Column, ...] = ()  # a row replaces the result's row with the same key
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -241,13 +358,20 @@ Plan: TypeAlias = (
     | Aggregate
     | Join
     | DependentJoin
+    | AsofJoin
+    | PositionalJoin
+    | Window
+    | Unnest
+    | Sample
     | Sort
     | TopN
     | Limit
+    | PercentLimit
     | LimitBy
     | UnionAll
     | With
     | SharedScan
+    | Recursion
 )
 
 

@@ -21,28 +21,37 @@ from olap.plan.expressions import (
     Expression,
     Literal,
     Or,
+    substitute,
 )
 from olap.plan.nodes import (
     Aggregate,
+    AsofJoin,
     DependentJoin,
     Filter,
     Join,
     JoinKind,
     Limit,
     LimitBy,
+    PercentLimit,
     Plan,
+    PositionalJoin,
     Project,
+    Recursion,
+    Sample,
     Scan,
     SharedScan,
     Sort,
     SortKey,
     TopN,
     UnionAll,
+    Unnest,
     Values,
+    Window,
     With,
 )
 from olap.plan.table import indexes_of
 from olap.plan.traversal import children
+from olap.plan.windows import Exclusion, Frame, FrameBound, WindowCall
 from olap.types import Kind, Type
 
 Namer: TypeAlias = Callable[[Column], str]
@@ -125,6 +134,38 @@ def format_node(plan: Plan, name: Namer = _own_name) -> str:
             return f"With {name(plan.key)}"
         case SharedScan():
             return f"SharedScan {name(plan.key)} [{', '.join(map(name, plan.columns))}]"
+        case Recursion():
+            by = f" by {_list(plan.using_key, name)}" if plan.using_key else ""
+            by = by or " distinct" * plan.distinct
+            return f"Recursion {name(plan.key)} [{', '.join(map(name, plan.columns))}]{by}"
+        case AsofJoin():
+            return f"AsofJoin {plan.kind} on {_conditions((*plan.conditions, plan.nearest), name)}"
+        case PositionalJoin():
+            return "PositionalJoin"
+        case Window():
+            calls = [f"{_window_call(call, name)} AS {name(c)}" for c, call in plan.calls.items()]
+            text = f"Window [{', '.join(calls)}]"
+            text += f" partition by {_list(plan.partition_by, name)}" if plan.partition_by else ""
+            return text + (f" order by {_sort_keys(plan.order_by, name)}" if plan.order_by else "")
+        case Unnest():
+            counted = f" with ordinal {name(plan.ordinal)}" if plan.ordinal else ""
+            return f"Unnest [{_definitions(plan.lists, name)}]{counted}"
+        case Sample():
+            size = f"{plan.percent:g}%" if plan.rows is None else f"{plan.rows} rows"
+            return f"Sample {plan.method} {size}"
+        case PercentLimit():
+            return f"Limit {plan.percent:g}%" + (f" offset {plan.offset}" if plan.offset else "")
+
+
+def _window_call(call: WindowCall, name: Namer) -> str:
+    def bound(end: FrameBound) -> str:
+        return end.edge if end.value is None else f"{_operand(end.value, name)} {end.edge}"
+
+    text, frame = format_aggregate(call.function, name), call.frame
+    text += " IGNORE NULLS" * call.ignores_nulls
+    if frame != Frame():
+        text += f" {frame.unit} {bound(frame.start)} TO {bound(frame.end)}"
+    return text + f" EXCLUDE {frame.exclusion}" * (frame.exclusion is not Exclusion.NO_OTHERS)
 
 
 def _join(join: Join | DependentJoin, name: Namer) -> str:
@@ -164,7 +205,9 @@ def _sort_keys(keys: Iterable[SortKey], name: Namer) -> str:
 
 
 def format_aggregate(call: AggregateCall, name: Namer = _own_name) -> str:
-    text = f"{call.name}({'DISTINCT ' * call.distinct}{_list(call.arguments, name) or '*'})"
+    arguments = _list(call.arguments, name) or "*" * call.name.startswith("count")
+    arguments += f" ORDER BY {_sort_keys(call.order_by, name)}" if call.order_by else ""
+    text = f"{call.name}({'DISTINCT ' * call.distinct}{arguments})"
     if call.filter is not None:
         text += f" FILTER ({format_expression(call.filter, name)})"
     return text
@@ -212,6 +255,11 @@ def _call(call: Call, name: Namer) -> str:
         rest = f" and {hidden} more" if hidden > 0 else ""
         items = _list(arguments[1 : _MAX_ITEMS + 1], name)
         return f"{_operand(arguments[0], name)} IN ({items}{rest})"
+    if (function := call.function) is not None:
+        own = len(arguments) - len(function.captured)
+        body = substitute(function.body, dict(zip(function.captured, arguments[own:], strict=True)))
+        written = f"lambda {_list(function.parameters, name)}: {format_expression(body, name)}"
+        return f"{call.name}({_list(arguments[:own], name)}, {written})"
     return f"{call.name}({_list(arguments, name)})"
 
 

@@ -5,36 +5,47 @@ skip work, since nodes compare by identity.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import is_
 from typing import Any, TypeAlias
 
-from olap.plan.expressions import AggregateCall, Column, Expression
+from olap.plan.expressions import AggregateCall, Call, Column, Expression
 from olap.plan.nodes import (
     Aggregate,
+    AsofJoin,
     DependentJoin,
     Filter,
     Join,
     Limit,
     LimitBy,
     Mark,
+    PercentLimit,
     Plan,
+    PositionalJoin,
     Project,
+    Recursion,
+    Sample,
     Scan,
     SharedScan,
     Sort,
     SortKey,
     TopN,
     UnionAll,
+    Unnest,
     Values,
+    Window,
     With,
 )
+from olap.plan.windows import FrameBound, WindowCall
 
 Rewrite: TypeAlias = Callable[[Plan], Plan]
 ExpressionRewrite: TypeAlias = Callable[[Expression], Expression]
 
 
 # The planner's hottest path, so a look-up: `match` would test one class after another.
-_ONE_CHILD = frozenset({Filter, Project, Aggregate, Sort, TopN, Limit, LimitBy})
+_ONE_CHILD = frozenset(
+    {Filter, Project, Aggregate, Window, Unnest, Sample, Sort, TopN, Limit, PercentLimit, LimitBy}
+)
 _LEAVES = frozenset({Scan, Values, SharedScan})
 
 
@@ -48,6 +59,8 @@ def children(plan: Plan) -> tuple[Plan, ...]:
         return plan.inputs
     if isinstance(plan, With):
         return (plan.definition, plan.body)
+    if isinstance(plan, Recursion):
+        return (plan.start, plan.step)
     return (node.left, node.right)
 
 
@@ -76,6 +89,12 @@ def with_children(plan: Plan, new: Sequence[Plan]) -> Plan:
             return With(plan.key, new[0], new[1])
         case Scan() | Values() | SharedScan():
             return plan
+        case Window() | Unnest() | Sample() | PercentLimit():
+            return replace(plan, child=new[0])
+        case AsofJoin() | PositionalJoin():
+            return replace(plan, left=new[0], right=new[1])
+        case Recursion():
+            return replace(plan, start=new[0], step=new[1])
 
 
 def map_children(plan: Plan, change: Rewrite) -> Plan:
@@ -120,12 +139,24 @@ def expressions_of(plan: Plan) -> tuple[Expression, ...]:
             return plan.keys
         case Values():
             return tuple([value for row in plan.rows for value in row])
-        case Limit() | UnionAll() | With() | SharedScan():
-            return ()
+        case Window():
+            inputs = [part for call in plan.calls.values() for part in window_inputs(call)]
+            return (*plan.partition_by, *[key.expression for key in plan.order_by], *inputs)
+        case Unnest():
+            return tuple(plan.lists.values())
+        case AsofJoin():
+            return (*plan.nearest.arguments, *plan.conditions)
+    return ()
 
 
 def inputs_of(call: AggregateCall) -> tuple[Expression, ...]:
-    return call.arguments if call.filter is None else (*call.arguments, call.filter)
+    inputs = call.arguments if call.filter is None else (*call.arguments, call.filter)
+    return (*inputs, *[key.expression for key in call.order_by]) if call.order_by else inputs
+
+
+def window_inputs(call: WindowCall) -> tuple[Expression, ...]:
+    bounds = (call.frame.start.value, call.frame.end.value)
+    return (*inputs_of(call.function), *[value for value in bounds if value is not None])
 
 
 def map_expressions(plan: Plan, change: ExpressionRewrite) -> Plan:
@@ -152,7 +183,7 @@ def _with_expressions(plan: Plan, new: tuple[Expression, ...]) -> Plan:
             calls = {column: _with_inputs(call, take) for column, call in plan.aggregates.items()}
             return Aggregate(plan.child, groups, calls)
         case Sort() | TopN():
-            keys = tuple([SortKey(take(), key.descending, key.nulls_first) for key in plan.keys])
+            keys = _with_keys(plan.keys, take)
             if isinstance(plan, TopN):
                 return TopN(plan.child, keys, plan.count)
             return Sort(plan.child, keys)
@@ -160,14 +191,41 @@ def _with_expressions(plan: Plan, new: tuple[Expression, ...]) -> Plan:
             return LimitBy(plan.child, new, plan.count, plan.offset)
         case Values():
             return Values(plan.columns, tuple([tuple([take() for _ in row]) for row in plan.rows]))
-        case Limit() | UnionAll() | With() | SharedScan():
-            return plan
+        case Window():
+            partition_by = tuple([take() for _ in plan.partition_by])
+            order_by = _with_keys(plan.order_by, take)
+            windows = {column: _with_frame(call, take) for column, call in plan.calls.items()}
+            return Window(plan.child, partition_by, order_by, windows)
+        case Unnest():
+            return Unnest(plan.child, dict(zip(plan.lists, new, strict=True)), plan.ordinal)
+        case AsofJoin():
+            nearest = Call(plan.nearest.name, new[:2], plan.nearest.type)
+            return AsofJoin(plan.kind, plan.left, plan.right, nearest, new[2:])
+    return plan
+
+
+def _with_keys(keys: Sequence[SortKey], take: Callable[[], Expression]) -> tuple[SortKey, ...]:
+    return tuple([SortKey(take(), key.descending, key.nulls_first) for key in keys])
+
+
+def _with_frame(call: WindowCall, take: Callable[[], Expression]) -> WindowCall:
+    function = _with_inputs(call.function, take)
+    start, end = (
+        bound if bound.value is None else FrameBound(bound.edge, take())
+        for bound in (call.frame.start, call.frame.end)
+    )
+    return WindowCall(function, replace(call.frame, start=start, end=end), call.ignores_nulls)
 
 
 def _with_inputs(call: AggregateCall, take: Callable[[], Expression]) -> AggregateCall:
     arguments = tuple([take() for _ in call.arguments])
     condition = None if call.filter is None else take()
-    return AggregateCall(call.name, arguments, call.type, call.distinct, condition)
+    order_by = _with_keys(call.order_by, take)
+    return AggregateCall(call.name, arguments, call.type, call.distinct, condition, order_by)
+
+
+def map_inputs(call: AggregateCall, change: ExpressionRewrite) -> AggregateCall:
+    return _with_inputs(call, map(change, inputs_of(call)).__next__)
 
 
 def passing_through(columns: Sequence[Column]) -> dict[Column, Expression]:

@@ -12,7 +12,7 @@ from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query, select_all
-from olap.sql.syntax import Constant, Name, NamedTable, Query
+from olap.sql.syntax import Constant, Embedded, Name, NamedTable, Query
 from olap.sql.syntax_statements import (
     Begin,
     Command,
@@ -33,8 +33,8 @@ _UNSUPPORTED_STATEMENTS = {
     word: word
     for word in (
         *("ANALYZE", "ATTACH", "CALL", "COMMENT", "COPY", "DEALLOCATE", "DETACH", "EXECUTE"),
-        *("EXPORT", "IMPORT", "INSTALL", "LOAD", "MERGE", "PIVOT", "PIVOT_LONGER", "PIVOT_WIDER"),
-        *("PRAGMA", "PREPARE", "SUMMARIZE", "UNPIVOT", "USE", "VACUUM"),
+        *("EXPORT", "IMPORT", "INSTALL", "LOAD"),
+        *("PRAGMA", "PREPARE", "SUMMARIZE", "USE", "VACUUM"),
     )
 }
 # What CREATE and DROP can be followed by, beside tables and views.
@@ -43,10 +43,7 @@ _OTHER_OBJECTS = (
     *("SEQUENCE", "TRIGGER", "TYPE", "UNIQUE"),
 )
 _TABLE_COMMANDS: dict[str, Callable[[Cursor], Command]] = {
-    "INSERT": writes.parse_insert,
-    "UPDATE": writes.parse_update,
-    "DELETE": writes.parse_delete,
-    "TRUNCATE": writes.parse_truncate,
+    **writes.COMMANDS,
     "ALTER": tables.parse_alter,
     "OPTIMIZE": tables.parse_optimize,
     "CHECKPOINT": tables.parse_checkpoint,
@@ -81,6 +78,12 @@ def parse(text: str) -> list[Statement]:
             raise cursor.unexpected("the end of the statement")
         statements.append(Statement(command, text, frozenset(cursor.parameters)))
     return statements
+
+
+def embedded_statement(cursor: Cursor) -> Embedded:
+    """DESCRIBE, SHOW, SUMMARIZE or a write, where a query is expected."""
+    command = _command(cursor)
+    return Embedded(command.span, command)
 
 
 def _at_end(cursor: Cursor) -> bool:

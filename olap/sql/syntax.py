@@ -25,6 +25,8 @@ class TypeName(Node):
     name: str
     modifiers: tuple[int, ...] = ()
     members: tuple[tuple[str, TypeName], ...] = ()
+    labels: tuple[str, ...] = ()  # of `ENUM('a', 'b')`
+    qualifier: tuple[str, ...] = ()  # the schema of a user's type
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,7 +240,14 @@ class Join(Node):
     natural: bool = False
 
 
-Source: TypeAlias = NamedTable | TableFunction | DerivedTable | Aliased | Join
+@dataclass(frozen=True, slots=True)
+class Embedded(Node):
+    """A statement in the place of a query: `FROM (DESCRIBE t)`, or a write in a WITH clause."""
+
+    command: Node
+
+
+Source: TypeAlias = NamedTable | TableFunction | DerivedTable | Aliased | Join | Embedded
 
 
 @dataclass(frozen=True, slots=True)

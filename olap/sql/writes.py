@@ -1,5 +1,7 @@
 """Parse the statements that change rows: INSERT, UPDATE, DELETE and TRUNCATE."""
 
+from collections.abc import Callable
+
 from olap.errors import ProgrammingError
 from olap.sql import queries
 from olap.sql.cursor import Cursor
@@ -112,3 +114,11 @@ def _row_choice(cursor: Cursor, table: Name, alias: str | None, joining_word: st
     where = parse_expression(cursor) if cursor.accept("WHERE") else None
     cursor.refuse({"RETURNING": "RETURNING"})
     return RowChoice(table, alias, others, where)
+
+
+COMMANDS: dict[str, Callable[[Cursor], Insert | Update | Delete | Truncate]] = {
+    "INSERT": parse_insert,
+    "UPDATE": parse_update,
+    "DELETE": parse_delete,
+    "TRUNCATE": parse_truncate,
+}

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from olap.binder import bind_query
-from olap.binder.catalog import Environment, View
-from olap.errors import ProgrammingError
+from olap.binder.catalog import Environment, Macro, View
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import fold
 from olap.formats.table_functions import TableCall, function_for_file, open_function
-from olap.plan.expressions import Literal
+from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
@@ -58,6 +58,21 @@ class StatementCatalog:
             raise ProgrammingError("FINAL is for a stored table. As an alias, write AS final")
         plan, columns = final_plan(table)
         return Query(plan, columns, tuple([field.name for field in table.fields]))
+
+    def macros(self, name: tuple[str, ...]) -> Sequence[Macro]:
+        return ()
+
+    def user_type(self, name: tuple[str, ...]) -> Type | None:
+        return None
+
+    def own_call(self, name: str, arguments: Sequence[Expression]) -> Expression | None:
+        return None
+
+    def embedded(self, statement: syntax.Embedded, bind: Callable[[syntax.Query], Query]) -> Query:
+        raise NotSupportedError("this statement is not supported inside a query")
+
+    def run(self, query: Query) -> Sequence[Sequence[Any]]:
+        raise NotSupportedError("a query that depends on the rows of another is not supported")
 
     def _parse_type(self, name: str) -> Type:
         source = f"SELECT CAST(NULL AS {name})"

@@ -1,0 +1,56 @@
+"""What binding a call may depend on, besides its arguments.
+
+Casts and overloads are chosen far below the statement, so this comes by a context variable. It is
+read only while binding, and what it gave is written into the plan as literals: no plan needs it.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from olap.errors import ProgrammingError
+from olap.plan.expressions import Expression, Literal, columns_in
+
+
+class Surroundings(NamedTuple):
+    fold: Callable[[Expression], Literal] | None = None  # for an expression that reads no column
+    time_zone: str = "UTC"
+    started: int | None = None  # when the transaction did, in microseconds since the epoch
+
+
+_CURRENT = ContextVar("surroundings", default=Surroundings())  # noqa: B039 - immutable
+
+
+@contextmanager
+def surrounded_by(surroundings: Surroundings) -> Iterator[None]:
+    token = _CURRENT.set(surroundings)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+def time_zone() -> str:
+    return _CURRENT.get().time_zone
+
+
+def transaction_start() -> int:
+    started = _CURRENT.get().started
+    return time.time_ns() // 1000 if started is None else started
+
+
+def constant(expression: Expression) -> Literal | None:
+    """The expression's value, if it reads no column."""
+    if isinstance(expression, Literal):
+        return expression
+    fold = _CURRENT.get().fold
+    return None if fold is None or columns_in(expression) else fold(expression)
+
+
+def require_constant(expression: Expression, what: str) -> Literal:
+    value = constant(expression)
+    if value is None:
+        raise ProgrammingError(f"{what} must be a constant")
+    return value
