@@ -7,7 +7,7 @@ from olap.errors import Error
 from olap.functions.casts import implement_cast
 from olap.functions.implementation import Batched, Implementation, Native
 from olap.functions.registry import FUNCTIONS, Nulls
-from olap.functions.resolution import overload_of
+from olap.functions.resolution import function_of, overload_of
 from olap.plan.expressions import (
     Call,
     Case,
@@ -64,15 +64,20 @@ def can_fail(expression: Expression) -> bool:
 def is_volatile(expression: Expression) -> bool:
     """Whether the expression must be computed anew for each row and each mention."""
     # The executor's own calls are not in the registry.
-    functions = (FUNCTIONS.get(node.name) for node in walk(expression) if isinstance(node, Call))
-    return any(function is not None and function.volatile for function in functions)
+    for node in walk(expression):
+        if isinstance(node, Call):
+            if any(function.volatile for function in FUNCTIONS.get(node.name.lower(), ())):
+                return True
+            if node.function is not None and is_volatile(node.function.body):
+                return True
+    return False
 
 
 def propagates_nulls(call: Call) -> bool:
     """Whether the result is NULL whenever any argument is."""
     if call.name == "in":  # a NULL item does not hide a match
         return all(isinstance(i, Literal) and i.value is not None for i in call.arguments[1:])
-    return FUNCTIONS[call.name].nulls in (Nulls.PROPAGATED, Nulls.ADDED)
+    return function_of(call).nulls in (Nulls.PROPAGATED, Nulls.ADDED)
 
 
 def may_be_null(expression: Expression, nullable: Callable[[Column], bool]) -> bool:
@@ -84,9 +89,9 @@ def may_be_null(expression: Expression, nullable: Callable[[Column], bool]) -> b
                 return True
             case Literal(value=None) | Cast(lenient=True):
                 return True
-            case Call() if FUNCTIONS[node.name].nulls is Nulls.ADDED:
+            case Call() if function_of(node).nulls is Nulls.ADDED:
                 return True
-            case Call() if FUNCTIONS[node.name].nulls is Nulls.NEVER:
+            case Call() if function_of(node).nulls is Nulls.NEVER:
                 pass
             case Coalesce():
                 if all(may_be_null(each, nullable) for each in node.operands):

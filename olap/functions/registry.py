@@ -1,4 +1,8 @@
-"""The declarations of scalar functions: one feeds binding, execution, the docs and a test."""
+"""The declarations of scalar functions: one feeds binding, execution, the docs and a test.
+
+Several declarations may share a name or an alias, as `length` of a string and of a list do. A call
+chooses among the overloads of them all, and is bound under the name of the one that it chose.
+"""
 
 from __future__ import annotations
 
@@ -59,6 +63,12 @@ class Nulls(Enum):
     NEVER = auto()
 
 
+# Binds a call from its arguments without names, and those with.
+BindNamed: TypeAlias = Callable[
+    [Sequence[Expression], Sequence[tuple[str, Expression]]], Expression
+]
+
+
 class Function(NamedTuple):
     name: str
     aliases: Sequence[str]
@@ -68,10 +78,12 @@ class Function(NamedTuple):
     nulls: Nulls
     volatile: bool  # equal arguments may give different results, or calling it has an effect
     topic: str
+    bind_named: BindNamed | None = None
 
 
+DECLARATIONS: list[Function] = []
 # By name and by alias, in lower case.
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS: dict[str, list[Function]] = {}
 
 
 class Topic(NamedTuple):
@@ -89,11 +101,25 @@ class Topic(NamedTuple):
         aliases: Sequence[str] = (),
         nulls: Nulls = Nulls.PROPAGATED,
         volatile: bool = False,
+        bind_named: BindNamed | None = None,
     ) -> None:
-        function = Function(name, aliases, overloads, doc, examples, nulls, volatile, self.title)
-        for spelling in (name, *aliases):
-            if FUNCTIONS.setdefault(spelling.lower(), function) is not function:
-                raise InternalError(f'the function "{spelling}" is declared twice')
+        function = Function(
+            name, aliases, overloads, doc, examples, nulls, volatile, self.title, bind_named
+        )
+        spellings = dict.fromkeys([each.lower() for each in (name, *aliases)])
+        for spelling in spellings:
+            for other in FUNCTIONS.get(spelling, ()):
+                _check_distinct(spelling, function, other)
+        DECLARATIONS.append(function)
+        for spelling in spellings:
+            FUNCTIONS.setdefault(spelling, []).append(function)
+
+
+def _check_distinct(spelling: str, function: Function, other: Function) -> None:
+    taken = {overload.parameters for overload in other.overloads}
+    for overload in function.overloads:
+        if overload.parameters in taken:
+            raise InternalError(f"{spell(spelling, overload.parameters)} is declared twice")
 
 
 def parameters_for(overload: Overload | Macro, count: int) -> tuple[Parameter, ...] | None:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from olap import types
 from olap.errors import Error, InternalError, NotSupportedError, ProgrammingError
 from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.coercion import Operand, cast_to, implicit_cost, operand
 from olap.functions.registry import (
+    DECLARATIONS,
     FUNCTIONS,
+    Function,
     Macro,
     Overload,
     Parameter,
@@ -27,19 +30,26 @@ _ANY_COST = 1000  # above any casts, so that ANY is the last resort
 _CANDIDATES_SHOWN = 12
 
 
+class _Choice(NamedTuple):
+    function: Function
+    overload: Overload | Macro
+    parameters: tuple[Parameter, ...]  # one for each argument
+
+
 def bind_named_call(
     name: str, arguments: Sequence[Expression], named: Sequence[tuple[str, Expression]]
 ) -> Expression:
     """A call whose last arguments have names, such as `struct_insert(s, b := 2)`."""
+    for function in _declarations(name):
+        if function.bind_named is not None:
+            return function.bind_named(arguments, named)
     raise ProgrammingError(f'{name} has no parameter "{named[0][0]}"')
 
 
 def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
     """The expression for a call of a scalar function or operator."""
-    function = FUNCTIONS.get(name.lower())
-    if function is None:
-        raise _unknown_function(name)
-    overload, parameters = _resolve(function.name, tuple([operand(each) for each in arguments]))
+    operands = tuple([operand(each) for each in arguments])
+    function, overload, parameters = _resolve(name, operands, len(DECLARATIONS))
     typed = []
     for argument, parameter in zip(arguments, parameters, strict=True):
         if isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
@@ -60,10 +70,16 @@ def call(name: str, *arguments: Expression) -> Expression:
 
 def overload_of(bound: Call) -> Overload:
     """The overload that a call was bound to: the one that its arguments now fit exactly."""
-    overload, _ = _resolve(bound.name, tuple([Operand(each.type) for each in bound.arguments]))
+    overload = _choice_of(bound).overload
     if isinstance(overload, Macro):
         raise InternalError(f"a call of {bound.name} was made without binding it")
     return overload
+
+
+def function_of(bound: Call) -> Function:
+    """The declaration that a call was bound to."""
+    declarations = FUNCTIONS[bound.name.lower()]
+    return declarations[0] if len(declarations) == 1 else _choice_of(bound).function
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -72,25 +88,47 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f'. Did you mean "{close[0]}"?' if close else ""
 
 
+def _declarations(name: str) -> list[Function]:
+    found = FUNCTIONS.get(name.lower())
+    if found is None:
+        raise _unknown_function(name)
+    return found
+
+
+# `declared` is part of the key because an extension may add overloads at any time.
 @lru_cache(maxsize=4096)
-def _resolve(
-    name: str, operands: tuple[Operand, ...]
-) -> tuple[Overload | Macro, tuple[Parameter, ...]]:
-    overloads = FUNCTIONS[name.lower()].overloads
+def _resolve(name: str, operands: tuple[Operand, ...], declared: int) -> _Choice:
+    return _choose(name, _declarations(name), operands)
+
+
+def _choice_of(bound: Call) -> _Choice:
+    return _resolve_bound(bound.name, tuple([each.type for each in bound.arguments]))
+
+
+@lru_cache(maxsize=4096)
+def _resolve_bound(name: str, argument_types: tuple[Type, ...]) -> _Choice:
+    functions = [each for each in _declarations(name) if each.name.lower() == name.lower()]
+    operands = [Operand(each) for each in argument_types]
+    return _choose(name, functions or _declarations(name), operands)
+
+
+def _choose(name: str, functions: Sequence[Function], operands: Sequence[Operand]) -> _Choice:
     priced = []
-    for overload in overloads:
-        parameters = parameters_for(overload, len(operands))
-        if parameters is not None and (cost := _cost(operands, parameters)) is not None:
-            priced.append((cost, overload, parameters))
+    for function in functions:
+        for overload in function.overloads:
+            parameters = parameters_for(overload, len(operands))
+            if parameters is not None and (cost := _cost(operands, parameters)) is not None:
+                priced.append((cost, _Choice(function, overload, parameters)))
     written = spell(name, [each.type for each in operands])
     if not priced and is_unsupported_form(name, [each.type for each in operands]):
         raise NotSupportedError(f"{written} is not supported")
     if not priced:
+        overloads = [overload for function in functions for overload in function.overloads]
         raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")
-    least = min(cost for cost, _, _ in priced)
-    best = [(overload, parameters) for cost, overload, parameters in priced if cost == least]
+    least = min(cost for cost, _ in priced)
+    best = [choice for cost, choice in priced if cost == least]
     if len(best) > 1 and any(each.is_text_literal for each in operands):
-        tied = _candidates(name, [overload for overload, _ in best], operands)
+        tied = _candidates(name, [choice.overload for choice in best], operands)
         raise ProgrammingError(f"{written} is ambiguous. {tied}")
     return best[0]
 

@@ -7,10 +7,10 @@ import pytest
 import olap
 from olap.functions import is_aggregate
 from olap.functions.reference import page
-from olap.functions.registry import FUNCTIONS
+from olap.functions.registry import DECLARATIONS, FUNCTIONS
 from olap.functions.unsupported import UNSUPPORTED
 
-EXAMPLES = {sql: value for each in FUNCTIONS.values() for sql, value in each.examples.items()}
+EXAMPLES = {sql: value for each in DECLARATIONS for sql, value in each.examples.items()}
 
 
 @pytest.mark.parametrize("sql", EXAMPLES)
@@ -19,7 +19,7 @@ def test_example(con: olap.Connection, sql: str) -> None:
 
 
 def test_every_function_has_an_example() -> None:
-    assert [name for name, function in FUNCTIONS.items() if not function.examples] == []
+    assert [function.name for function in DECLARATIONS if not function.examples] == []
 
 
 def test_no_declared_function_is_called_unsupported() -> None:
