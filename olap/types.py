@@ -10,6 +10,7 @@ from olap.keywords import quoted
 
 MAX_DECIMAL_DIGITS = 38
 MAX_INT64_DECIMAL_DIGITS = 18
+MAX_ARRAY_SIZE = 100_000
 
 
 class Kind(StrEnum):
@@ -84,7 +85,7 @@ class Type(NamedTuple):
     kind: Kind
     precision: int = 0
     scale: int = 0
-    # A STRUCT's fields; a LIST's one element; a MAP's one entry, a STRUCT(key, value).
+    # A STRUCT's fields; a LIST's or ARRAY's one element; a MAP's one entry, a STRUCT(key, value).
     fields: tuple[Field, ...] = ()
     # The aggregate whose unfinished state an AGGREGATE_STATE holds, and the types that it takes.
     function: str = ""
@@ -98,6 +99,11 @@ class Type(NamedTuple):
                 return f"DECIMAL({self.precision},{self.scale})"
             case Kind.LIST:
                 return f"{self.element}[]"
+            case Kind.ARRAY:
+                return f"{self.element}[{self.size}]"
+            case Kind.ENUM:
+                labels = ["'" + label.replace("'", "''") + "'" for label in self.labels]
+                return f"ENUM({', '.join(labels)})"
             case Kind.MAP:
                 key, value = self.element.fields
                 return f"MAP({key.type}, {value.type})"
@@ -122,6 +128,11 @@ class Type(NamedTuple):
         if self.kind is Kind.DECIMAL:
             narrow = self.precision <= MAX_INT64_DECIMAL_DIGITS
             return Physical.INT64 if narrow else Physical.INT128
+        if self.kind is Kind.ENUM:  # a value is the position of its label
+            count = len(self.labels)
+            if count < 2**8:
+                return Physical.UINT8
+            return Physical.UINT16 if count < 2**16 else Physical.UINT32
         return _PHYSICAL[self.kind]
 
     @property
@@ -139,6 +150,10 @@ class Type(NamedTuple):
     @property
     def is_nested(self) -> bool:
         return bool(self.fields)
+
+    def contains(self, *kinds: Kind) -> bool:
+        """Whether this type, or one at any depth inside it, is of one of the kinds."""
+        return self.kind in kinds or any(field.type.contains(*kinds) for field in self.fields)
 
 
 def decimal(precision: int, scale: int) -> Type:
@@ -232,7 +247,7 @@ _PHYSICAL = {
     Kind.TIME_NS: Physical.INT64,
     Kind.TIMETZ: Physical.INT64,
     Kind.TIMESTAMPTZ_NS: Physical.INT64,
-    Kind.UUID: Physical.INT128,
+    Kind.UUID: Physical.INT128,  # its 128 bits less 2^127, so that it orders as its text does
     Kind.ARRAY: Physical.LIST,
     Kind.TIMESTAMP_S: Physical.INT64,
     Kind.TIMESTAMP_MS: Physical.INT64,

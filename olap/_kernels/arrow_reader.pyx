@@ -30,7 +30,7 @@ cdef dict INTEGERS = {
 }
 cdef dict WIDTHS = {
     "c": 1, "C": 1, "s": 2, "S": 2, "i": 4, "I": 4, "l": 8, "L": 8, "f": 4, "g": 8,
-    "tdD": 4, "ttu": 8, "tss": 8, "tsm": 8, "tsu": 8, "tsn": 8,
+    "tdD": 4, "ttu": 8, "ttn": 8, "tss": 8, "tsm": 8, "tsu": 8, "tsn": 8,
 }
 # By Arrow's bits and the vector's bytes.
 cdef dict DECIMAL_LAYOUTS = {

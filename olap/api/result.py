@@ -40,8 +40,9 @@ class Result:
     form gives all the rows, and for a result of `sql` runs the query again to do so.
     """
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, time_zone: str = "UTC") -> None:
         self._rows = rows
+        self._time_zone = time_zone
         self._cursor: _Cursor | None = None
 
     @property

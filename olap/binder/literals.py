@@ -1,5 +1,8 @@
 """The types and values of literals, and the types that names stand for."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from olap import types
 from olap.binder.catalog import Catalog
 from olap.binder.namespace import did_you_mean
@@ -7,7 +10,7 @@ from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import bind_call, explicit_cast, state_type
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
-from olap.types import MAX_DECIMAL_DIGITS, Type
+from olap.types import MAX_ARRAY_SIZE, MAX_DECIMAL_DIGITS, Type
 
 _TYPES = {
     name: type_
@@ -29,31 +32,24 @@ _TYPES = {
         types.BLOB: "blob bytea binary varbinary",
         types.DATE: "date",
         types.TIME: "time",
+        types.TIME_NS: "time_ns",
+        types.TIMETZ: "timetz",
         types.TIMESTAMP_S: "timestamp_s",
         types.TIMESTAMP_MS: "timestamp_ms",
         types.TIMESTAMP: "timestamp datetime timestamp_us",
         types.TIMESTAMP_NS: "timestamp_ns",
         types.TIMESTAMPTZ: "timestamptz",
+        types.TIMESTAMPTZ_NS: "timestamptz_ns",
         types.INTERVAL: "interval",
+        types.UUID: "uuid guid",
         types.NULL: "null",
     }.items()
     for name in names.split()
-} | {"timestamp with time zone": types.TIMESTAMPTZ}
+} | {"timestamp with time zone": types.TIMESTAMPTZ, "time with time zone": types.TIMETZ}
 _UNSUPPORTED_TYPES = frozenset(
-    [
-        *("bignum", "bit", "bitstring", "geometry", "guid", "json", "time with time zone"),
-        *(
-            "time_ns",
-            "timestamptz_ns",
-            "timetz",
-            "uhugeint",
-            "uint128",
-            "uuid",
-            "variant",
-            "varint",
-        ),
-    ]
+    ["bignum", "bit", "bitstring", "geometry", "json", "uhugeint", "uint128", "variant", "varint"]
 )
+_BUILT_IN_SCHEMAS = ("main", "pg_catalog")
 # By the digits after the seconds' point.
 _TIMESTAMPS = (
     types.TIMESTAMP_S,
@@ -129,28 +125,50 @@ def bind_interval(amount: Expression, unit: str) -> Expression:
 
 def bind_type(node: syntax.TypeName, catalog: Catalog | None = None) -> Type:
     if node.members:
-        return _nested_type(node)
-    name = node.name.lower()
-    if name in _UNSUPPORTED_TYPES:
+        return _nested_type(node, catalog)
+    if node.labels:
+        return bind_enum(node.labels)
+    name, path = node.name.lower(), (*node.qualifier, node.name)
+    may_be_built_in = not node.qualifier or node.qualifier[-1].lower() in _BUILT_IN_SCHEMAS
+    if may_be_built_in and name in _TYPES:
+        return _modified(_TYPES[name], node.modifiers) if node.modifiers else _TYPES[name]
+    if catalog is not None and (found := catalog.user_type(path)) is not None:
+        if node.modifiers:
+            raise ProgrammingError(f'the type "{node.name}" takes no parameters')
+        return found
+    if may_be_built_in and name in _UNSUPPORTED_TYPES:
         raise NotSupportedError(f"the type {name.upper()} is not supported")
-    if name not in _TYPES:
-        hint = did_you_mean(name, map(str.upper, _TYPES))
-        raise ProgrammingError(f'there is no type "{node.name}"{hint}')
-    return _modified(_TYPES[name], node.modifiers) if node.modifiers else _TYPES[name]
+    hint = did_you_mean(name, map(str.upper, _TYPES)) if may_be_built_in else ""
+    raise ProgrammingError(f'there is no type "{".".join(path)}"{hint}')
 
 
-def _nested_type(node: syntax.TypeName) -> Type:
+def is_built_in_type(name: str) -> bool:
+    return name.lower() in _TYPES or name.lower() in _UNSUPPORTED_TYPES
+
+
+def bind_enum(labels: Sequence[str]) -> Type:
+    for label, count in Counter(labels).most_common(1):
+        if count > 1:
+            raise ProgrammingError(f"the ENUM has the label '{label}' more than once")
+    return types.enum_of(labels)
+
+
+def _nested_type(node: syntax.TypeName, catalog: Catalog | None) -> Type:
     if node.name == "AggregateFunction":
         function, *arguments = [member for _, member in node.members]
-        return state_type(function.name, [bind_type(argument) for argument in arguments])
-    members = [(name, bind_type(member)) for name, member in node.members]
+        return state_type(function.name, [bind_type(each, catalog) for each in arguments])
+    members = [(name, bind_type(member, catalog)) for name, member in node.members]
+    if node.name == "LIST" and node.modifiers:
+        if not 1 <= node.modifiers[0] <= MAX_ARRAY_SIZE:
+            raise ProgrammingError(f"an array has from 1 to {MAX_ARRAY_SIZE} elements")
+        return types.array_of(members[0][1], node.modifiers[0])
     if node.name == "LIST":
         return types.list_of(members[0][1])
     if node.name == "MAP":
         if len(members) != 2:
             raise ProgrammingError("MAP takes two types, as in MAP(VARCHAR, INTEGER)")
         return types.map_of(members[0][1], members[1][1])
-    if len({name.lower() for name, _ in members}) < len(members):
+    if node.name == "STRUCT" and len({name.lower() for name, _ in members}) < len(members):
         raise ProgrammingError("the fields of a STRUCT need different names")
     return types.struct_of(members)
 

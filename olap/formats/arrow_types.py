@@ -1,4 +1,8 @@
-"""The mapping between Arrow types and SQL types, the same as DuckDB's."""
+"""The mapping between Arrow types and SQL types.
+
+Inside the engine, an array holds a type's physical values. For most types that is also what a user
+gets; `arrow_exchange.py` converts the others where data comes in and goes out.
+"""
 
 import pyarrow as pa
 
@@ -31,14 +35,16 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
     Kind.TIMESTAMP_NS: pa.timestamp("ns"),
     Kind.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
     Kind.INTERVAL: pa.month_day_nano_interval(),
+    Kind.TIME_NS: pa.time64("ns"),
+    Kind.TIMESTAMPTZ_NS: pa.timestamp("ns", "UTC"),
+    Kind.TIMETZ: pa.int64(),
+    Kind.UUID: pa.decimal128(38, 0),
 }
+# These borrow the Arrow type of another kind.
+_BORROWERS = (Kind.NULL, Kind.HUGEINT, Kind.AGGREGATE_STATE, Kind.TIMETZ, Kind.UUID)
 
 _SQL_TYPES: dict[pa.DataType, Type] = {
-    **{
-        arrow: Type(kind)
-        for kind, arrow in _ARROW_TYPES.items()
-        if kind not in (Kind.NULL, Kind.HUGEINT, Kind.AGGREGATE_STATE)
-    },
+    **{arrow: Type(kind) for kind, arrow in _ARROW_TYPES.items() if kind not in _BORROWERS},
     pa.null(): types.NULL,
     pa.float16(): types.FLOAT,
     pa.large_string(): types.VARCHAR,
@@ -50,11 +56,13 @@ _SQL_TYPES: dict[pa.DataType, Type] = {
 
 
 def arrow_type(type_: Type) -> pa.DataType:
-    """The Arrow type in which a result holds values of `type_`."""
+    """The Arrow type in which the engine holds values of `type_`."""
     match type_.kind:
         case Kind.DECIMAL:
             return pa.decimal128(type_.precision, type_.scale)
-        case Kind.LIST:
+        case Kind.ENUM:
+            return pa.type_for_alias(type_.physical.value)
+        case Kind.LIST | Kind.ARRAY:
             return pa.list_(arrow_type(type_.element))
         case Kind.STRUCT:
             return pa.struct([(name, arrow_type(member)) for name, member in type_.fields])

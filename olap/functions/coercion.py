@@ -13,6 +13,7 @@ from typing import NamedTuple
 from olap import types
 from olap.errors import ProgrammingError
 from olap.functions.casts import conversion, field_sources
+from olap.functions.temporal_casts import temporal_cast
 from olap.plan.expressions import Cast, Expression, Literal
 from olap.types import INTEGER_RANGES, MAX_DECIMAL_DIGITS, Kind, Type
 
@@ -95,7 +96,9 @@ def implicit_cost(source: Operand, target: Kind) -> int | None:
     return None
 
 
-def explicit_cast(expression: Expression, type_: Type, lenient: bool = False) -> Cast:
+def explicit_cast(expression: Expression, type_: Type, lenient: bool = False) -> Expression:
+    if (temporal := temporal_cast(expression, type_, lenient)) is not None:
+        return temporal
     conversion(expression.type, type_)  # raises if there is none
     return Cast(expression, type_, lenient)
 

@@ -21,7 +21,7 @@ _STANDARD = {
     "TIMESTAMP": "TIMESTAMP",
     "VARCHAR": "VARCHAR",
 }
-_UNSUPPORTED = {"UNION": "the type UNION", "ENUM": "the type ENUM", "TUPLE": "the type TUPLE"}
+_UNSUPPORTED = {"UNION": "the type UNION"}
 
 
 def parse_type(cursor: Cursor) -> TypeName:
@@ -31,11 +31,11 @@ def parse_type(cursor: Cursor) -> TypeName:
     while cursor.token.key in ("[", "ARRAY"):
         cursor.descend()
         cursor.accept("ARRAY")
+        size: tuple[int, ...] = ()
         if cursor.accept("["):
-            if cursor.token.kind is TokenKind.NUMBER:
-                raise cursor.unsupported("an array of fixed size")
+            size = () if cursor.token.key == "]" else (parse_whole_number(cursor),)
             cursor.expect("]")
-        type_ = TypeName(cursor.span_from(start), "LIST", members=(("", type_),))
+        type_ = TypeName(cursor.span_from(start), "LIST", size, members=(("", type_),))
     cursor.depth = depth
     return type_
 
@@ -46,18 +46,29 @@ def _element_type(cursor: Cursor) -> TypeName:
     if token.kind not in (TokenKind.WORD, TokenKind.QUOTED) or token.key in RESERVED:
         raise cursor.unexpected("a type")
     cursor.advance()
+    if cursor.token.key == "." and cursor.peek().kind in (TokenKind.WORD, TokenKind.QUOTED):
+        parts = [token.text]
+        while cursor.accept("."):
+            parts.append(cursor.label())
+        return TypeName(cursor.span_from(token.start), parts[-1], qualifier=tuple(parts[:-1]))
+    if token.key == "ENUM" and cursor.token.key == "(":
+        labels = cursor.enclosed(_enum_label)
+        return TypeName(cursor.span_from(token.start), "ENUM", labels=labels)
     if token.key in ("STRUCT", "ROW"):
         members = cursor.enclosed(lambda _: (cursor.label(), parse_type(cursor)))
         return TypeName(cursor.span_from(token.start), "STRUCT", members=members)
-    if token.key == "MAP":
+    if token.key == "MAP" or (token.key == "TUPLE" and cursor.token.key == "("):
         members = cursor.enclosed(lambda _: ("", parse_type(cursor)))
-        return TypeName(cursor.span_from(token.start), "MAP", members=members)
+        return TypeName(cursor.span_from(token.start), token.key, members=members)
     if token.key == "AGGREGATEFUNCTION":
         return _state_type(cursor, token.start)
 
     name = _STANDARD.get(token.key, token.text)
     if token.key == "DOUBLE" and cursor.accept("PRECISION"):
         name = "DOUBLE"
+    elif token.key == "NATIONAL" and (cursor.accept("CHARACTER") or cursor.accept("CHAR")):
+        name = "VARCHAR"
+        cursor.accept("VARYING")
     elif name == "VARCHAR":
         cursor.accept("VARYING")
     elif name == "INTERVAL" and cursor.token.key in INTERVAL_UNITS:
@@ -69,6 +80,12 @@ def _element_type(cursor: Cursor) -> TypeName:
         else:
             cursor.accept_phrase("WITHOUT", "TIME", "ZONE")
     return TypeName(cursor.span_from(token.start), name, modifiers)
+
+
+def _enum_label(cursor: Cursor) -> str:
+    if cursor.token.kind is not TokenKind.STRING:
+        raise cursor.unexpected("a label in single quotes")
+    return cursor.advance().text
 
 
 def _state_type(cursor: Cursor, start: int) -> TypeName:
