@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TypeVar
 
 from olap.errors import ProgrammingError
@@ -53,7 +54,9 @@ def _on_large_stack(stage: Callable[[], _T]) -> _T:
         except BaseException as error:
             errors.append(error)
 
-    thread = threading.Thread(target=run, name="olap-planner", daemon=True)
+    thread = threading.Thread(
+        target=copy_context().run, args=(run,), name="olap-planner", daemon=True
+    )
     with _deep_lock:
         usual = threading.stack_size(_DEEP_STACK)
         try:

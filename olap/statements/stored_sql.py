@@ -1,12 +1,20 @@
 """Parse and bind the SQL text that the catalog keeps, and keep it true when a column is renamed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
+from typing import Any, Self
 
-from olap.binder.catalog import Environment
+from olap.binder.catalog import Environment, Macro
 from olap.binder.writes import bind_row_expression
 from olap.errors import InternalError, NotSupportedError
 from olap.execution import fold
+from olap.functions.surroundings import (
+    Surroundings,
+    surrounded_by,
+    time_zone,
+    transaction_start,
+)
 from olap.keywords import quoted
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query
@@ -22,7 +30,7 @@ from olap.storage.schema import Sql
 
 
 class _NoTables:
-    """The catalog of an expression over one row. It has no subquery, and so never asks."""
+    """The catalog of an expression over one row. It has nothing that could be replaced later."""
 
     def find(self, name: tuple[str, ...]) -> None:
         return None
@@ -41,13 +49,42 @@ class _NoTables:
     def final(self, table: Table) -> Query:
         raise InternalError("an expression over one row read a table")
 
+    def within(self, home: tuple[str, ...]) -> Self:
+        return self
+
+    def macros(self, name: tuple[str, ...]) -> Sequence[Macro]:
+        return ()
+
+    def user_type(self, name: tuple[str, ...]) -> None:
+        return None
+
+    def own_call(self, name: str, arguments: Sequence[Expression]) -> None:
+        return None
+
+    def embedded(self, statement: syntax.Embedded, bind: Callable[[syntax.Query], Query]) -> Query:
+        raise InternalError("an expression over one row held a statement")
+
+    def run(self, query: Query) -> Sequence[Sequence[Any]]:
+        raise InternalError("an expression over one row ran a query")
+
 
 _ENVIRONMENT = Environment(_NoTables(), fold)
 
 
+def in_this_zone(text: str) -> Sql:
+    """Text on which stored rows depend. Every connection will read it in this one's time zone."""
+    return Sql(text, time_zone=time_zone())
+
+
+def zone_of(sql: Sql) -> AbstractContextManager[None]:
+    """Inside it, binding takes the time zone that the text was stored with, if there is one."""
+    return surrounded_by(Surroundings(fold, sql.time_zone or time_zone(), transaction_start()))
+
+
 def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
     """A stored expression, whose names are those of `columns`."""
-    return bind_written(with_room(lambda: _expression(sql)), sql.text, columns)
+    with zone_of(sql):
+        return bind_written(parse_stored_expression(sql), sql.text, columns)
 
 
 def bind_written(
@@ -60,7 +97,7 @@ def bind_written(
 @lru_cache(maxsize=1024)
 def parse_stored_query(sql: Sql) -> syntax.Query:
     """The same text gives the same object, by which the binder knows a view inside itself."""
-    return with_room(lambda: parse_query(_cursor(sql)))
+    return with_room(lambda: parse_query(cursor_over(sql)))
 
 
 def reads_column(sql: Sql, name: str) -> bool:
@@ -78,7 +115,7 @@ def with_column_renamed(sql: Sql, name: str, new_name: str) -> Sql:
 def _mentions(sql: Sql, name: str) -> set[int]:
     """Where the column's name starts: alone, or before a field as in `a.b`, or in `a.upper()`."""
     starts = set()
-    for node in nodes_in(with_room(lambda: _expression(sql))):
+    for node in nodes_in(parse_stored_expression(sql)):
         match node:
             case syntax.Name(parts=(first, *_)) | syntax.Call(qualifier=(first, *_)):
                 if first.lower() == name.lower():
@@ -87,11 +124,11 @@ def _mentions(sql: Sql, name: str) -> set[int]:
 
 
 @lru_cache(maxsize=1024)
-def _expression(sql: Sql) -> syntax.Expression:
-    return parse_expression(_cursor(sql))
+def parse_stored_expression(sql: Sql) -> syntax.Expression:
+    return with_room(lambda: parse_expression(cursor_over(sql)))
 
 
-def _cursor(sql: Sql) -> Cursor:
+def cursor_over(sql: Sql) -> Cursor:
     if sql.dialect != "duckdb":
         raise NotSupportedError(f"stored SQL of the {sql.dialect} dialect is not supported")
     return Cursor(sql.text)

@@ -1,4 +1,4 @@
-"""What the catalog records about tables, views and parts.
+"""What the catalog records about tables, their parts, and all else that has a name.
 
 Invariant: storage evaluates no SQL. A key or an index is always on stored columns; where the user
 wrote an expression, a hidden column stores its values. Columns go by ids, which a table never
@@ -7,7 +7,7 @@ uses twice, so renaming or dropping one touches no part.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +19,9 @@ class Sql(NamedTuple):
 
     text: str
     dialect: str = "duckdb"
+    # Given where stored rows depend on the text, so that it means the same to every connection.
+    time_zone: str = ""
+    schema: str = ""  # of the names that have none
 
 
 class Codec(NamedTuple):
@@ -37,6 +40,8 @@ class ColumnSchema:
     default: Sql | None = None
     codec: Codec | None = None
     computed: Sql | None = None  # of a hidden column: its expression over the visible ones
+    generated: Sql | None = None  # of a visible column that is computed at each write
+    comment: str | None = None
 
 
 class Engine(StrEnum):
@@ -54,6 +59,7 @@ class SkipIndex:
     kind: str  # minmax, set or bloom_filter
     parameter: float | None = None  # a set's most values; a Bloom filter's false positive rate
     granularity: int = 1  # granules to an entry
+    unique: bool = False  # the columns of the indexes of this name are one of the unique keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +76,8 @@ class TableSchema:
     ttl: Sql | None = None  # a DATE or TIMESTAMP, from which on a row may be removed
     indexes: tuple[SkipIndex, ...] = ()
     settings: tuple[tuple[str, int], ...] = ()  # of TABLE_SETTINGS, those that were given
+    primary_key: tuple[int, ...] = ()  # the one of `unique_keys` that is the PRIMARY KEY
+    comment: str | None = None
 
     def column(self, id_: int) -> ColumnSchema:
         return next(column for column in self.columns if column.id == id_)
@@ -142,6 +150,7 @@ class ViewEntry:
     name: str
     query: Sql
     column_names: tuple[str, ...] = ()
+    comment: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,4 +164,38 @@ class MaterializedViewEntry:
     owns_target: bool  # the target has no name of its own, and is dropped with the view
 
 
-Entry: TypeAlias = TableEntry | ViewEntry | MaterializedViewEntry
+@dataclass(frozen=True, slots=True)
+class SchemaEntry:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class TypeEntry:
+    """A name for a type. A column takes the type itself, and so does not depend on the name."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class MacroEntry:
+    name: str
+    overloads: Sql  # `(a) AS a + 1, (a, b) AS a + b`
+
+
+@dataclass(frozen=True, slots=True)
+class SequenceEntry:
+    id: str  # 32 random hexadecimal digits
+    name: str
+    start: int
+    increment: int
+    least: int
+    greatest: int
+    cycles: bool
+    # How many values have been handed out. Drawing more does not make it another sequence.
+    drawn: int = field(default=0, compare=False)
+
+
+Relation: TypeAlias = TableEntry | ViewEntry | MaterializedViewEntry
+# A name is a path, such as `shop.sales` or `type:mood`, which no two entries share in any case.
+Entry: TypeAlias = Relation | SchemaEntry | TypeEntry | MacroEntry | SequenceEntry

@@ -1,4 +1,4 @@
-"""The JSON form in which the catalog keeps schemas, views and parts.
+"""The JSON form in which the catalog keeps its entries and parts.
 
 Invariant: every release reads what an earlier one wrote. So each key and each name is spelled out
 here, and none comes from a Python identifier. A key that is added later needs a default.
@@ -14,13 +14,17 @@ from olap.storage.schema import (
     Engine,
     Entry,
     Layout,
+    MacroEntry,
     MaterializedViewEntry,
     PartData,
     PartEntry,
+    SchemaEntry,
+    SequenceEntry,
     SkipIndex,
     Sql,
     TableEntry,
     TableSchema,
+    TypeEntry,
     ViewEntry,
 )
 from olap.types import Field, Kind, Type
@@ -46,13 +50,19 @@ _KIND_NAMES = {
     Kind.BLOB: "blob",
     Kind.DATE: "date",
     Kind.TIME: "time",
+    Kind.TIME_NS: "time_ns",
+    Kind.TIMETZ: "timetz",
     Kind.TIMESTAMP_S: "timestamp_s",
     Kind.TIMESTAMP_MS: "timestamp_ms",
     Kind.TIMESTAMP: "timestamp_us",
     Kind.TIMESTAMP_NS: "timestamp_ns",
     Kind.TIMESTAMPTZ: "timestamptz",
+    Kind.TIMESTAMPTZ_NS: "timestamptz_ns",
     Kind.INTERVAL: "interval",
+    Kind.UUID: "uuid",
+    Kind.ENUM: "enum",
     Kind.LIST: "list",
+    Kind.ARRAY: "array",
     Kind.STRUCT: "struct",
     Kind.MAP: "map",
     Kind.AGGREGATE_STATE: "aggregate_state",
@@ -64,6 +74,10 @@ def type_to_json(type_: Type) -> Json:
     json: Json = {"kind": _KIND_NAMES[type_.kind]}
     if type_.kind is Kind.DECIMAL:
         json |= {"precision": type_.precision, "scale": type_.scale}
+    if type_.kind is Kind.ENUM:
+        json["labels"] = type_.labels
+    if type_.kind is Kind.ARRAY:
+        json["size"] = type_.size
     if type_.fields:
         json["fields"] = [{"name": name, "type": type_to_json(of)} for name, of in type_.fields]
     if type_.kind is Kind.AGGREGATE_STATE:
@@ -80,15 +94,22 @@ def type_from_json(json: Json) -> Type:
         fields=tuple(Field(f["name"], type_from_json(f["type"])) for f in json.get("fields", ())),
         function=json.get("function", ""),
         arguments=tuple(map(type_from_json, json.get("arguments", ()))),
+        labels=tuple(json.get("labels", ())),
+        size=json.get("size", 0),
     )
 
 
 def _sql_to_json(sql: Sql) -> Json:
-    return {"text": sql.text, "dialect": sql.dialect}
+    return {
+        "text": sql.text,
+        "dialect": sql.dialect,
+        "time_zone": sql.time_zone,
+        "schema": sql.schema,
+    }
 
 
 def _sql_from_json(json: Json) -> Sql:
-    return Sql(json["text"], json["dialect"])
+    return Sql(json["text"], json["dialect"], json.get("time_zone", ""), json.get("schema", ""))
 
 
 def _column_to_json(column: ColumnSchema) -> Json:
@@ -100,6 +121,8 @@ def _column_to_json(column: ColumnSchema) -> Json:
         "default": column.default and _sql_to_json(column.default),
         "codec": column.codec and {"name": column.codec.name, "level": column.codec.level},
         "computed": column.computed and _sql_to_json(column.computed),
+        "generated": column.generated and _sql_to_json(column.generated),
+        "comment": column.comment,
     }
 
 
@@ -112,6 +135,8 @@ def _column_from_json(json: Json) -> ColumnSchema:
         default=json["default"] and _sql_from_json(json["default"]),
         codec=json["codec"] and Codec(json["codec"]["name"], json["codec"]["level"]),
         computed=json["computed"] and _sql_from_json(json["computed"]),
+        generated=_sql_from_json(json["generated"]) if json.get("generated") else None,
+        comment=json.get("comment"),
     )
 
 
@@ -123,6 +148,7 @@ def _index_to_json(index: SkipIndex) -> Json:
         "kind": index.kind,
         "parameter": index.parameter,
         "granularity": index.granularity,
+        "unique": index.unique,
     }
 
 
@@ -134,6 +160,7 @@ def _index_from_json(json: Json) -> SkipIndex:
         kind=json["kind"],
         parameter=json["parameter"],
         granularity=json["granularity"],
+        unique=json.get("unique", False),
     )
 
 
@@ -151,6 +178,8 @@ def _schema_to_json(schema: TableSchema) -> Json:
         "ttl": schema.ttl and _sql_to_json(schema.ttl),
         "indexes": [_index_to_json(index) for index in schema.indexes],
         "settings": schema.settings,
+        "primary_key": schema.primary_key,
+        "comment": schema.comment,
     }
 
 
@@ -168,7 +197,15 @@ def _schema_from_json(json: Json) -> TableSchema:
         ttl=json["ttl"] and _sql_from_json(json["ttl"]),
         indexes=tuple(map(_index_from_json, json["indexes"])),
         settings=tuple((name, value) for name, value in json["settings"]),
+        primary_key=tuple(json["primary_key"] if "primary_key" in json else _implied_key(json)),
+        comment=json.get("comment"),
     )
+
+
+def _implied_key(schema: Json) -> list[int]:
+    """The first unique key, if it cannot hold a NULL."""
+    first: list[int] = next(iter(schema["unique_keys"]), [])
+    return first if all(c["not_null"] for c in schema["columns"] if c["id"] in first) else []
 
 
 def entry_to_json(entry: Entry) -> Json:
@@ -187,6 +224,7 @@ def entry_to_json(entry: Entry) -> Json:
                 "name": entry.name,
                 "query": _sql_to_json(entry.query),
                 "column_names": entry.column_names,
+                "comment": entry.comment,
             }
         case MaterializedViewEntry():
             return {
@@ -197,6 +235,24 @@ def entry_to_json(entry: Entry) -> Json:
                 "target": entry.target,
                 "owns_target": entry.owns_target,
             }
+        case SchemaEntry():
+            return {"kind": "schema", "name": entry.name}
+        case TypeEntry():
+            return {"kind": "type", "name": entry.name, "type": type_to_json(entry.type)}
+        case MacroEntry():
+            return {"kind": "macro", "name": entry.name, "overloads": _sql_to_json(entry.overloads)}
+        case SequenceEntry():
+            return {
+                "kind": "sequence",
+                "name": entry.name,
+                "id": entry.id,
+                "start": entry.start,
+                "increment": entry.increment,
+                "least": entry.least,
+                "greatest": entry.greatest,
+                "cycles": entry.cycles,
+                "drawn": entry.drawn,
+            }
 
 
 def entry_from_json(json: Json) -> Entry:
@@ -205,12 +261,22 @@ def entry_from_json(json: Json) -> Entry:
         case "table":
             return TableEntry(path_safe(json["id"]), name, _schema_from_json(json["schema"]))
         case "view":
-            return ViewEntry(name, _sql_from_json(json["query"]), tuple(json["column_names"]))
+            query = _sql_from_json(json["query"])
+            return ViewEntry(name, query, tuple(json["column_names"]), json.get("comment"))
         case "materialized_view":
             query = _sql_from_json(json["query"])
             return MaterializedViewEntry(
                 name, query, json["source"], json["target"], json["owns_target"]
             )
+        case "schema":
+            return SchemaEntry(name)
+        case "type":
+            return TypeEntry(name, type_from_json(json["type"]))
+        case "macro":
+            return MacroEntry(name, _sql_from_json(json["overloads"]))
+        case "sequence":
+            keys = ("start", "increment", "least", "greatest", "cycles", "drawn")
+            return SequenceEntry(json["id"], name, *[json[key] for key in keys])
     raise ValueError(json["kind"])
 
 

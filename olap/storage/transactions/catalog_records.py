@@ -1,6 +1,6 @@
 """A snapshot as a set of small records, so that a commit writes only those that it changed.
 
-Invariant: `assemble` undoes `difference`. Every record has an owner, a table or a view, and the
+Invariant: `assemble` undoes `difference`. Every record has an owner, such as a table, and the
 records of one owner say all there is about it. This module does no I/O.
 """
 
@@ -11,14 +11,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-from olap.storage.schema import Entry, PartEntry, TableEntry
+from olap.storage.schema import Entry, PartEntry, Relation, TableEntry
 from olap.storage.transactions import catalog_json
 from olap.storage.transactions.catalog_json import Json
 from olap.storage.transactions.snapshot import Counters, Retired, Snapshot
 
 
 class Key(NamedTuple):
-    owner: str  # a table's id, or "view:" and a view's name in lower case
+    owner: str  # a table's id, or a kind and a name in lower case, such as "view:totals"
     kind: str  # entry, counters, part, mask or retired
     part: str = ""
 
@@ -79,7 +79,9 @@ def decode(key: Key, text: str, data: bytes) -> Value:
 
 
 def _owner(entry: Entry) -> str:
-    return entry.id if isinstance(entry, TableEntry) else f"view:{entry.name.lower()}"
+    if isinstance(entry, TableEntry):
+        return entry.id
+    return f"view:{entry.name.lower()}" if isinstance(entry, Relation) else entry.name.lower()
 
 
 def difference(old: Snapshot, new: Snapshot) -> dict[Key, Value | None]:
