@@ -55,6 +55,7 @@ _UNITS = ["year", "quarter", "month", "week", "day", "hour", "second", "millisec
 _OF_MOMENTS = [
     *("year({})", "isoyear({})", "epoch({})", "month({})", "{}::DATE", "{}::DATE + 3"),
     *("{}::TIMESTAMP", "{}::TIMESTAMP_S", "{}::TIMESTAMPTZ", "TRY_CAST({} AS TIMESTAMP_NS)"),
+    *("toYYYYMM({})", "toYYYYMMDD({})"),
     *("{} + INTERVAL 1 MONTH", "{} - INTERVAL 36 HOUR", "year({} + INTERVAL 2 DAY) - 1"),
     *(f"date_trunc('{unit}', {{}})" for unit in _UNITS),
 ]

@@ -60,6 +60,8 @@ def preimage(expression: Expression, values: ValueSet) -> tuple[Expression, Valu
             (text, Literal(1), Literal(int(count))),
         ) if count > 0:
             return _through(partial(_of_prefix, count), text, expression.type, values)
+        case "+", _ if digits := _date_as_digits(expression):
+            return _through(*digits, expression.type, values)
         case "+" | "-" | "*" | "//", _:
             return _through_arithmetic(expression, values)
     return None
@@ -186,6 +188,45 @@ def _of_part(part: str, source: Type) -> Threshold | None:
                 _of_float, Fraction(per_day, _SECONDS_PER_DAY), _FLOAT_ERROR[Kind.DOUBLE]
             )
     return None
+
+
+def _date_as_digits(call: Call) -> tuple[Threshold, Expression] | None:
+    """For YYYYMM and YYYYMMDD, which rise with a moment although its month and day do not."""
+    parts: list[Expression] = []
+    number: Expression = call
+    while True:
+        match number:
+            case Call("+", (Call("*", (rest, Literal(100, factor))), last)) if factor.is_integer:
+                number, parts = rest, [last, *parts]
+            case _:
+                break
+    match number:
+        case Call("date_part", (_, moment)) if per_day := _ticks_per_day(moment.type):
+            units = [_unit_taken(part, moment) for part in (number, *parts)]
+            if units == ["year", "month"]:
+                return _exactly(lambda digits: _first_day(_month_at(digits)) * per_day), moment
+            if units == ["year", "month", "day"]:
+                return _exactly(lambda digits: _day_at(digits) * per_day), moment
+    return None
+
+
+def _unit_taken(part: Expression, moment: Expression) -> str | None:
+    match part:
+        case Call("date_part", (Literal(str(unit)), source)) if source == moment:
+            return _unit(unit)
+    return None
+
+
+def _month_at(digits: int) -> int:
+    """The first month whose YYYYMM is at least this."""
+    year, month = divmod(digits, 100)
+    return 12 * year + min(max(month - 1, 0), 12)
+
+
+def _day_at(digits: int) -> int:
+    """The first day whose YYYYMMDD is at least this."""
+    month, day = divmod(digits, 100)
+    return min(_first_day(_month_at(month)) + max(day - 1, 0), _first_day(_month_at(month + 1)))
 
 
 def _monday_of(day: int) -> int:
