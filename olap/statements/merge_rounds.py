@@ -99,6 +99,7 @@ class Rounds:
             _optimize(partial(self._insist, table_id), limit)
 
     def optimize_within(self, transaction: Transaction, table_id: str, limit: float) -> None:
+        transaction.insist_on_merges()
         _optimize(partial(self._take_step, transaction, table_id), limit)
 
     def rewrite_wasteful_parts(self, table: TableEntry) -> None:

@@ -184,6 +184,27 @@ def test_rows_collapse_once_no_transaction_is_open(con):
     assert rows(con, "FROM t") == [(1, 15)]
 
 
+@pytest.mark.parametrize("before", [2, 7])
+@pytest.mark.parametrize("engine", ["MergeTree", "ReplacingMergeTree"])
+def test_an_optimize_in_a_transaction_outlasts_a_background_merge(con, engine, before):
+    con.execute(f"CREATE TABLE t (k INT, n INT) ENGINE = {engine} ORDER BY k")
+    insert = "INSERT INTO t VALUES (0, {n}), (1, {n}), (10 + {n}, {n})"
+    fill(con, insert, before)
+    user = con.cursor()
+    user.execute("BEGIN; DELETE FROM t WHERE k = 10; OPTIMIZE TABLE t FINAL")
+    user.execute("DELETE FROM t WHERE k = 11")
+    sources = part_ids(con)
+    fill(con, "INSERT INTO t VALUES (1, 100 + {n}), (100 + {n}, 0), (200 + {n}, 0)", 12)
+    assert not sources & part_ids(con)
+    user.execute("COMMIT")
+    collapses = engine != "MergeTree"
+    assert rows(con, "SELECT count(*) FROM t WHERE k = 0") == [(1 if collapses else before,)]
+    assert rows(con, "SELECT count(*) FROM t WHERE k >= 10") == [(before - 2 + 24,)]
+    con.execute("OPTIMIZE TABLE t FINAL")
+    in_order = [(n,) for n in (*range(before), *range(100, 112))]
+    assert rows(con, "SELECT n FROM t WHERE k = 1") == (in_order[-1:] if collapses else in_order)
+
+
 def test_a_merged_part_brings_no_new_unique_keys(con):
     con.execute("CREATE TABLE t (k INT PRIMARY KEY, n INT); INSERT INTO t VALUES (-1, 0), (-2, 0)")
     writer = con.cursor()

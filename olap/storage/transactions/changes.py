@@ -254,29 +254,56 @@ class Merge:
     table: Seen
     sources: tuple[PartEntry, ...]
     merged: PartData | None  # None if no row is left
+    prevails: bool = False  # over a merge of the same rows that has committed meanwhile
 
     def apply(self, draft: Draft) -> None:
         table = draft.table(self.table.id)
         if table is None or table.schema != self.table.schema:
             raise self._abandoned()
+        listed = {part.data.id: part for part in table.parts}
+        kept = [listed[source.data.id] for source in self.sources if source.data.id in listed]
+        taken = [source for source in self.sources if source.data.id not in listed]
         masks = {source.data.id: source.deleted for source in self.sources}
-        sources = [part for part in table.parts if masks.get(part.data.id) == part.deleted]
-        if len(sources) != len(masks):
+        if any(masks[part.data.id] != part.deleted for part in kept):
             raise self._abandoned()
+        if taken:
+            table = self._take_back(draft, taken)
         if self.merged is None:
-            draft.remove(table, sources)
+            draft.remove(table, kept)
             return
-        partition = sources[0].partition
-        first, last = sources[0].first_block, sources[-1].last_block
-        # Another's insert can come between a committed source and one of this transaction's own.
-        if any(
-            part.partition == partition and first < part.first_block < last
+        partition = self.sources[0].partition
+        first = min(source.first_block for source in (*kept, *taken))
+        last = max(source.last_block for source in (*kept, *taken))
+        parts = [
+            self._beside(part, first, last, taken)
+            if part.partition == partition and part.data.id not in masks and not part.detached
+            else part
             for part in table.parts
-            if part.data.id not in masks and not part.detached
-        ):
+        ]
+        level = 1 + max(source.level for source in self.sources)
+        merged = PartEntry(self.merged, partition, first, last, level)
+        draft.substitute(replace(table, parts=tuple(parts)), kept, merged)
+
+    def _take_back(self, draft: Draft, sources: list[PartEntry]) -> TableEntry:
+        """Mask the rows of these sources in the parts that another merge has put them in."""
+        if not self.prevails:
             raise self._abandoned()
-        level = 1 + max(source.level for source in sources)
-        draft.substitute(table, sources, PartEntry(self.merged, partition, first, last, level))
+        for source in sources:
+            live = BitMap(range(source.data.rows)) - deleted_rows(source)
+            DeleteRows(self.table, source.data.id, live).apply(draft)
+        return self.table.find(draft)
+
+    def _beside(self, part: PartEntry, first: int, last: int, taken: list[PartEntry]) -> PartEntry:
+        """Another part of the partition, less the blocks that were taken back from it."""
+        if part.last_block < first or part.first_block > last:
+            return part
+        held = [each for each in taken if part.first_block <= each.first_block <= part.last_block]
+        if held and held[0].first_block == part.first_block and held[-1].last_block == last:
+            return replace(part, first_block=last + 1)
+        if held and held[0].first_block == first and held[-1].last_block == part.last_block:
+            return replace(part, last_block=first - 1)
+        # Another's insert can come between a committed source and one of this transaction's own.
+        raise self._abandoned()
 
     def _abandoned(self) -> MergeAbandoned:
         return MergeAbandoned(

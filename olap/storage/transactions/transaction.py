@@ -56,6 +56,7 @@ class Transaction:
         self._changes: list[Change] = []
         self._checks: list[CommitCheck] = []
         self._shown: set[str] = set()  # own parts that a result may be reading
+        self._merges_prevail = False
 
     @property
     def entries(self) -> Mapping[str, Entry]:
@@ -135,9 +136,14 @@ class Transaction:
         """Replace neighbouring parts of one partition. `commit` may raise `MergeAbandoned`."""
         if merged and not merged.rows:
             merged = None
-        self._apply(changes.Merge(self._see(table_id), tuple(sources), merged))
+        seen = self._see(table_id)
+        self._apply(changes.Merge(seen, tuple(sources), merged, self._merges_prevail))
         if merged:
             self._shown.add(merged.id)
+
+    def insist_on_merges(self) -> None:
+        """For a user's transaction: its merges take their rows back from any that commit first."""
+        self._merges_prevail = True
 
     def on_commit(self, check: CommitCheck) -> None:
         """Have `check` see the newest committed entries under the write lock. It may raise."""
