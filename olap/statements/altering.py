@@ -26,6 +26,7 @@ from olap.statements.definitions import (
 )
 from olap.statements.entries import primary_key, visible_columns
 from olap.statements.stored_sql import bind_over, bind_written, reads_column, with_column_renamed
+from olap.statements.view_inputs import keeping_views, result_of, would_break
 from olap.statements.writing import (
     default_of,
     find_written_column,
@@ -33,7 +34,7 @@ from olap.statements.writing import (
     stored_form,
     write_checked,
 )
-from olap.storage.schema import ColumnSchema, Sql, TableEntry, TableSchema
+from olap.storage.schema import ColumnSchema, TableEntry, TableSchema
 
 # A column's new value, from the visible columns as they were.
 _Computation = Callable[[Sequence[Column]], Expression]
@@ -42,7 +43,8 @@ _Computation = Callable[[Sequence[Column]], Expression]
 def alter_table(context: Context, table: TableEntry, change: commands.Alteration) -> None:
     match change:
         case commands.RenameTable():
-            _rename_table(context, table, change.new_name)
+            with keeping_views(context, table):
+                _rename_table(context, table, change.new_name)
         case commands.SetTtl():
             columns = _plan_columns(table.schema)
             ttl = define_ttl(change.ttl, columns, context.source)
@@ -67,37 +69,21 @@ def _change_columns(
     | commands.RetypeColumn,
 ) -> None:
     """Make a change that the table's materialized views must not notice."""
-    views = views_on(context, table)
-    before = [_result_of(context, view.query) for view in views]
-    match change:
-        case commands.AddColumn():
-            _add_column(context, table, change)
-        case commands.DropColumn():
-            _drop_column(context, table, change)
-        case commands.RenameColumn():
-            _rename_column(context, table, change)
-        case commands.RetypeColumn():
-            _retype_column(context, table, change)
-    for view, fields in zip(views, before, strict=True):
-        is_filled = (
-            view.target == table.id
-            and not isinstance(change, commands.AddColumn)
-            and change.column.parts[0].lower() in [name.lower() for name, _ in fields or ()]
-        )
-        if is_filled or _result_of(context, view.query) != fields:
-            raise ProgrammingError(
-                f'this would change what the materialized view "{view.name}" reads or writes.'
-                " Drop the view first"
-            )
-
-
-def _result_of(context: Context, sql: Sql) -> list[tuple[str, types.Type]] | None:
-    """The columns of a stored query, if it can be bound."""
-    try:
-        query = context.bind_stored(sql)
-    except ProgrammingError:
-        return None
-    return [(name, each.type) for name, each in zip(query.names, query.outputs, strict=True)]
+    for view in views_on(context, table):
+        if view.target == table.id and not isinstance(change, commands.AddColumn):
+            filled = [name.lower() for name, _ in result_of(context, view) or ()]
+            if change.column.parts[0].lower() in filled:
+                raise would_break(view)
+    with keeping_views(context, table):
+        match change:
+            case commands.AddColumn():
+                _add_column(context, table, change)
+            case commands.DropColumn():
+                _drop_column(context, table, change)
+            case commands.RenameColumn():
+                _rename_column(context, table, change)
+            case commands.RetypeColumn():
+                _retype_column(context, table, change)
 
 
 def _rename_table(context: Context, table: TableEntry, name: str) -> None:

@@ -11,6 +11,7 @@ from olap.sql.syntax_tables import CreateTable, TableDefinition
 from olap.statements.context import Context
 from olap.statements.definitions import define_table
 from olap.statements.entries import INNER_PREFIX, kind_of
+from olap.statements.view_inputs import keeping_views
 from olap.statements.writing import insert_rows
 from olap.storage.schema import Entry, MaterializedViewEntry, Sql, TableEntry, ViewEntry
 from olap.types import Field
@@ -42,9 +43,7 @@ def create_table(context: Context, command: CreateTable) -> int:
     query = command.query and context.bind(command.query)
     fields = fields_of(query, command.column_names) if query else []
     table = new_table(context, name, command.definition, fields)
-    if command.or_replace:
-        _drop_namesake(context, table)
-    add_entry(context, table)
+    (_replace_entry if command.or_replace else add_entry)(context, table)
     return insert_rows(context, table, query) if query else 0
 
 
@@ -57,9 +56,7 @@ def create_view(context: Context, command: CreateView) -> None:
         )
     if command.if_not_exists and view.name.lower() in context.transaction.entries:
         return
-    if command.or_replace:
-        _drop_namesake(context, view)
-    add_entry(context, view)
+    (_replace_entry if command.or_replace else add_entry)(context, view)
 
 
 def add_entry(context: Context, entry: Entry) -> None:
@@ -78,6 +75,11 @@ def require_free_name(context: Context, name: str) -> None:
 
 
 def drop(context: Context, entry: TableEntry | ViewEntry) -> None:
+    with keeping_views(context, entry):
+        _drop(context, entry)
+
+
+def _drop(context: Context, entry: TableEntry | ViewEntry) -> None:
     if isinstance(entry, TableEntry):
         require_no_views(context, entry, "drop")
     context.transaction.drop(entry.name)
@@ -100,11 +102,15 @@ def require_no_views(context: Context, table: TableEntry, verb: str) -> None:
         )
 
 
-def _drop_namesake(context: Context, entry: TableEntry | ViewEntry) -> None:
+def _replace_entry(context: Context, entry: TableEntry | ViewEntry) -> None:
     existing = context.transaction.entries.get(entry.name.lower())
     if isinstance(existing, type(entry)):
-        drop(context, existing)
-    elif existing:
+        with keeping_views(context, existing):
+            _drop(context, existing)
+            add_entry(context, entry)
+    elif existing is None:
+        add_entry(context, entry)
+    else:
         raise ProgrammingError(
             f'"{existing.name}" is a {kind_of(existing)}, which a {kind_of(entry)} cannot replace'
         )

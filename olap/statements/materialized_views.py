@@ -20,6 +20,7 @@ from olap.statements.creating import fields_of, new_table, require_free_name, vi
 from olap.statements.entries import INNER_PREFIX, listed_names, table_behind
 from olap.statements.stored_sql import parse_stored_query
 from olap.statements.stores import PERMANENT_SCHEMAS, split_name
+from olap.statements.view_inputs import guard_inputs, keeping_views
 from olap.statements.writing import insert_by_name
 from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, MaterializedViewEntry, Sql, TableEntry, ViewEntry
@@ -46,6 +47,7 @@ def create_materialized_view(context: Context, command: CreateMaterializedView) 
     views = [*_views_in(transaction.entries), view]
     _require_an_end(view, views)
     transaction.create(view)
+    guard_inputs(context, view)
     known = _views_in(context.changes.snapshot)
     transaction.on_commit(partial(_require_an_end_at_commit, view, views, known))
 
@@ -66,9 +68,10 @@ def drop_materialized_view(context: Context, entry: MaterializedViewEntry) -> No
                 f'cannot drop "{entry.name}", which the materialized view "{other.name}" uses.'
                 " Drop that first"
             )
-    context.transaction.drop(entry.name)
-    if entry.owns_target:
-        context.transaction.drop(target.name)
+    with keeping_views(context, entry):
+        context.transaction.drop(entry.name)
+        if entry.owns_target:
+            context.transaction.drop(target.name)
 
 
 def feed_views(context: Context, table: TableEntry, inserted: MergeTreeTable) -> None:

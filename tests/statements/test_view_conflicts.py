@@ -56,3 +56,35 @@ def test_the_longest_chain_is_fed(con: olap.Connection) -> None:
         con.execute(link.format(65, 64))
     con.execute("INSERT INTO v0 VALUES (0)")
     assert con.execute("FROM v64").fetchall() == [(64,)]
+
+
+JOINING = "CREATE MATERIALIZED VIEW v AS SELECT x, b.x + 1 AS y FROM a JOIN {} b USING (x)"
+
+
+@pytest.mark.parametrize("joined", ["b", "over_b"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DROP TABLE b",
+        "DROP {kind} {joined}",
+        "ALTER TABLE b RENAME TO c",
+        "ALTER TABLE b RENAME x TO z",
+        "ALTER TABLE b ALTER x TYPE DOUBLE",
+        "CREATE OR REPLACE TABLE b (z INTEGER)",
+    ],
+)
+def test_what_a_view_joins_stays(other, joined, change):
+    other.execute(f"CREATE VIEW over_b AS FROM b; {JOINING.format(joined)}")
+    with pytest.raises(olap.ProgrammingError, match='materialized view "v"'):
+        other.execute(change.format(kind="TABLE" if joined == "b" else "VIEW", joined=joined))
+    other.execute("CREATE OR REPLACE TABLE b AS SELECT 7 AS x; INSERT INTO a VALUES (7)")
+    assert other.execute("FROM v").fetchall() == [(7, 8)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_joined_table_is_not_dropped_while_its_view_is_made(con, other, order):
+    first, second = [JOINING.format("b"), "DROP TABLE b"][::order]
+    con.execute(f"BEGIN; {first}")
+    other.execute(second)
+    with pytest.raises(olap.OperationalError, match="conflict"):
+        con.commit()
