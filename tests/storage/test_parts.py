@@ -190,3 +190,17 @@ def test_any_flipped_bit_is_an_error_that_names_the_file():
         with pytest.raises(olap.DataError, match=f'{key[0]}.part" is damaged'):
             scan(MergeTreeTable.open(table.entry, table.files, PartCache(Budget(2**30))))
         data[place] ^= 4
+
+
+def test_an_ended_column_is_written_before_the_next_begins():
+    values = pa.table({"n": RANDOM.integers(0, 2**60, ROWS)})
+    columns = tuple(ColumnSchema(i, f"c{i}", sql_type(pa.int64())) for i in range(2))
+    schema = TableSchema(columns, 2, settings=(("min_bytes_for_wide_part", 0),))
+    files = Files()
+    writer = PartWriter(schema, files, Budget(2**32), threads=1)
+    writer.append(values, [0])
+    writer.end_columns([0])
+    (first,) = map(bytes, files.values())
+    writer.append(values, [1])
+    part = writer.finish()
+    assert first == files[part.id, "c0"] == files[part.id, "c1"]

@@ -20,8 +20,9 @@ from olap.storage.parts.reader import PartCache
 from olap.storage.schema import PartEntry
 from olap.storage.table import MergeTreeTable, PartRead
 
-_WINDOW_BYTES = 1 << 19  # for each source, unless one granule is larger
-_MOST_GRANULES = 16
+_WINDOW_BYTES = 1 << 21  # for each source, unless one granule is larger
+_MOST_GRANULES = 32
+_GROWTH = 8  # of one stretch over the last, whose rows may have been unusually short
 
 Ask: TypeAlias = Callable[[MergeTreeTable], Query]
 
@@ -46,12 +47,12 @@ class Reader:
 
     def answers(self, source: PartEntry, ask: Ask) -> Iterator[pa.Table]:
         """The result of a query over each stretch of the part in turn."""
+        opened, cache = self.table.cache.open(source.data, self.table.files), self._own_cache()
         start, width, part, decoded = 0, 1, None, 0
         while True:
-            # The blocks go with the part that read them. Opening it anew costs its index.
+            # The blocks go with the part that read them. A new one costs a slot for each.
             if part is None or decoded >= source.data.index_size:
-                cache = self._own_cache()
-                part, decoded = cache.open(source.data, self.table.files), 0
+                part, decoded = cache.borrow(opened), 0
             granules = np.zeros(part.granule_count, bool)
             granules[start : start + width] = True
             reads = (PartRead(source, part, granules),)
@@ -59,7 +60,7 @@ class Reader:
             # A filter or a mask may have left little of what was decoded.
             size = max(answer.nbytes, 8 * width * part.granule_rows)
             start, decoded = start + width, decoded + size
-            width = min(max(width * _WINDOW_BYTES // size, 1), 2 * width, _MOST_GRANULES)
+            width = min(max(width * _WINDOW_BYTES // size, 1), _GROWTH * width, _MOST_GRANULES)
             if answer.num_rows:
                 yield answer
             if start >= part.granule_count:

@@ -137,11 +137,13 @@ class PartMerge:
         for piece, keys in self._merged(self._keys):
             writer.append(keys, [columns[place].id for place in self._keys])
             order.append(piece)
+        writer.end_columns(self._schema.order_by)
         for place in self._all:
             if place not in self._keys:
                 cursors = self._cursors([place])
                 for piece in order:
                     writer.append(self._moved(cursors, piece, [place]), [columns[place].id])
+                writer.end_columns([columns[place].id])
 
     def _merged(self, places: Sequence[int]) -> Iterator[tuple[bytes, pa.Table]]:
         """Some columns, the keys among them, in the merged order: with each row's source."""

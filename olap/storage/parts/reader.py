@@ -1,6 +1,7 @@
 """Read a part. Invariant: every byte is checked against a checksum that the catalog vouches for."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -52,6 +53,11 @@ class Part:
         self._blocks: dict[int, ColumnBlocks] = {}
         self._summaries: dict[int, Summary] = {}
         self._deleted = b"", _NO_ROWS
+
+    def with_blocks_in(self, blocks: BlockCache) -> "Part":
+        other = copy(self)
+        other._cache, other._blocks = blocks, {}
+        return other
 
     def marks(self, column_id: int) -> NDArray[np.void] | None:
         """A `blocks.MARK` for each granule. None if the part is older than the column."""
@@ -123,6 +129,10 @@ class PartCache:
             # With a copy, or the value would keep its own key alive.
             part = self._parts[data] = Part(replace(data), files, self._blocks)
         return part
+
+    def borrow(self, part: Part) -> Part:
+        """Another cache's part, with its blocks in this one. They go when the result does."""
+        return part.with_blocks_in(self._blocks)
 
     def clear(self) -> None:
         self._parts.clear()

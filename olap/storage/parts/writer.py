@@ -117,6 +117,12 @@ class PartWriter:
                 for start in range(0, len(chunk), _STRIPE_ROWS):
                     self._gather(column, chunk.slice(start, _STRIPE_ROWS), self._granule_rows)
 
+    def end_columns(self, columns: Sequence[int]) -> None:
+        """These have all their rows, so the last of them need not wait for `finish`."""
+        for column in map(self._columns.__getitem__, columns):
+            if column.waiting_rows and self._granule_rows:
+                self._encode(column, column.waiting_rows, self._granule_rows)
+
     def add_section(self, name: str, data: bytes) -> None:
         self._sections[name] = data
 
@@ -124,9 +130,7 @@ class PartWriter:
         counts = {column.rows for column in self._columns.values()}
         if len(counts) != 1 or self._granule_rows is None or not min(counts):
             raise InternalError(f"the columns of a part have {sorted(counts)} rows")
-        for column in self._columns.values():
-            if column.waiting_rows:
-                self._encode(column, column.waiting_rows, self._granule_rows)
+        self.end_columns(list(self._columns))
         self._collect(most_in_flight=0)
         self._sections |= {builder.section: builder.finish() for builder in self._builders}
         if self._layout is None:
@@ -147,7 +151,7 @@ class PartWriter:
         """Start on the first `rows` of those that wait."""
         waiting = pa.chunked_array(column.waiting)
         rest = waiting.slice(rows)
-        column.waiting, column.waiting_rows = rest.chunks, len(rest)
+        column.waiting, column.waiting_rows = rest.chunks if len(rest) else [], len(rest)
         column.waiting_bytes = rest.nbytes
         granules = [
             _contiguous(waiting.slice(start, min(granule_rows, rows - start)))
