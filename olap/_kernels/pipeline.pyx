@@ -13,6 +13,10 @@ cdef class Signal:
     def set(self):
         fetch_add(&self.raised, 1)
 
+    @property
+    def is_set(self):
+        return load_shared(&self.raised) != 0
+
 
 @cython.final
 cdef class Run:
@@ -20,6 +24,10 @@ cdef class Run:
         self.budget = budget
         self.vector_size = vector_size
         self.cancellation = cancellation
+
+    @property
+    def signal(self):
+        return self.cancellation
 
     cdef bint is_cancelled(self) noexcept nogil:
         return load_shared(&self.cancellation.raised) != 0

@@ -11,7 +11,7 @@ from olap._kernels.pipeline import Signal
 from olap.errors import InternalError, OperationalError
 from olap.execution.outputs import Buffer, Stream
 from olap.execution.pipelines import MetaPipeline, Sink, describe, in_running_order
-from olap.execution.planner import Planner
+from olap.execution.planner import plan_query
 from olap.execution.programs import Compiler
 from olap.execution.scheduler import Scheduler
 from olap.execution.workers import MeteredWorkers, Workers, vector_size
@@ -32,7 +32,7 @@ class Execution:
         self._workers = Workers(settings, budget, self._cancellation)
         compiler = Compiler(budget)
         # Handed to the run, so that the query's memory goes when it ends and not with this object.
-        self._unstarted = [(compiler, Planner(settings, budget, compiler).plan_query(query))]
+        self._unstarted = [(compiler, plan_query(query, settings, budget, compiler))]
 
     def to_table(self) -> pa.Table:
         with closing(Buffer(self.schema, self._budget)) as result:

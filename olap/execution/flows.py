@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -87,11 +87,16 @@ def _widens(source: Type, target: Type) -> bool:
     return least <= low and high <= most
 
 
-class PlanInput(Protocol):
-    def __call__(
-        self, node: Plan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
+class SharedRows(Protocol):
+    """What a SharedScan reads."""
+
+    @property
+    def filled(self) -> MetaPipeline: ...
+
+    def read(
+        self, context: Context, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]
     ) -> Flow:
-        """A flow of the node's rows that has at least the `needed` columns."""
+        """A flow with a column for each of `sources`, which are the definition's."""
         ...
 
 
@@ -129,11 +134,19 @@ class Context:
     settings: Settings
     budget: Budget
     compiler: Compiler
-    plan: PlanInput
+    planner: Callable[[Context, Plan, Collection[Column], Sequence[RuntimeFilter]], Flow]
     # The columns that may be NULL in the flows planned so far. An outer join adds to it.
     nullable: set[Column] = field(default_factory=set)
     # What the operators planned so far ask of scans that are yet to be planned.
     scan_orders: dict[Scan, BestFirst | ByRanges] = field(default_factory=dict)
+    # By the key of each With and Recursion around the node in hand.
+    shared: dict[Column, SharedRows] = field(default_factory=dict)
+
+    def plan(
+        self, node: Plan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
+    ) -> Flow:
+        """A flow of the node's rows that has at least the `needed` columns."""
+        return self.planner(self, node, needed, filters)
 
     def allows(self, rule: str) -> bool:
         return rule not in self.settings.disabled_optimizers

@@ -72,27 +72,46 @@ def plan_values(context: Context, values: Values, needed: Collection[Column]) ->
     return Flow.of(Feed(partial(format_node, values), lambda _: Supply(lambda: source, 1)), kept)
 
 
+def scan_in_memory(
+    context: Context,
+    label: Label,
+    open_table: Callable[[], pa.Table],
+    columns: list[Column],
+    waits_for: list[MetaPipeline],
+) -> Flow:
+    """Scan a table of exactly these columns, which is made from what earlier pipelines left."""
+    return _Reader(context, columns, (), (), lambda: math.inf).flow(label, open_table, waits_for)
+
+
 class Buffered:
     """The rows of a flow, collected in order so that they can be scanned any number of times."""
 
     def __init__(self, context: Context, flow: Flow, name: str) -> None:
         self._context, self._name = context, name
-        self._positions = {column: position for position, column in enumerate(flow.columns)}
+        self.columns = list(flow.columns)
         self._nullable = context.nullable.intersection(flow.columns)
         schema = pa.schema([(column.name, arrow_type(column.type)) for column in flow.columns])
         self._buffer = Buffer(schema, context.budget)
-        self._filled = flow.into(self._buffer.sink(f"Buffer {name}"))
+        self.filled = flow.into(self._buffer.sink(f"Buffer {name}"))
+
+    def table(self) -> pa.Table:
+        return self._buffer.table()
 
     def scan(self, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]) -> Flow:
+        return self.read(self._context, sources, filters)
+
+    def read(
+        self, context: Context, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]
+    ) -> Flow:
         """A flow with a column for each of `sources`, which are the buffer's."""
-        self._context.nullable.update(c for c in sources if sources[c] in self._nullable)
+        context.nullable.update(c for c in sources if sources[c] in self._nullable)
         usable = [each for each in filters if each.column in sources]
-        reader = _Reader(self._context, list(sources), (), usable, lambda: math.inf)
-        positions = [self._positions[sources[column]] for column in reader.columns]
+        reader = _Reader(context, list(sources), (), usable, lambda: math.inf)
+        positions = [self.columns.index(sources[column]) for column in reader.columns]
         return reader.flow(
             lambda: f"Scan buffer {self._name}",
-            lambda: self._buffer.table().select(positions),
-            waits_for=[self._filled],
+            lambda: self.table().select(positions),
+            waits_for=[self.filled],
         )
 
 
