@@ -1,32 +1,21 @@
 """The arithmetic and bit operators, for numbers and for dates and times."""
 
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from olap import types
 from olap._kernels.functions import arithmetic as kernels
-from olap._kernels.functions import temporal
-from olap._kernels.scalar import Kernel
 from olap.errors import DataError, Error
-from olap.functions.coercion import as_decimal, cast_to
+from olap.functions.coercion import as_decimal
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import Macro, Overload, Signature, Topic
-from olap.functions.resolution import call
-from olap.functions.values import TICKS_PER_SECOND, constant, failure, int64s, int128s, show
+from olap.functions.values import constant, failure, int128s, show
 from olap.plan.expressions import Call, Expression
 from olap.types import (
-    BIGINT,
-    DATE,
     DOUBLE,
     FLOAT,
-    INTEGER,
-    INTERVAL,
     MAX_DECIMAL_DIGITS,
     MAX_INT64_DECIMAL_DIGITS,
-    TIME,
-    TIMESTAMP,
-    TIMESTAMPTZ,
     Kind,
     Type,
 )
@@ -35,7 +24,6 @@ scalar = Topic("Arithmetic")
 
 INTEGERS = tuple(Type(kind) for kind in types.INTEGER_RANGES)
 FLOATS = (FLOAT, DOUBLE)
-_TIMESTAMPS = (TIMESTAMP, TIMESTAMPTZ, types.TIMESTAMP_NS)
 _DECIMALS = (Kind.DECIMAL, Kind.DECIMAL)
 
 Compute = Callable[[Call], Implementation]
@@ -153,50 +141,17 @@ def _dividing(operation: str) -> Compute:
     return compute
 
 
-def _temporal(kernel: Kernel) -> Compute:
-    def compute(bound: Call) -> Implementation:
-        sign = -1 if bound.name == "-" else 1
-        ticks = TICKS_PER_SECOND.get(bound.type.kind, 0)
-        parameters = int64s(sign, ticks, bound.type == TIMESTAMPTZ)
-        return Native(kernel, bound.arguments, parameters, overflow(bound))
-
-    return compute
-
-
-def _commuted(name: str, overloads: list[Overload | Macro]) -> list[Overload | Macro]:
-    """The overloads, and each of them with its operands the other way round."""
-    swapped = [Macro(each.parameters[::-1], lambda a, b: call(name, b, a)) for each in overloads]
-    return [*overloads, *swapped]
-
-
-def _shifts(name: str) -> list[Overload | Macro]:
-    """The ways to move a date or a time, which `+` and `-` share."""
-    return [
-        Overload((DATE, INTEGER), DATE, _temporal(temporal.shift_date)),
-        Macro((DATE, INTERVAL), lambda day, by: call(name, cast_to(day, TIMESTAMP), by)),
-        Overload((TIME, INTERVAL), TIME, _temporal(temporal.shift_time)),
-        *(Overload((t, INTERVAL), t, _temporal(temporal.shift_timestamp)) for t in _TIMESTAMPS),
-    ]
-
-
 scalar(
     "+",
     aliases=["add"],
     overloads=[
         *_numeric_overloads("add", 2),
         Overload(_DECIMALS, _decimal_sum, _decimal("add", int.__add__)),
-        Overload((INTERVAL, INTERVAL), INTERVAL, _temporal(temporal.add_intervals)),
-        *_commuted("+", _shifts("+")),
-        *_commuted("+", [Overload((DATE, TIME), TIMESTAMP, _temporal(temporal.date_at_time))]),
         *(Macro((each,), lambda value: value) for each in INTEGERS + FLOATS),
         Macro((Kind.DECIMAL,), lambda value: value),
     ],
-    doc="The sum. Adding months stops at the end of a shorter month.",
-    examples={
-        "1.25 + 2": Decimal("3.25"),
-        "DATE '2024-02-28' + 2": date(2024, 3, 1),
-        "DATE '2024-01-31' + INTERVAL 1 MONTH": datetime(2024, 2, 29),
-    },
+    doc="The sum.",
+    examples={"1.25 + 2": Decimal("3.25")},
 )
 scalar(
     "-",
@@ -204,23 +159,11 @@ scalar(
     overloads=[
         *_numeric_overloads("subtract", 2),
         Overload(_DECIMALS, _decimal_sum, _decimal("subtract", int.__add__)),
-        Overload((INTERVAL, INTERVAL), INTERVAL, _temporal(temporal.add_intervals)),
-        Overload((DATE, DATE), BIGINT, temporal.days_between),
-        *(
-            Overload((each, each), INTERVAL, _temporal(temporal.interval_between))
-            for each in (TIMESTAMP, TIMESTAMPTZ)
-        ),
-        *_shifts("-"),
         *_numeric_overloads("negate", 1),
         Overload((Kind.DECIMAL,), same_type, _plain("negate")),
-        Overload((INTERVAL,), INTERVAL, _temporal(temporal.negate_interval)),
     ],
     doc="The difference, or with one operand the negation.",
-    examples={
-        "-(3 - 5)": 2,
-        "DATE '2024-03-01' - DATE '2024-02-01'": 29,
-        "TIMESTAMP '2024-03-02 06:00' - TIMESTAMP '2024-03-01 00:00'": timedelta(hours=30),
-    },
+    examples={"-(3 - 5)": 2},
 )
 scalar(
     "*",
@@ -228,22 +171,14 @@ scalar(
     overloads=[
         *_numeric_overloads("multiply", 2),
         Overload(_DECIMALS, _decimal_product, _decimal("multiply", int.__mul__)),
-        *_commuted(
-            "*",
-            [
-                Overload((INTERVAL, BIGINT), INTERVAL, _temporal(temporal.repeat_interval)),
-                Overload((INTERVAL, DOUBLE), INTERVAL, _temporal(temporal.stretch_interval)),
-            ],
-        ),
     ],
     doc="The product. That of two DECIMALs of up to 18 digits must fit in 18 digits.",
-    examples={"1.5 * 1.5": Decimal("2.25"), "INTERVAL 1 DAY * 1.5": timedelta(hours=36)},
+    examples={"1.5 * 1.5": Decimal("2.25")},
 )
 scalar(
     "/",
     overloads=[
         *(Overload((each, each), each, _plain("divide")) for each in FLOATS),
-        Overload((INTERVAL, DOUBLE), INTERVAL, _temporal(temporal.divide_interval)),
     ],
     doc="The quotient in floating point, where dividing by zero gives infinity or NaN.",
     examples={"7 / 2": 3.5, "1 / 0": float("inf")},

@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 from olap._kernels import accumulators, ordering
 from olap._kernels.functions import (
+    composed_casts,
+    enum_labels,
     formatting,
     nested,
     nested_casts,
     nested_parsing,
     numeric_casts,
     parsing,
-    temporal,
-    temporal_parsing,
+    uuids,
 )
 from olap._kernels.scalar import Kernel
-from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
+from olap.errors import DataError, Error, ProgrammingError
 from olap.functions.implementation import Implementation, Native
 from olap.functions.state_formats import state_format
-from olap.functions.values import TICKS_PER_SECOND, int64s, int128s, show
+from olap.functions.temporal_casts import temporal_conversion
+from olap.functions.values import TICKS_PER_SECOND, brief, int64s, int128s, show
 from olap.plan.expressions import Cast, Column, Literal
 from olap.types import INTEGER_RANGES, VARCHAR, Kind, Type, list_of, map_of, struct_of
 
@@ -39,11 +41,13 @@ _ALL_NULL = Conversion(nested_casts.all_null)
 _EXPECTED_FORM = {
     Kind.DATE: "YYYY-MM-DD",
     Kind.TIME: "HH:MM:SS[.US]",
+    Kind.TIME_NS: "HH:MM:SS[.NS]",
+    Kind.TIMETZ: "HH:MM:SS[.US][+HH[:MM]]",
     **dict.fromkeys(TICKS_PER_SECOND, "YYYY-MM-DD HH:MM:SS[.US][+HH[:MM]]"),
 }
 
 
-def implement_cast(cast: Cast) -> Implementation:
+def implement_cast(cast: Cast, zone: str = "UTC") -> Implementation:
     source, target = cast.argument.type, cast.type
     if source.kind is Kind.NULL and isinstance(cast.argument, Column | Literal):
         return Literal(None, target)  # any other argument must still run: it may be `error(...)`
@@ -51,14 +55,16 @@ def implement_cast(cast: Cast) -> Implementation:
         return cast.argument
 
     def failure(value: object) -> Error:
-        message = f"cannot cast {show(value, source)} from {source} to {target}"
+        message = f"cannot cast {show(value, source)} from {brief(source)} to {brief(target)}"
         if source.kind is Kind.VARCHAR and target.kind in _EXPECTED_FORM:
             message += f": expected {_EXPECTED_FORM[target.kind]}"
+        if target.kind is Kind.ARRAY and isinstance(value, tuple) and len(value) != target.size:
+            message += f": its length is {len(value)}"
         if target.kind is Kind.AGGREGATE_STATE and isinstance(value, bytes):
             message += f": {state_format(target).problem(value)}"
         return DataError(f"{message}. TRY_CAST gives NULL for such values")
 
-    kernel, parameters, fails = conversion(source, target)
+    kernel, parameters, fails = conversion(source, target, zone)
     return Native(
         kernel,
         (cast.argument,),
@@ -66,37 +72,44 @@ def implement_cast(cast: Cast) -> Implementation:
         failure if fails else None,
         lenient=cast.lenient,
         makes_nulls=fails and cast.lenient,
-        costly=source.is_nested or Kind.VARCHAR in (source.kind, target.kind),
+        costly=kernel is not _UNCHANGED.kernel
+        and (source.is_nested or bool({source.kind, target.kind} & {Kind.VARCHAR, Kind.ENUM})),
     )
 
 
 @lru_cache(maxsize=1024)
-def conversion(source: Type, target: Type) -> Conversion:
-    """How to cast one type to another. Raises if there is no way."""
-    found = _find_conversion(source, target)
+def conversion(source: Type, target: Type, zone: str = "UTC") -> Conversion:
+    """How to cast one type to another, in a time zone. Raises if there is no way."""
+    found = _find_conversion(source, target, zone)
     if found is None:
         raise ProgrammingError(f"there is no cast from {source} to {target}")
     return found
 
 
-def _find_conversion(source: Type, target: Type) -> Conversion | None:
+def _find_conversion(source: Type, target: Type, zone: str) -> Conversion | None:
     if source == target:
         return _UNCHANGED
     if source.kind is Kind.NULL:
         return _ALL_NULL
     if Kind.AGGREGATE_STATE in (source.kind, target.kind):
         return _between_states_and_bytes(source, target)
+    if found := temporal_conversion(source, target, zone):
+        return Conversion(*found)
     if target.kind is Kind.VARCHAR:
-        return _to_text(source)
+        return _to_text(source, zone)
     if source.kind is Kind.VARCHAR:
-        return _from_text(target)
+        return _from_text(target, zone)
+    if source.kind is Kind.ENUM:
+        return _through_text(source, target, zone)
+    if (source.kind, target.kind) == (Kind.UUID, Kind.BLOB):
+        return Conversion(uuids.to_blob)
+    if (source.kind, target.kind) == (Kind.BLOB, Kind.UUID):
+        return Conversion(uuids.from_blob, fails=True)
     if all(each.is_numeric or each.kind is Kind.BOOLEAN for each in (source, target)):
         return _between_numbers(source, target)
-    if (source.kind, target.kind) == (Kind.STRUCT, Kind.MAP):
-        raise NotSupportedError("a cast from a STRUCT to a MAP is not supported")
     if source.is_nested:
-        return _between_nested(source, target) if source.kind is target.kind else None
-    return _between_moments(source.kind, target.kind)
+        return _from_nested(source, target, zone)
+    return None
 
 
 def _between_states_and_bytes(source: Type, target: Type) -> Conversion | None:
@@ -145,63 +158,45 @@ def _between_numbers(source: Type, target: Type) -> Conversion:
     return Conversion(loop("scale_up"), int128s(factor, *bounds), fails)
 
 
-def _between_moments(source: Kind, target: Kind) -> Conversion | None:
-    have, want = TICKS_PER_SECOND.get(source), TICKS_PER_SECOND.get(target)
-    if have and want:
-        if have == want:
-            return _UNCHANGED
-        if have < want:
-            return Conversion(temporal.refine_timestamp, int64s(want // have), fails=True)
-        return Conversion(temporal.coarsen_timestamp, int64s(have // want))
-    if source is Kind.DATE and want:
-        return Conversion(temporal.date_to_timestamp, int64s(want), fails=True)
-    if have and target is Kind.DATE:
-        return Conversion(temporal.timestamp_to_date, int64s(have), fails=have < 10**6)
-    if have and target is Kind.TIME:
-        return Conversion(temporal.timestamp_to_time, int64s(have), fails=True)
-    return None
+def _through_text(source: Type, target: Type, zone: str) -> Conversion:
+    reading = conversion(VARCHAR, target, zone)
+    has_every_label = target.kind is Kind.ENUM and set(source.labels) <= set(target.labels)
+    steps = _step(0, conversion(source, VARCHAR, zone)) + _step(0, reading)
+    return Conversion(composed_casts.through_text, steps, reading.fails and not has_every_label)
 
 
-def _to_text(source: Type) -> Conversion:
+def _to_text(source: Type, zone: str) -> Conversion:
     if source.is_nested:
-        return _nested_to_text(source)
+        return _nested_to_text(source, zone)
+    if source.kind is Kind.ENUM:
+        return Conversion(enum_labels.to_text, enum_labels.label_table(source.labels))
     if source.is_integer or source.kind is Kind.DECIMAL:
         return Conversion(formatting.exact_number, int64s(source.scale, source.precision))
-    if source.kind in TICKS_PER_SECOND:
-        zoned = source.kind is Kind.TIMESTAMPTZ
-        return Conversion(formatting.timestamp, int64s(TICKS_PER_SECOND[source.kind], zoned))
     kernels = {
         Kind.BOOLEAN: formatting.boolean,
         Kind.FLOAT: formatting.float_number,
         Kind.DOUBLE: formatting.float_number,
         Kind.BLOB: formatting.blob,
-        Kind.DATE: formatting.date,
-        Kind.TIME: formatting.time,
-        Kind.INTERVAL: formatting.interval,
+        Kind.UUID: uuids.to_text,
     }
     return Conversion(kernels[source.kind])
 
 
-def _from_text(target: Type) -> Conversion | None:
+def _from_text(target: Type, zone: str) -> Conversion | None:
     if target.is_nested:
-        return _nested_from_text(target)
+        return _nested_from_text(target, zone)
+    if target.kind is Kind.ENUM:
+        return Conversion(enum_labels.from_text, enum_labels.label_table(target.labels), True)
     if target.is_integer:
         return Conversion(parsing.integer, int128s(0, *_exact_range(target)), fails=True)
     if target.kind is Kind.DECIMAL:
         return Conversion(parsing.decimal, int128s(target.scale, *_exact_range(target)), True)
-    if target.kind in TICKS_PER_SECOND:
-        zoned = target.kind is Kind.TIMESTAMPTZ
-        return Conversion(
-            temporal_parsing.timestamp, int64s(TICKS_PER_SECOND[target.kind], zoned), True
-        )
     kernels = {
         Kind.BOOLEAN: parsing.boolean,
         Kind.FLOAT: parsing.float_number,
         Kind.DOUBLE: parsing.float_number,
         Kind.BLOB: parsing.blob,
-        Kind.DATE: temporal_parsing.date,
-        Kind.TIME: temporal_parsing.time,
-        Kind.INTERVAL: temporal_parsing.interval,
+        Kind.UUID: uuids.from_text,
     }
     return Conversion(kernels[target.kind], fails=True) if target.kind in kernels else None
 
@@ -223,13 +218,38 @@ def field_sources(source: Type, target: Type) -> list[int | None] | None:
     return list(range(len(source.fields))) if len(source.fields) == len(target.fields) else None
 
 
-def _between_nested(source: Type, target: Type) -> Conversion | None:
+def _from_nested(source: Type, target: Type, zone: str) -> Conversion | None:
+    match source.kind, target.kind:
+        case Kind.LIST | Kind.ARRAY, Kind.LIST:
+            same = source.element == target.element
+            return _UNCHANGED if same else _between_nested(source, target, zone)
+        case Kind.LIST | Kind.ARRAY, Kind.ARRAY:
+            lists = conversion(source, list_of(target.element), zone)
+            if source.size == target.size:
+                return lists
+            return Conversion(composed_casts.to_array, int64s(target.size) + _step(0, lists), True)
+        case Kind.STRUCT, Kind.MAP if source.fields and all(name for name, _ in source.fields):
+            return _struct_to_map(source, target, zone)
+    return _between_nested(source, target, zone) if source.kind is target.kind else None
+
+
+def _struct_to_map(source: Type, target: Type, zone: str) -> Conversion:
+    value = target.element.fields[1].type
+    keys = conversion(map_of(VARCHAR, value), target, zone)
+    casts = [conversion(field.type, value, zone) for field in source.fields]
+    steps = [_step(0, keys), _step(0, Conversion(nested.pack_list))]
+    steps += [_step(0, cast, field.name) for cast, field in zip(casts, source.fields, strict=True)]
+    fails = any(each.fails for each in (keys, *casts))
+    return Conversion(composed_casts.struct_to_map, b"".join(steps), fails)
+
+
+def _between_nested(source: Type, target: Type, zone: str) -> Conversion | None:
     positions = field_sources(source, target)
     if positions is None or all(at is None for at in positions):
         return None
     steps, fails = b"", False
     for at, field in zip(positions, target.fields, strict=True):
-        child = _ALL_NULL if at is None else conversion(source.fields[at].type, field.type)
+        child = _ALL_NULL if at is None else conversion(source.fields[at].type, field.type, zone)
         steps += _step(at or 0, child)
         fails |= child.fails
     kernel = nested_casts.fields if source.kind is Kind.STRUCT else nested_casts.elements
@@ -248,37 +268,38 @@ def _with_keys_checked(cast: Conversion) -> Conversion:
     return Conversion(nested.cast_map, key_step() + _step(0, cast), fails=True)
 
 
-def _nested_from_text(target: Type) -> Conversion:
-    if target.kind is Kind.LIST:
-        kernel, step = nested_parsing.to_list, _step(0, conversion(list_of(VARCHAR), target))
+def _nested_from_text(target: Type, zone: str) -> Conversion:
+    if target.kind in (Kind.LIST, Kind.ARRAY):
+        kernel, step = nested_parsing.to_list, _step(0, conversion(list_of(VARCHAR), target, zone))
     elif target.kind is Kind.MAP:
-        entries = conversion(map_of(VARCHAR, VARCHAR).element, target.element)
+        entries = conversion(map_of(VARCHAR, VARCHAR).element, target.element, zone)
         cast = _with_keys_checked(Conversion(nested_casts.elements, _step(0, entries)))
         kernel, step = nested_parsing.to_map, _step(0, cast)
     else:
-        cast = conversion(struct_of((name, VARCHAR) for name, _ in target.fields), target)
+        cast = conversion(struct_of((name, VARCHAR) for name, _ in target.fields), target, zone)
         names = "".join(name.encode().lower().decode() + "\0" for name, _ in target.fields)
         kernel, step = nested_parsing.to_struct, _step(0, cast, names)
     return Conversion(kernel, step, fails=True)
 
 
-def _nested_to_text(source: Type) -> Conversion:
-    if source.kind is Kind.LIST:
-        element = conversion(source.element, VARCHAR)
+def _nested_to_text(source: Type, zone: str) -> Conversion:
+    if source.kind in (Kind.LIST, Kind.ARRAY):
+        element = conversion(source.element, VARCHAR, zone)
         return Conversion(nested_casts.elements_to_text, _step(0, element, "[", "]"))
     if source.kind is Kind.MAP:
-        entry = _fields_to_text(source.element, ["", "="], "")
+        entry = _fields_to_text(source.element, ["", "="], "", zone)
         return Conversion(nested_casts.elements_to_text, _step(0, entry, "{", "}"))
     names = [field.name for field in source.fields]
     if not any(names):
-        return _fields_to_text(source, ["(", *[", "] * len(names[1:])], ")" if names[1:] else ",)")
+        closing = ")" if names[1:] else ",)"
+        return _fields_to_text(source, ["(", *[", "] * len(names[1:])], closing, zone)
     first, *others = ["'" + re.sub(r"['\\]", r"\\\g<0>", name) + "': " for name in names]
-    return _fields_to_text(source, ["{" + first, *[", " + label for label in others]], "}")
+    return _fields_to_text(source, ["{" + first, *[", " + label for label in others]], "}", zone)
 
 
-def _fields_to_text(source: Type, labels: list[str], closing: str) -> Conversion:
+def _fields_to_text(source: Type, labels: list[str], closing: str, zone: str) -> Conversion:
     steps = [
-        _step(at, conversion(field.type, VARCHAR), labels[at], "" if labels[at + 1 :] else closing)
+        _step(at, conversion(field.type, VARCHAR, zone), labels[at], "" if labels[at + 1 :] else closing)
         for at, field in enumerate(source.fields)
     ]
     return Conversion(nested_casts.fields_to_text, b"".join(steps))

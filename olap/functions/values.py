@@ -5,10 +5,11 @@ import struct
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from olap.errors import DataError, Error
 from olap.plan.expressions import Expression, Literal
-from olap.types import Kind, Type
+from olap.types import UUID_BIAS, Kind, Type
 
 TICKS_PER_SECOND = {
     Kind.TIMESTAMP_S: 1,
@@ -16,6 +17,7 @@ TICKS_PER_SECOND = {
     Kind.TIMESTAMP: 10**6,
     Kind.TIMESTAMPTZ: 10**6,
     Kind.TIMESTAMP_NS: 10**9,
+    Kind.TIMESTAMPTZ_NS: 10**9,
 }
 _EPOCH = datetime.datetime(1970, 1, 1)
 _LONGEST_SHOWN = 80
@@ -49,15 +51,26 @@ def show(value: Any, type_: Type) -> str:
             return _shortened(repr(value)[1:])
         case Kind.INTERVAL:
             return "INTERVAL '{} months {} days {} microseconds'".format(*value)
-        case Kind.LIST | Kind.MAP:
+        case Kind.ENUM:
+            return f"'{_shortened(type_.labels[value])}'"
+        case Kind.UUID:
+            return f"'{UUID(int=value + UUID_BIAS)}'"
+        case Kind.LIST | Kind.ARRAY | Kind.MAP:
             shown = [show(each, type_.element) for each in value[:_LONGEST_SHOWN]]
             return f"[{_shortened(', '.join(shown))}]"
         case Kind.STRUCT:
             shown = [show(v, field.type) for v, field in zip(value, type_.fields, strict=True)]
             return f"({_shortened(', '.join(shown))})"
+        case Kind.TIME_NS:
+            return _show_moment(value // 1000, Kind.TIME)
         case kind if kind in (Kind.DATE, Kind.TIME) or kind in TICKS_PER_SECOND:
             return _show_moment(value, kind)
     return str(value)
+
+
+def brief(type_: Type) -> str:
+    """A type's name for a message. An ENUM can have a million labels."""
+    return _shortened(str(type_))
 
 
 def _shortened(text: str) -> str:

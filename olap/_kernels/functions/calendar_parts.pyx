@@ -6,10 +6,11 @@ Any part of an infinite date or timestamp is NULL.
 from libc.stdint cimport int32_t, int64_t
 
 from olap._kernels.functions.gregorian cimport (
-    MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, SECONDS_PER_DAY, Civil,
-    civil_of, days_of, floor_divide, floor_modulo, is_date, is_finite_date, is_finite_timestamp,
+    MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Civil, civil_of,
+    days_in_month, days_of, floor_divide, floor_modulo, is_finite_date, is_finite_timestamp,
 )
 from olap._kernels.functions.operands cimport int32s, int64s, intervals, parameter, set_null
+from olap._kernels.functions.stepping cimport since_monday, thursday_of
 from olap._kernels.scalar cimport Call, kernel, reject
 from olap._kernels.vector cimport Interval, int128
 
@@ -25,15 +26,6 @@ cdef list PART_NAMES = """
 
 def part_code(str name):
     return PART_NAMES.index(name).to_bytes(8, "little")
-
-
-cdef inline int64_t since_monday(int64_t days) noexcept nogil:
-    return floor_modulo(days + 3, 7)
-
-
-cdef inline int64_t thursday_of(int64_t days) noexcept nogil:
-    """An ISO week belongs to the year of its Thursday."""
-    return days - since_monday(days) + 3
 
 
 cdef inline int64_t ordinal_period(int64_t year, int64_t length) noexcept nogil:
@@ -113,14 +105,12 @@ cdef int64_t parts_of_timestamps(Call* call) except -1 nogil:
     return 0
 
 
-cdef int64_t parts_of_nanoseconds(Call* call) except -1 nogil:
-    """The same for TIMESTAMP_NS, whose cast to microseconds would round up."""
+cdef int64_t nanoseconds_of_minutes(Call* call) except -1 nogil:
     cdef const int64_t* nanos = int64s(call, 0)
     cdef int64_t* out = <int64_t*>call.out.data
-    cdef Part part = <Part>parameter(call, 0)
     cdef size_t row, count = call.count
     for row in range(count):
-        out[row] = clock_part(floor_modulo(nanos[row], 1000 * MICROS_PER_DAY) // 1000, part)
+        out[row] = floor_modulo(nanos[row], 1000 * MICROS_PER_MINUTE)
         if not is_finite_timestamp(nanos[row]):
             set_null(call, row)
     return 0
@@ -178,29 +168,6 @@ cdef int64_t parts_of_intervals(Call* call) except -1 nogil:
             out[row] = spans[row].months % 12 // 3 + 1
         else:
             out[row] = spans[row].months // months_in(part)
-    return 0
-
-
-cdef int64_t seconds_of_micros(Call* call) except -1 nogil:
-    cdef const int64_t* micros = int64s(call, 0)
-    cdef double* out = <double*>call.out.data
-    cdef size_t row
-    for row in range(call.count):
-        out[row] = micros[row] / 1e6
-        if not is_finite_timestamp(micros[row]):
-            set_null(call, row)
-    return 0
-
-
-cdef int64_t seconds_of_intervals(Call* call) except -1 nogil:
-    """A year counts as 365.25 days, and a month that is left over as 30."""
-    cdef const Interval* spans = intervals(call, 0)
-    cdef double* out = <double*>call.out.data
-    cdef double days
-    cdef size_t row
-    for row in range(call.count):
-        days = spans[row].months // 12 * 365.25 + spans[row].months % 12 * 30 + spans[row].days
-        out[row] = days * SECONDS_PER_DAY + spans[row].micros / 1e6
     return 0
 
 
@@ -267,28 +234,27 @@ cdef int64_t truncate_intervals(Call* call) except -1 nogil:
     return 0
 
 
-cdef int64_t make_dates(Call* call) except -1 nogil:
-    cdef const int64_t* years = int64s(call, 0)
-    cdef const int64_t* months = int64s(call, 1)
-    cdef const int64_t* days = int64s(call, 2)
+cdef int64_t last_days(Call* call) except -1 nogil:
+    cdef const int32_t* dates = int32s(call, 0)
     cdef int32_t* out = <int32_t*>call.out.data
+    cdef Civil civil
+    cdef int64_t last
     cdef size_t row
     for row in range(call.count):
-        out[row] = 0
-        if is_date(years[row], months[row], days[row]):
-            out[row] = days_of(years[row], months[row], days[row])
-        elif reject(call, row):
+        civil = civil_of(dates[row])
+        out[row] = last = <int64_t>dates[row] - civil.day + days_in_month(civil.year, civil.month)
+        if not is_finite_date(dates[row]):
+            set_null(call, row)
+        elif not is_finite_date(last) and reject(call, row):
             return row + 1
     return 0
 
 
 part_of_date = kernel(parts_of_dates)
 part_of_timestamp = kernel(parts_of_timestamps)
-part_of_nanoseconds = kernel(parts_of_nanoseconds)
+nanosecond = kernel(nanoseconds_of_minutes)
 part_of_time = kernel(parts_of_times)
 part_of_interval = kernel(parts_of_intervals)
-seconds_of_ticks = kernel(seconds_of_micros)
-seconds_of_interval = kernel(seconds_of_intervals)
 truncate_timestamp = kernel(truncate_timestamps)
 truncate_interval = kernel(truncate_intervals)
-make_date = kernel(make_dates)
+last_day = kernel(last_days)

@@ -4,7 +4,3 @@ blob: Kernel
 exact_number: Kernel
 float_number: Kernel
 boolean: Kernel
-date: Kernel
-time: Kernel
-timestamp: Kernel
-interval: Kernel

@@ -1,64 +1,23 @@
-"""Cast flat values to VARCHAR. Each `write_` function returns the end of what it wrote."""
+"""Cast numbers, booleans and bytes to VARCHAR."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memchr, memcpy, memmove, memset, strlen
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memchr, memcpy, memmove, memset
 
-from olap._kernels.functions.gregorian cimport (
-    MICROS_PER_SECOND, SECONDS_PER_DAY, Civil, civil_of, floor_divide, floor_modulo,
-    is_finite_date, is_finite_timestamp,
+from olap._kernels.functions.operands cimport parameter, strings
+from olap._kernels.functions.printing cimport (
+    LONGEST, to_chars_result, write_digits, write_rows, write_text,
 )
-from olap._kernels.functions.operands cimport int32s, int64s, intervals, parameter, strings
 from olap._kernels.functions.results cimport take_text
 from olap._kernels.functions.spans cimport Span, size_of, span_of, view_of
 from olap._kernels.scalar cimport Call, kernel
-from olap._kernels.vector cimport (
-    FLOAT32, INT128, UINT8, Interval, String, Vector, int128, keep_string, uint128,
-)
+from olap._kernels.vector cimport FLOAT32, INT128, UINT8, String, Vector, int128, uint128
 
 
 cdef extern from "<charconv>" namespace "std" nogil:
-    ctypedef struct to_chars_result:
-        char* ptr
     ctypedef enum chars_format:
         scientific "std::chars_format::scientific"
-    to_chars_result integer_to_chars "std::to_chars"(char* first, char* last, uint64_t value)
     to_chars_result float_to_chars "std::to_chars"(char*, char*, float, chars_format)
     to_chars_result double_to_chars "std::to_chars"(char*, char*, double, chars_format)
-
-cdef enum:
-    LONGEST = 96  # an interval with every part at its most negative takes 70 bytes
-
-ctypedef char* (*Writer)(char* to, const Call* call, size_t row) noexcept nogil
-
-
-cdef inline int64_t write_rows(Call* call, Writer write) except -1 nogil:
-    cdef String* out = <String*>call.out.data
-    cdef char[LONGEST] text
-    cdef size_t row
-    for row in range(call.count):
-        out[row] = view_of(text, write(text, call, row))
-        keep_string(&out[row], call.heap)
-    return 0
-
-
-cdef inline char* write_text(char* to, const char* text) noexcept nogil:
-    memcpy(to, text, strlen(text))
-    return to + strlen(text)
-
-
-cdef inline char* write_digits(char* to, uint64_t value, int least) noexcept nogil:
-    """With zeros in front, up to `least` digits."""
-    cdef int size = integer_to_chars(to, to + 20, value).ptr - to
-    if size >= least:
-        return to + size
-    memmove(to + least - size, to, size)
-    memset(to, c"0", least - size)
-    return to + least
-
-
-cdef inline char* write_pair(char* to, char separator, int value) noexcept nogil:
-    to[0], to[1], to[2] = separator, c"0" + value // 10, c"0" + value % 10
-    return to + 3
 
 
 cdef char* write_wide_digits(char* to, uint128 value, int least) noexcept nogil:
@@ -133,68 +92,6 @@ cdef char* write_boolean(char* to, const Call* call, size_t row) noexcept nogil:
     return write_text(to, "false")
 
 
-cdef inline char* write_infinity(char* to, int64_t sign) noexcept nogil:
-    return write_text(write_text(to, "-") if sign < 0 else to, "infinity")
-
-
-cdef char* write_day(char* to, int32_t days) noexcept nogil:
-    cdef Civil civil = civil_of(days)
-    to = write_digits(to, civil.year if civil.year > 0 else 1 - civil.year, 4)
-    to = write_pair(write_pair(to, c"-", civil.month), c"-", civil.day)
-    return to if civil.year > 0 else write_text(to, " (BC)")
-
-
-cdef char* write_clock(char* to, uint64_t ticks, uint64_t per_second) noexcept nogil:
-    cdef uint64_t seconds = ticks // per_second, rest = ticks % per_second
-    to = write_digits(to, seconds // 3600, 2)
-    to = write_pair(write_pair(to, c":", seconds // 60 % 60), c":", seconds % 60)
-    if rest:
-        to = write_digits(write_text(to, "."), rest * (1_000_000_000 // per_second), 9)
-        while (to - 1)[0] == c"0":
-            to -= 1
-    return to
-
-
-cdef char* write_date(char* to, const Call* call, size_t row) noexcept nogil:
-    cdef int32_t days = int32s(call, 0)[row]
-    return write_day(to, days) if is_finite_date(days) else write_infinity(to, days)
-
-
-cdef char* write_time(char* to, const Call* call, size_t row) noexcept nogil:
-    return write_clock(to, int64s(call, 0)[row], MICROS_PER_SECOND)
-
-
-cdef char* write_timestamp(char* to, const Call* call, size_t row) noexcept nogil:
-    """The parameters are the ticks in a second, and whether to show the zone."""
-    cdef int64_t ticks = int64s(call, 0)[row], per_day = parameter(call, 0) * SECONDS_PER_DAY
-    if not is_finite_timestamp(ticks):
-        return write_infinity(to, ticks)
-    to = write_text(write_day(to, floor_divide(ticks, per_day)), " ")
-    to = write_clock(to, floor_modulo(ticks, per_day), parameter(call, 0))
-    return write_text(to, "+00") if parameter(call, 1) else to
-
-
-cdef char* write_amount(char* to, int64_t amount, const char* unit) noexcept nogil:
-    """Such as `-2 days `, and nothing for zero."""
-    if amount == 0:
-        return to
-    if amount < 0:
-        to, amount = write_text(to, "-"), -amount
-    to = write_text(write_digits(to, amount, 1), unit)
-    return write_text(to if amount == 1 else write_text(to, "s"), " ")
-
-
-cdef char* write_interval(char* start, const Call* call, size_t row) noexcept nogil:
-    cdef Interval span = intervals(call, 0)[row]
-    cdef char* to = write_amount(start, span.months // 12, " year")
-    to = write_amount(write_amount(to, span.months % 12, " month"), span.days, " day")
-    if span.micros < 0:
-        return write_clock(write_text(to, "-"), -<uint64_t>span.micros, MICROS_PER_SECOND)
-    if span.micros or to == start:
-        return write_clock(to, span.micros, MICROS_PER_SECOND)
-    return to - 1
-
-
 cdef int64_t format_blobs(Call* call) except -1 nogil:
     cdef const char* hexadecimal = "0123456789ABCDEF"
     cdef String* out = <String*>call.out.data
@@ -231,27 +128,7 @@ cdef int64_t format_booleans(Call* call) except -1 nogil:
     return write_rows(call, write_boolean)
 
 
-cdef int64_t format_dates(Call* call) except -1 nogil:
-    return write_rows(call, write_date)
-
-
-cdef int64_t format_times(Call* call) except -1 nogil:
-    return write_rows(call, write_time)
-
-
-cdef int64_t format_timestamps(Call* call) except -1 nogil:
-    return write_rows(call, write_timestamp)
-
-
-cdef int64_t format_intervals(Call* call) except -1 nogil:
-    return write_rows(call, write_interval)
-
-
 blob = kernel(format_blobs)
 exact_number = kernel(format_exact_numbers)
 float_number = kernel(format_float_numbers)
 boolean = kernel(format_booleans)
-date = kernel(format_dates)
-time = kernel(format_times)
-timestamp = kernel(format_timestamps)
-interval = kernel(format_intervals)

@@ -9,10 +9,13 @@ interval_between: Kernel
 add_intervals: Kernel
 negate_interval: Kernel
 repeat_interval: Kernel
+normalize_interval: Kernel
 stretch_interval: Kernel
 divide_interval: Kernel
 refine_timestamp: Kernel
 coarsen_timestamp: Kernel
+whole_microseconds: Kernel
 date_to_timestamp: Kernel
 timestamp_to_date: Kernel
 timestamp_to_time: Kernel
+nanoseconds_to_time: Kernel

@@ -1,18 +1,18 @@
 """Arithmetic on dates, times and intervals, and the casts among them.
 
-The parameters of an operator are the sign of its second operand, the ticks in a second of its
-result, and whether that has a time zone. An infinite date or timestamp stays infinite.
+The parameters of an operator are the sign of its second operand, and the ticks in a second of its
+result. An infinite date or timestamp stays infinite.
 """
 
 from libc.math cimport fabs, nearbyint, trunc
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from olap._kernels.functions.gregorian cimport (
-    MICROS_PER_DAY, MICROS_PER_SECOND, SECONDS_PER_DAY, Civil, civil_of, coarser_ticks,
-    days_in_month, days_of, fits_int32, floor_divide, floor_modulo, is_finite_date,
-    is_finite_timestamp,
+    MICROS_PER_DAY, MICROS_PER_SECOND, SECONDS_PER_DAY, coarser_ticks, fits_int32, floor_divide,
+    floor_modulo, is_finite_date, is_finite_timestamp,
 )
 from olap._kernels.functions.operands cimport int32s, int64s, intervals, parameter
+from olap._kernels.functions.stepping cimport days_in_months
 from olap._kernels.scalar cimport Call, kernel, reject
 from olap._kernels.vector cimport Interval, int128
 
@@ -56,27 +56,14 @@ cdef int64_t shift_times(Call* call) except -1 nogil:
     return 0
 
 
-cdef inline int64_t days_in_months(int32_t start, int64_t months) noexcept nogil:
-    """The days from a date to the same day, or else the last, of the month so many later."""
-    cdef Civil civil = civil_of(start)
-    cdef int64_t total = <int64_t>civil.year * 12 + civil.month - 1 + months
-    cdef int64_t year = floor_divide(total, 12), month = floor_modulo(total, 12) + 1
-    return days_of(year, month, min(civil.day, days_in_month(year, month))) - start
-
-
-cdef inline bint goes_back(const Interval* by, int64_t sign) noexcept nogil:
-    return sign * by.months < 0 or sign * by.days < 0 or <int128>by.micros * sign < 0
-
-
 cdef int64_t shift_timestamps(Call* call) except -1 nogil:
-    """Months go first. As in DuckDB, the time goes before them to move a TIMESTAMPTZ back."""
+    """Months go first."""
     cdef const int64_t* ticks = int64s(call, 0)
     cdef const Interval* by = intervals(call, 1)
     cdef int64_t* out = <int64_t*>call.out.data
-    cdef int64_t start, days, sign = parameter(call, 0)
+    cdef int64_t days, sign = parameter(call, 0)
     cdef int64_t per_micro = parameter(call, 1) // MICROS_PER_SECOND
     cdef int64_t per_day = per_micro * MICROS_PER_DAY
-    cdef bint zoned = parameter(call, 2)
     cdef int128 shifted
     cdef size_t row
     for row in range(call.count):
@@ -86,8 +73,7 @@ cdef int64_t shift_timestamps(Call* call) except -1 nogil:
         shifted = ticks[row] + <int128>by[row].micros * (sign * per_micro)
         days = sign * by[row].days
         if by[row].months:
-            start = shifted if zoned and goes_back(&by[row], sign) else ticks[row]
-            days += days_in_months(floor_divide(start, per_day), sign * by[row].months)
+            days += days_in_months(floor_divide(ticks[row], per_day), sign * by[row].months)
         shifted += <int128>days * per_day
         out[row] = shifted
         if not is_finite_timestamp(shifted) and reject(call, row):
@@ -180,6 +166,24 @@ cdef int64_t repeat_intervals(Call* call) except -1 nogil:
     return 0
 
 
+cdef int64_t normalize_intervals(Call* call) except -1 nogil:
+    """A month is 30 days here. Only the months can be left negative."""
+    cdef const Interval* spans = intervals(call, 0)
+    cdef Interval* out = <Interval*>call.out.data
+    cdef int64_t days
+    cdef size_t row
+    for row in range(call.count):
+        days = spans[row].days + floor_divide(spans[row].micros, MICROS_PER_DAY)
+        if not set_interval(
+            &out[row],
+            spans[row].months + floor_divide(days, 30),
+            floor_modulo(days, 30),
+            floor_modulo(spans[row].micros, MICROS_PER_DAY),
+        ) and reject(call, row):
+            return row + 1
+    return 0
+
+
 cdef inline double to_millionths(double value) noexcept nogil:
     return nearbyint(value * 1e6) / 1e6
 
@@ -264,6 +268,15 @@ cdef int64_t coarsen_timestamps(Call* call) except -1 nogil:
     return 0
 
 
+cdef int64_t cut_off_nanoseconds(Call* call) except -1 nogil:
+    cdef const int64_t* nanos = int64s(call, 0)
+    cdef int64_t* out = <int64_t*>call.out.data
+    cdef size_t row, count = call.count
+    for row in range(count):
+        out[row] = floor_divide(nanos[row], 1000) if is_finite_timestamp(nanos[row]) else nanos[row]
+    return 0
+
+
 cdef int64_t dates_to_timestamps(Call* call) except -1 nogil:
     """Here and below, the parameter is the timestamp's ticks in a second."""
     cdef const int32_t* dates = int32s(call, 0)
@@ -320,6 +333,17 @@ cdef int64_t timestamps_to_times(Call* call) except -1 nogil:
     return 0
 
 
+cdef int64_t nanoseconds_to_times(Call* call) except -1 nogil:
+    cdef const int64_t* nanos = int64s(call, 0)
+    cdef int64_t* out = <int64_t*>call.out.data
+    cdef size_t row
+    for row in range(call.count):
+        out[row] = floor_modulo(nanos[row], 1000 * MICROS_PER_DAY)
+        if not is_finite_timestamp(nanos[row]) and reject(call, row):
+            return row + 1
+    return 0
+
+
 shift_date = kernel(shift_dates)
 shift_time = kernel(shift_times)
 shift_timestamp = kernel(shift_timestamps)
@@ -329,10 +353,13 @@ interval_between = kernel(subtract_timestamps)
 add_intervals = kernel(sum_intervals)
 negate_interval = kernel(negate_intervals)
 repeat_interval = kernel(repeat_intervals)
+normalize_interval = kernel(normalize_intervals)
 stretch_interval = kernel(stretch_intervals)
 divide_interval = kernel(divide_intervals)
 refine_timestamp = kernel(refine_timestamps)
 coarsen_timestamp = kernel(coarsen_timestamps)
+whole_microseconds = kernel(cut_off_nanoseconds)
 date_to_timestamp = kernel(dates_to_timestamps)
 timestamp_to_date = kernel(timestamps_to_dates)
 timestamp_to_time = kernel(timestamps_to_times)
+nanoseconds_to_time = kernel(nanoseconds_to_times)

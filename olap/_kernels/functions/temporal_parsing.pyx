@@ -7,16 +7,18 @@ from olap._kernels.functions.gregorian cimport (
     MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, SECONDS_PER_DAY,
     coarser_ticks, days_of, fits_int32, is_date, is_finite_date, is_finite_timestamp,
 )
-from olap._kernels.functions.operands cimport parameter
+from olap._kernels.functions.operands cimport parameter, strings
 from olap._kernels.functions.scanning cimport (
     at_digit, at_end, is_letter, is_space, is_word, read_rows, stripped, take_byte, take_digits,
     take_spaces, take_word,
 )
-from olap._kernels.functions.spans cimport Span
-from olap._kernels.scalar cimport Call, kernel
+from olap._kernels.functions.spans cimport Span, span_of
+from olap._kernels.functions.zones cimport (
+    GREATEST_OFFSET, Zone, find_zone, offset_now, offset_on_wall, pack_timetz, require_zone,
+    take_offset, text_parameter,
+)
+from olap._kernels.scalar cimport Call, is_valid, kernel, reject
 from olap._kernels.vector cimport Interval, int128
-
-from olap.errors import NotSupportedError
 
 cdef enum:
     BILLION = 1_000_000_000
@@ -32,7 +34,9 @@ cdef struct Moment:
     int32_t days
     Clock clock
     int64_t offset  # seconds east of Greenwich
+    bint has_offset
     bint has_named_zone  # other than UTC
+    Span zone
 
 
 cdef inline int64_t take_fraction(Span* text, int digits) noexcept nogil:
@@ -92,27 +96,20 @@ cdef bint take_clock(Span* text, Clock* clock) noexcept nogil:
 
 cdef bint read_zone(Span text, Moment* moment) noexcept nogil:
     """Nothing, Z, an offset, or a space and a name."""
-    cdef int64_t sign, tens, unit = 3600
     cdef bint spaced = not at_end(&text) and is_space(text.at[0])
     take_spaces(&text)
-    if at_end(&text) or is_word(text, "z") or is_word(text, "utc") or is_word(text, "gmt"):
+    if at_end(&text):
+        return True
+    if is_word(text, "z") or is_word(text, "utc") or is_word(text, "gmt"):
+        moment.has_offset = True
         return True
     if is_letter(text.at[0]):
-        moment.has_named_zone = True
+        moment.has_named_zone, moment.zone = True, text
         while not at_end(&text) and not is_space(text.at[0]):
             text.at += 1
         return spaced and at_end(&text)
-    sign = take_byte(&text, c"+") or -take_byte(&text, c"-")
-    while sign and unit:
-        tens = take_digits(&text, 1)
-        if not at_digit(&text):
-            return False
-        moment.offset += sign * (10 * tens + take_digits(&text, 1)) * unit
-        if at_end(&text):
-            return True
-        take_byte(&text, c":")
-        unit //= 60
-    return False
+    moment.has_offset = True
+    return take_offset(&text, &moment.offset) and at_end(&text)
 
 
 cdef bint read_time_of_day(Span text, Moment* moment) noexcept nogil:
@@ -125,12 +122,13 @@ cdef bint read_time_of_day(Span text, Moment* moment) noexcept nogil:
 
 cdef inline void clear(Moment* moment) noexcept nogil:
     moment.days = moment.clock.seconds = moment.clock.nanos = moment.offset = 0
-    moment.has_named_zone = False
+    moment.has_offset = moment.has_named_zone = False
 
 
 cdef bint read_moment(Span text, Moment* moment) noexcept nogil:
     clear(moment)
     text = stripped(text)
+    moment.has_offset = is_word(text, "epoch")
     if not take_date(&text, &moment.days):
         return False
     if at_end(&text):
@@ -152,31 +150,43 @@ cdef int read_date(Span text, void* out, const Call* call) except -1 nogil:
     return True
 
 
+cdef bint read_any_time(Span text, Moment* moment) noexcept nogil:
+    """A time of day, alone or after a date."""
+    clear(moment)
+    if read_time_of_day(stripped(text), moment) and not moment.has_named_zone:
+        return True
+    return read_moment(text, moment) and is_finite_date(moment.days)
+
+
 cdef int read_time(Span text, void* out, const Call* call) except -1 nogil:
     cdef Moment moment
-    clear(&moment)
-    if not read_time_of_day(stripped(text), &moment) or moment.has_named_zone:
-        if not (read_moment(text, &moment) and is_finite_date(moment.days)):
-            return False
+    if not read_any_time(text, &moment):
+        return False
     (<int64_t*>out)[0] = micros_of(moment.clock)
     return True
 
 
-cdef int read_timestamp(Span text, void* out, const Call* call) except -1 nogil:
-    """The parameters are the ticks in a second, and whether a zone counts or is ignored."""
-    cdef int64_t per_second = parameter(call, 0)
+cdef int read_precise_time(Span text, void* out, const Call* call) except -1 nogil:
     cdef Moment moment
-    if not read_moment(text, &moment):
+    if not read_any_time(text, &moment):
         return False
+    (<int64_t*>out)[0] = moment.clock.seconds * BILLION + moment.clock.nanos
+    return (<int64_t*>out)[0] <= SECONDS_PER_DAY * BILLION
+
+
+cdef int read_zoned_time(Span text, void* out, const Call* call) except -1 nogil:
+    cdef Moment moment
+    if not read_any_time(text, &moment) or moment.has_named_zone:
+        return False
+    cdef int64_t offset = moment.offset if moment.has_offset else parameter(call, 0)
+    (<int64_t*>out)[0] = pack_timetz(micros_of(moment.clock), offset)
+    return -GREATEST_OFFSET <= offset <= GREATEST_OFFSET
+
+
+cdef inline bint set_ticks(int64_t* out, Moment* moment, int64_t per_second) noexcept nogil:
     if not is_finite_date(moment.days):
-        (<int64_t*>out)[0] = INT64_MAX if moment.days > 0 else -INT64_MAX
+        out[0] = INT64_MAX if moment.days > 0 else -INT64_MAX
         return True
-    if parameter(call, 1):
-        if moment.has_named_zone:
-            with gil:
-                written = text.at[:text.end - text.at].decode(errors="replace")
-                raise NotSupportedError(f"the named time zone in '{written}' is not supported")
-        moment.clock.seconds -= moment.offset
     moment.clock.seconds += moment.days * SECONDS_PER_DAY
     cdef int128 ticks = micros_of(moment.clock)
     if per_second == BILLION:
@@ -185,8 +195,29 @@ cdef int read_timestamp(Span text, void* out, const Call* call) except -1 nogil:
         return False
     if per_second < MICROS_PER_SECOND:
         ticks = coarser_ticks(ticks, MICROS_PER_SECOND // per_second)
-    (<int64_t*>out)[0] = ticks
+    out[0] = ticks
     return True
+
+
+cdef int read_timestamp(Span text, void* out, const Call* call) except -1 nogil:
+    """The parameter is the ticks in a second. A zone in the text is ignored."""
+    cdef Moment moment
+    return read_moment(text, &moment) and set_ticks(<int64_t*>out, &moment, parameter(call, 0))
+
+
+cdef int read_instant(Span text, int64_t* out, int64_t per_second, Zone* zone) except -1 nogil:
+    cdef Moment moment
+    cdef Zone named
+    if not read_moment(text, &moment):
+        return False
+    if moment.has_named_zone:
+        if not find_zone(&named, moment.zone):
+            return False
+        zone = &named
+    if not moment.has_offset:
+        moment.offset = offset_on_wall(zone, moment.days * SECONDS_PER_DAY + moment.clock.seconds)
+    moment.clock.seconds -= moment.offset
+    return set_ticks(out, &moment, per_second)
 
 
 # An interval while it is summed up.
@@ -323,8 +354,38 @@ cdef int64_t parse_times(Call* call) except -1 nogil:
     return read_rows(call, read_time)
 
 
+cdef int64_t parse_precise_times(Call* call) except -1 nogil:
+    return read_rows(call, read_precise_time)
+
+
+cdef int64_t parse_zoned_times(Call* call) except -1 nogil:
+    """The parameter is the zone of a text that has no offset."""
+    cdef Zone zone
+    require_zone(&zone, text_parameter(call, 0))
+    cdef int64_t offset = offset_now(&zone)
+    cdef Call with_offset = call[0]
+    with_offset.parameters = &offset
+    return read_rows(&with_offset, read_zoned_time)
+
+
 cdef int64_t parse_timestamps(Call* call) except -1 nogil:
     return read_rows(call, read_timestamp)
+
+
+cdef int64_t parse_instants(Call* call) except -1 nogil:
+    """The parameters are the ticks in a second, and the zone of a text that names none."""
+    cdef int64_t* out = <int64_t*>call.out.data
+    cdef Zone zone
+    cdef Span text
+    cdef size_t row
+    require_zone(&zone, text_parameter(call, 1))
+    for row in range(call.count):
+        out[row] = 0
+        if is_valid(call.out, row):
+            text = span_of(&strings(call, 0)[row])
+            if not read_instant(text, &out[row], parameter(call, 0), &zone) and reject(call, row):
+                return row + 1
+    return 0
 
 
 cdef int64_t parse_intervals(Call* call) except -1 nogil:
@@ -333,5 +394,8 @@ cdef int64_t parse_intervals(Call* call) except -1 nogil:
 
 date = kernel(parse_dates)
 time = kernel(parse_times)
+precise_time = kernel(parse_precise_times)
+zoned_time = kernel(parse_zoned_times)
 timestamp = kernel(parse_timestamps)
+instant = kernel(parse_instants)
 interval = kernel(parse_intervals)
