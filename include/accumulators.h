@@ -1,7 +1,11 @@
 // The contract of an aggregate's state, and the loops over states, written once for all of them.
 //
 // A state starts as all zeros and may be moved by copying its bytes. Its owner provides the memory.
-// It names its types `Value` and `Result`, and has
+// Merging puts the other state's rows after its own, and may point into the other's memory. Neither
+// merging nor finishing changes the state that it reads.
+//
+// `row_states.h` serves states with several inputs, or whose results are lists. One that takes one
+// input, and skips its NULLs, names its types `Value` and `Result`, and has
 //
 //     int add(const Value&, Room);  int add_all(const Value*, size_t, Room);
 //     int merge(const State&, Room);
@@ -33,12 +37,13 @@ struct States {
 
 // What is fixed for one use of an accumulator.
 struct Setup {
-    const void* parameters;     // for `finish`
+    const void* parameters;
     const StateFormat* format;  // where states are read or written
+    uint64_t morsel;            // of the rows being added; states put lower ones first
 };
 
 // The heap of `add` and `merge` lives as long as the states are used; that of `finish` as long as
-// its result is.
+// its result is. `values` are one vector for each input.
 typedef int (*AddLoop)(const States* states, const Vector* values, Heap* heap, const Setup* setup);
 typedef int (*AddToOneLoop)(char* state, const Vector* values, size_t count, Heap* heap,
                             const Setup* setup);
@@ -49,13 +54,14 @@ struct AccumulatorLoops {
     size_t state_size;
     AddLoop add;
     AddToOneLoop add_to_one;
-    int (*merge)(const States* states, char* const* others, Heap* heap);
+    int (*merge)(const States* states, char* const* others, Heap* heap, const Setup* setup);
     FinishLoop finish;
     // Null for a state that cannot be stored. Reading stands in for adding, writing for finishing.
     AddLoop deserialize;
     AddToOneLoop deserialize_to_one;
     FinishLoop serialize;
     StateCheck check;
+    bool grows;  // a state takes memory in proportion to its rows
 };
 
 namespace accumulators {
@@ -170,7 +176,7 @@ struct Loops {
     }
 
     // What the other states point to lasts as long as these do.
-    static int merge(const States* states, char* const* others, Heap* heap) {
+    static int merge(const States* states, char* const* others, Heap* heap, const Setup*) {
         const auto [rows, offset, count] = *states;
         int status = FINE;
         for (size_t i = 0; i < count && !status; i++)

@@ -161,10 +161,6 @@ struct Greatest {
     template <class T>
     static bool prefers(const T& candidate, const T& kept) { return is_less(kept, candidate); }
 };
-struct Earliest {
-    template <class T>
-    static bool prefers(const T&, const T&) { return false; }
-};
 
 template <class State>
 int serialize_choice(const State& state, Writer& out) {
@@ -242,7 +238,6 @@ struct Choice<Rule, String> {
 
 template <class T> using Minimum = Choice<Least, T>;
 template <class T> using Maximum = Choice<Greatest, T>;
-template <class T> using AnyValue = Choice<Earliest, T>;
 
 // Welford's running mean and sum of squared deviations, which do not cancel as raw squares would.
 struct Variance {
@@ -267,12 +262,17 @@ struct Variance {
         mean += gap * other.count / both;
         return count = both, both < 0x1p63 ? FINE : SUM_OVERFLOW;
     }
-    // The parameters are the degrees of freedom to take off, and whether to take the root.
+    enum Measure : uint8_t { VARIANCE, DEVIATION, ERROR_OF_MEAN };
+    struct Options {
+        Measure measure;
+        uint8_t lost_degrees;
+    };
     Outcome finish(Result& out, const void* parameters) const {
-        const double* options = static_cast<const double*>(parameters);
-        if (count <= options[0]) return out = 0, IS_NULL;
-        out = squares / (count - options[0]);
-        if (options[1]) out = std::sqrt(out);
+        const auto [measure, lost_degrees] = load<Options>(parameters);
+        if (count <= lost_degrees) return out = 0, IS_NULL;
+        out = squares / (count - lost_degrees);
+        if (measure != VARIANCE) out = std::sqrt(out);
+        if (measure == ERROR_OF_MEAN) out /= std::sqrt(count);
         return HAS_VALUE;
     }
     int serialize(Writer& out) const { return out.write(int64_t(count), mean, squares); }
@@ -295,6 +295,5 @@ inline AccumulatorLoops sum_loops(Physical input) { return over_numbers<Sum>(inp
 inline AccumulatorLoops average_loops(Physical input) { return over_numbers<Average>(input); }
 inline AccumulatorLoops minimum_loops(Physical input) { return over_values<Minimum>(input); }
 inline AccumulatorLoops maximum_loops(Physical input) { return over_values<Maximum>(input); }
-inline AccumulatorLoops any_value_loops(Physical input) { return over_values<AnyValue>(input); }
 
 }  // namespace olap::accumulators

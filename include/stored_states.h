@@ -12,13 +12,16 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "states are stored as t
 namespace olap {
 
 // What a loop over states returns, unless it is -1 with a Python exception set.
-enum Status { FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION };
+enum Status {
+    FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE, NULL_BIN,
+    DIFFERENT_BINS,
+};
 
 // One node of a type, followed by those of its children. `state_formats.py` packs them.
 struct Shape {
     enum Form : uint8_t { SIGNED, UNSIGNED, OPAQUE, TEXT, BYTES, ELEMENTS, FIELDS };
     int128 low, high;  // of an integer
-    uint32_t size;     // the bytes of a packed value of fixed width, or the number of FIELDS
+    uint32_t size;     // a packed value's bytes; or how many FIELDS, or ELEMENTS if that is fixed
     uint16_t nodes;    // this one and all below it
     Form form;
     bool required;     // never NULL
@@ -26,12 +29,18 @@ struct Shape {
     bool holds(int128 value) const { return low <= value && value <= high; }
 };
 
-// What the states of one function over one argument type have in common.
+// What the states of one function have in common, and the type of one of its inputs.
 struct StateFormat {
     static constexpr size_t HEADER_SIZE = 5;  // the version, and a checksum of the type's name
     uint8_t header[HEADER_SIZE];
     bool packed;  // the accumulator is given its values as the bytes of `ordering.pyx`
+    Physical physical;  // of the values as it is given them
+    uint8_t width;
     alignas(8) Shape shape;
+
+    const StateFormat* of_next_input() const {
+        return reinterpret_cast<const StateFormat*>(&shape + shape.nodes);
+    }
 };
 
 inline bool is_utf8(const uint8_t* at, const uint8_t* end) {
@@ -125,10 +134,12 @@ private:
         switch (shape->form) {
             case Shape::TEXT:
             case Shape::BYTES: return skip_packed_string(shape);
-            case Shape::ELEMENTS:
-                while (left() && *at != END)
+            case Shape::ELEMENTS: {
+                size_t count = 0;
+                for (; left() && *at != END; count++)
                     if (!skip_packed_part(shape + 1)) return false;
-                return left() && (at++, true);
+                return left() && (at++, !shape->size || count == shape->size);
+            }
             case Shape::FIELDS: {
                 const Shape* field = shape + 1;
                 for (uint32_t i = 0; i < shape->size; i++, field += field->nodes)

@@ -236,7 +236,7 @@ private:
 template <class T>
 using NumberSet = ValueSet<T, NumberKeys<T>>;
 
-inline AccumulatorLoops value_set_loops(Physical input) {
+inline AccumulatorLoops loops_of_sets(Physical input) {
     switch (input) {
         case BOOL: case INT8: case UINT8: return Loops<NumberSet<uint8_t>>::all();
         case INT16: case UINT16: return Loops<NumberSet<uint16_t>>::all();
@@ -248,6 +248,11 @@ inline AccumulatorLoops value_set_loops(Physical input) {
         case STRING: return Loops<ValueSet<String, StringKeys>>::all();
         default: return {};
     }
+}
+
+inline AccumulatorLoops value_set_loops(Physical input) {
+    AccumulatorLoops loops = loops_of_sets(input);
+    return loops.grows = true, loops;
 }
 
 }  // namespace olap::accumulators

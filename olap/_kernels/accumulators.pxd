@@ -1,5 +1,6 @@
 # The contract of an aggregate function. `include/accumulators.h` documents it.
 cimport cython
+from libc.stdint cimport uint64_t
 
 from olap._kernels.vector cimport Heap, String, Vector
 
@@ -16,6 +17,7 @@ cdef extern from "accumulators.h" namespace "olap" nogil:
     ctypedef struct Setup:
         const void* parameters
         const StateFormat* format
+        uint64_t morsel
 
     ctypedef int (*AddLoop)(
         const States* states, const Vector* values, Heap* heap, const Setup* setup
@@ -32,12 +34,15 @@ cdef extern from "accumulators.h" namespace "olap" nogil:
         size_t state_size
         AddLoop add
         AddToOneLoop add_to_one
-        int (*merge)(const States* states, char** others, Heap* heap) except -1 nogil
+        int (*merge)(
+            const States* states, char** others, Heap* heap, const Setup* setup
+        ) except -1 nogil
         FinishLoop finish
         AddLoop deserialize
         AddToOneLoop deserialize_to_one
         FinishLoop serialize
         StateCheck check
+        bint grows
 
 
 @cython.final
@@ -55,3 +60,8 @@ cdef class Accumulator:
     cdef int merge(self, const States* states, char** others, Heap* heap) except -1 nogil
     # `out` comes with room for the values and their validity.
     cdef int finish(self, const States* states, Vector* out, Heap* heap) except -1 nogil
+
+
+cdef Accumulator accumulator(AccumulatorLoops loops, bytes parameters)
+# Raise the error for what a loop returned, if anything.
+cdef int checked(int status) except -1 nogil

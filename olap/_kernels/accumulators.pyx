@@ -15,7 +15,8 @@ from olap.errors import DataError, InternalError
 
 cdef extern from "stored_states.h" namespace "olap":
     cdef enum Status:
-        FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION
+        FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE
+        NULL_BIN, DIFFERENT_BINS
 
 
 cdef extern from "fixed_states.h" namespace "olap::accumulators":
@@ -26,7 +27,11 @@ cdef extern from "fixed_states.h" namespace "olap::accumulators":
     AccumulatorLoops average_loops(Physical physical)
     AccumulatorLoops minimum_loops(Physical physical)
     AccumulatorLoops maximum_loops(Physical physical)
-    AccumulatorLoops any_value_loops(Physical physical)
+
+
+cdef extern from "fixed_states.h" namespace "olap::accumulators::Variance":
+    cdef enum:
+        VARIANCE, DEVIATION, ERROR_OF_MEAN
 
 
 cdef extern from "value_set.h" namespace "olap::accumulators":
@@ -41,6 +46,9 @@ cdef dict PROBLEMS = {
     MALFORMED: "an aggregate's state is damaged",
     NEWER_VERSION: "an aggregate's state was written by a newer version of olap",
     OTHER_FUNCTION: "these bytes are not a state of this aggregate and argument type",
+    OUT_OF_RANGE: "an aggregate's result is out of range for its type",
+    NULL_BIN: "the bins of a histogram cannot be NULL",
+    DIFFERENT_BINS: "all rows of a histogram must have the same bins",
 }
 
 
@@ -48,13 +56,22 @@ cdef int report(int status) except -1 with gil:
     raise DataError(PROBLEMS[status])
 
 
-cdef inline int checked(int status) except -1 nogil:
+cdef int checked(int status) except -1 nogil:
     return report(status) if status else 0
 
 
 @cython.final
 cdef class Accumulator:
-    """How to add to, merge and finish the state of one aggregate. NULL inputs are skipped."""
+    """How to add to, merge and finish the state of one aggregate."""
+
+    @property
+    def grows(self):
+        """Whether a state takes memory in proportion to its rows."""
+        return self.loops.grows
+
+    @property
+    def is_storable(self):
+        return self.loops.serialize != NULL
 
     cdef int add(self, const States* states, const Vector* values, Heap* heap) except -1 nogil:
         return checked(self.loops.add(states, values, heap, &self.setup))
@@ -65,7 +82,7 @@ cdef class Accumulator:
         return checked(self.loops.add_to_one(state, values, count, heap, &self.setup))
 
     cdef int merge(self, const States* states, char** others, Heap* heap) except -1 nogil:
-        return checked(self.loops.merge(states, others, heap))
+        return checked(self.loops.merge(states, others, heap, &self.setup))
 
     cdef int finish(self, const States* states, Vector* out, Heap* heap) except -1 nogil:
         return checked(self.loops.finish(states, out, heap, &self.setup))
@@ -107,7 +124,7 @@ cdef class Accumulator:
         return struct.pack("Q", <uintptr_t>with_format(self, format).loops.check) + format
 
 
-cdef Accumulator accumulator(AccumulatorLoops loops, bytes parameters=b""):
+cdef Accumulator accumulator(AccumulatorLoops loops, bytes parameters):
     if loops.state_size == 0:
         raise InternalError("no accumulator was compiled for this type")
     cdef Accumulator made = Accumulator.__new__(Accumulator)
@@ -147,7 +164,7 @@ checked_states = kernel(check_states)
 
 
 def count():
-    return accumulator(count_loops())
+    return accumulator(count_loops(), b"")
 
 
 def nullable_sum(physical, greatest):
@@ -171,25 +188,25 @@ def average(physical, scale):
 
 
 def minimum(physical):
-    return accumulator(minimum_loops(<Physical>physical_code(physical)))
+    return accumulator(minimum_loops(<Physical>physical_code(physical)), b"")
 
 
 def maximum(physical):
-    return accumulator(maximum_loops(<Physical>physical_code(physical)))
-
-
-def any_value(physical):
-    return accumulator(any_value_loops(<Physical>physical_code(physical)))
+    return accumulator(maximum_loops(<Physical>physical_code(physical)), b"")
 
 
 def variance(lost_degrees):
-    return accumulator(variance_loops(), struct.pack("dd", lost_degrees, False))
+    return accumulator(variance_loops(), bytes([VARIANCE, lost_degrees]))
 
 
 def standard_deviation(lost_degrees):
-    return accumulator(variance_loops(), struct.pack("dd", lost_degrees, True))
+    return accumulator(variance_loops(), bytes([DEVIATION, lost_degrees]))
+
+
+def standard_error():
+    return accumulator(variance_loops(), bytes([ERROR_OF_MEAN, 0]))
 
 
 def value_set(physical):
     """Counts distinct values by keeping them all."""
-    return accumulator(value_set_loops(<Physical>physical_code(physical)))
+    return accumulator(value_set_loops(<Physical>physical_code(physical)), b"")

@@ -23,7 +23,11 @@ class Merger: ...
 @final
 class Aggregate(Operator):
     def __init__(
-        self, table: GroupTable, inputs: Program, feeds: Sequence[tuple[int, int, int]]
+        self,
+        table: GroupTable,
+        inputs: Program,
+        feeds: Sequence[tuple[int, range, int]],
+        pipeline: int = 0,
     ) -> None: ...
 
 @final
@@ -36,7 +40,7 @@ class MorselAggregate(Operator):
         self,
         table: GroupTable,
         inputs: Program,
-        feeds: Sequence[tuple[int, int, int]],
+        feeds: Sequence[tuple[int, range, int]],
         wanted: Sequence[int],
     ) -> None: ...
 

@@ -4,12 +4,14 @@ A bucket is a morsel of the next pipeline, so it is merged, finished and pushed 
 the cache. Without keys there is one group, and each vector is added to it in a single loop.
 """
 
+from operator import itemgetter
+
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from olap._kernels.accumulators cimport Accumulator, States
+from olap._kernels.accumulators cimport Accumulator, AccumulatorLoops, Setup, States, checked
 from olap._kernels.atomics cimport prefetch
 from olap._kernels.groups cimport BUCKETS, Groups, hash_of, row_of, salt_of, slots_for
 from olap._kernels.memory cimport Arena, Block, Budget
@@ -27,6 +29,7 @@ cdef enum:
     LOOKAHEAD = 16
     MERGE_BATCH = 512
     NO_COLUMN = -1
+    PIPELINE_SHIFT = 44  # a pipeline has fewer morsels than these bits count
 
 
 cdef struct Slot:
@@ -45,7 +48,7 @@ cdef class GroupTable:
     cdef vector[Slot] slots
     cdef size_t state_size
     cdef Arena arena
-    cdef list parts  # the workers' Groups
+    cdef list parts  # the workers' Groups, each after the first morsel that it had
     cdef vector[void*] part_pointers
 
     def __init__(self, RowLayout layout not None, aggregates, Budget budget not None):
@@ -65,9 +68,10 @@ cdef class GroupTable:
         """Called when no worker adds any more. Returns the number of buckets to merge."""
         cdef Groups part
         if self.layout.key_count == 0 and not self.parts:
-            self.parts.append(self.new_part())
-        cdef bint two_level = any([part.bucket_mask for part in self.parts])
-        for part in self.parts:
+            self.parts.append((0, self.new_part()))
+        self.parts.sort(key=itemgetter(0))
+        cdef bint two_level = any([part.bucket_mask for _, part in self.parts])
+        for _, part in self.parts:
             part.index.release()
             if two_level:
                 part.go_two_level()
@@ -178,7 +182,8 @@ cdef class Merger:
 
 cdef struct Feed:
     size_t aggregate
-    int64_t argument
+    size_t first_input
+    size_t input_count
     int64_t filter
 
 
@@ -186,8 +191,8 @@ cdef struct Feed:
 cdef class Aggregate(Operator):
     """A sink. `inputs` computes the keys and then what `feeds` refer to by position.
 
-    A feed is (aggregate, argument or -1, filter or -1). Aggregates that no feed names get their
-    input from another sink of the same table.
+    A feed is (aggregate, the range of its inputs, filter or -1). Aggregates that no feed names get
+    their input from another sink of the same table. The rows of a lower `pipeline` count as earlier.
     """
 
     cdef GroupTable table
@@ -195,17 +200,21 @@ cdef class Aggregate(Operator):
     cdef vector[Feed] feeds
     cdef Groups groups
     cdef size_t next_compaction
+    cdef uint64_t pipeline
+    cdef uint64_t morsel  # the current one, numbered across pipelines
+    cdef uint64_t first_morsel
 
-    def __init__(self, GroupTable table not None, Program inputs not None, feeds):
+    def __init__(self, GroupTable table not None, Program inputs not None, feeds, pipeline=0):
         self.table, self.inputs = table, inputs
-        for aggregate, argument, condition in feeds:
-            self.feeds.push_back(Feed(aggregate, argument, condition))
+        self.pipeline, self.first_morsel = pipeline, UINT64_MAX
+        for aggregate, places, condition in feeds:
+            self.feeds.push_back(Feed(aggregate, places.start, len(places), condition))
         self.groups = table.new_part()
         self.next_compaction = FIRST_COMPACTION
 
     def finish(self):
         if self.groups.count:
-            self.table.parts.append(self.groups)
+            self.table.parts.append((self.first_morsel, self.groups))
 
     cdef int push(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
@@ -213,6 +222,8 @@ cdef class Aggregate(Operator):
         cdef char* only_row
         cdef char** rows = &only_row
         cdef size_t index
+        self.morsel = (self.pipeline << PIPELINE_SHIFT) + batch.morsel
+        self.first_morsel = min(self.first_morsel, self.morsel)
         if self.table.layout.key_count == 0:
             self.groups.list_rows(0, rows)
         else:
@@ -232,26 +243,34 @@ cdef class Aggregate(Operator):
         cdef States states = States(rows, slot.offset, count)
         cdef uint32_t* passed
         cdef char** passed_rows
-        cdef Vector values
-        memset(&values, 0, sizeof(Vector))
-        if feed.argument != NO_COLUMN:
-            values = columns[feed.argument]
+        cdef Vector* passed_values
+        cdef size_t index
+        cdef Vector no_input
+        cdef const Vector* values = columns + feed.first_input
         if feed.filter != NO_COLUMN:
             passed = <uint32_t*>take(heap, count * sizeof(uint32_t))
             states.count = select_rows(
                 true_mask(&columns[feed.filter], count, heap), count, 0, passed
             )
-            gather(&values, &values, passed, states.count, heap)
+            passed_values = take_columns(heap, feed.input_count)
+            for index in range(feed.input_count):
+                gather(&passed_values[index], &values[index], passed, states.count, heap)
+            values = passed_values
             if grouped:
                 passed_rows = <char**>take(heap, states.count * sizeof(char*))
                 gather_values(passed_rows, rows, sizeof(char*), passed, states.count)
                 states.rows = passed_rows
         if states.count == 0:
             return 0
+        if feed.input_count == 0:
+            values = <Vector*>memset(&no_input, 0, sizeof(Vector))
+        cdef const AccumulatorLoops* loops = &(<Accumulator>slot.accumulator).loops
+        cdef Setup setup = (<Accumulator>slot.accumulator).setup
+        setup.morsel = self.morsel
         if grouped:
-            return (<Accumulator>slot.accumulator).add(&states, &values, strings)
-        return (<Accumulator>slot.accumulator).add_to_one(
-            rows[0] + slot.offset, &values, states.count, strings
+            return checked(loops.add(&states, values, strings, &setup))
+        return checked(
+            loops.add_to_one(rows[0] + slot.offset, values, states.count, strings, &setup)
         )
 
     cdef int compact(self) except -1 with gil:

@@ -1,10 +1,11 @@
 """Plan aggregation.
 
-The argument of a DISTINCT aggregate first goes, with the keys, through a table of its own. That
+The arguments of a DISTINCT aggregate first go, with the keys, through a table of their own. That
 table's rows are then added to the main one, by a pipeline that feeds only those aggregates.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from olap._kernels import aggregation
@@ -23,13 +24,13 @@ from olap.execution.flows import (
 )
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Stage, Supply
 from olap.execution.programs import Compiled
-from olap.functions.aggregate_declarations import Keeps
-from olap.functions.aggregates import accumulator_for, held_as_bytes, may_give_null
+from olap.functions.aggregates import accumulation_for, may_give_null, row_values
 from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, columns_in
 from olap.plan.nodes import Aggregate
 from olap.plan.printing import format_node
-from olap.types import BLOB, Kind, Type
+from olap.plan.traversal import inputs_of
+from olap.types import Type
 
 
 def plan_aggregate(
@@ -38,36 +39,38 @@ def plan_aggregate(
     calls = {column: call for column, call in node.aggregates.items() if column in needed}
     read = [*node.groups.values()]
     for call in calls.values():
-        read += [*call.arguments, *([] if call.filter is None else [call.filter])]
-    is_in_order = not any(call.distinct for call in calls.values()) and _ask_for_ranges(
-        context, node
-    )
+        read += inputs_of(call)
+    # Any other DISTINCT aggregate would have to keep all of a range's rows.
+    fits_ranges = all(call.name == "count" for call in calls.values() if call.distinct)
+    is_in_order = fits_ranges and _ask_for_ranges(context, node)
     flow = context.plan(node.child, set(columns_in(*read)), carry(filters, node.groups))
-    main = _Table(context, node.groups, calls, partial(format_node, node))
+    label = partial(format_node, node)
     outputs = [column for column in node.columns if column in needed]
     if is_in_order:
-        return main.stream(flow, node.groups, calls, outputs)
+        return _Table(context, node.groups, calls, label).stream(flow, node.groups, calls, outputs)
 
     plain = {column: call for column, call in calls.items() if not call.distinct}
-    by_argument: dict[Expression, list[Column]] = {}
+    by_inputs: dict[tuple[Expression, ...], dict[Column, AggregateCall]] = {}
     for column, call in calls.items():
         if call.distinct:
-            by_argument.setdefault(_filtered_argument(call), []).append(column)
+            by_inputs.setdefault(_distinct_inputs(call), {})[column] = call
+    all_plain = {column: replace(call, distinct=False) for column, call in calls.items()}
+    main = _Table(context, node.groups, all_plain, label)
 
-    sinks = [main.sink(flow, node.groups, plain)] if plain or not by_argument else []
+    sinks = [main.sink(flow, node.groups, plain)] if plain or not by_inputs else []
     second_steps = []
-    for argument, columns in by_argument.items():
-        value = Column("distinct", argument.type)
+    for inputs, distinct_calls in by_inputs.items():
+        values = {Column("distinct", each.type): each for each in inputs}
         keys = {column.fresh(): key for column, key in node.groups.items()}
-        distinct = _Table(context, {**keys, value: argument}, {}, lambda: "Distinct arguments")
-        sinks.append(distinct.sink(flow, {**keys, value: argument}, {}))
-        fed = {c: AggregateCall(calls[c].name, (value,), calls[c].type) for c in columns}
-        second_steps.append((distinct, dict(zip(node.groups, keys, strict=True)), value, fed))
+        distinct = _Table(context, keys | values, {}, lambda: "Distinct arguments")
+        sinks.append(distinct.sink(flow, keys | values, {}))
+        fed = {column: _reading(values, call) for column, call in distinct_calls.items()}
+        second_steps.append((distinct, dict(zip(node.groups, keys, strict=True)), values, fed))
 
     filled = [flow.into(_fork(sinks))]
-    for distinct, regrouped, value, fed in second_steps:
-        values = distinct.scan([*regrouped.values(), value], filled[:1])
-        filled.append(values.into(main.sink(values, regrouped, fed)))
+    for distinct, regrouped, values, fed in second_steps:
+        rows = distinct.scan([*regrouped.values(), *values], filled[:1])
+        filled.append(rows.into(main.sink(rows, regrouped, fed)))
     return main.scan(outputs, filled)
 
 
@@ -83,12 +86,34 @@ def _ask_for_ranges(context: Context, node: Aggregate) -> bool:
     return False
 
 
-def _filtered_argument(call: AggregateCall) -> Expression:
-    """Aggregates skip NULLs, so a row that fails the FILTER can stay in as one."""
-    argument = call.arguments[0]
+def _filtered(value: Expression, call: AggregateCall) -> Expression:
+    """The value, computed only for the rows that pass the call's FILTER."""
     if call.filter is None:
-        return argument
-    return Case(((call.filter, argument),), Literal(None, argument.type), argument.type)
+        return value
+    return Case(((call.filter, value),), Literal(None, value.type), value.type)
+
+
+def _distinct_inputs(call: AggregateCall) -> tuple[Expression, ...]:
+    """What a DISTINCT aggregate reads. Its sort keys follow from its values, so add no rows."""
+    values = [*row_values(call), *(key.expression for key in call.order_by)]
+    condition = [] if call.filter is None else [call.filter]
+    return tuple(dict.fromkeys([*(_filtered(each, call) for each in values), *condition]))
+
+
+def _reading(inputs: Mapping[Column, Expression], call: AggregateCall) -> AggregateCall:
+    """The call over the columns in which a table has its distinct inputs."""
+    columns = {each: column for column, each in inputs.items()}
+    values = [columns[_filtered(each, call)] for each in row_values(call)]
+    return AggregateCall(
+        call.name,
+        (*values, *call.arguments[len(values) :]),
+        call.type,
+        filter=call.filter and columns[call.filter],
+        order_by=tuple(
+            replace(key, expression=columns[_filtered(key.expression, call)])
+            for key in call.order_by
+        ),
+    )
 
 
 def _fork(sinks: list[Sink]) -> Sink:
@@ -99,20 +124,6 @@ def _fork(sinks: list[Sink]) -> Sink:
         lambda pipeline: Fork([sink.open(pipeline) for sink in sinks]),
         calls_library=any(sink.calls_library for sink in sinks),
     )
-
-
-def _held_argument(call: AggregateCall, argument: Expression) -> Expression:
-    """An accumulator that keeps an input holds a number or a string."""
-    match held_as_bytes(call):
-        case Keeps.ONE:
-            return packing.pack(argument)
-        case Keeps.DISTINCT:
-            return packing.as_key(argument)
-    return argument
-
-
-def _held_type(call: AggregateCall) -> Type:
-    return BLOB if call.type.is_nested or call.type.kind is Kind.INTERVAL else call.type
 
 
 class _Table:
@@ -129,13 +140,15 @@ class _Table:
         # A key that is not its own bytes cannot be read back, so one of its values is kept too.
         self._calls = {**calls, **_key_values(groups)}
         context.define(groups)
+        self._held: dict[Column, Type] = {}
         accumulators = []
         for column, call in self._calls.items():
             has_gaps = call.filter is not None or any(map(context.may_be_null, call.arguments))
             never_empty = bool(groups) and not has_gaps
             if may_give_null(call, never_empty):
                 context.nullable.add(column)
-            accumulators.append((accumulator_for(call, never_empty), _held_type(call)))
+            accumulator, _, self._held[column] = accumulation_for(call, never_empty)
+            accumulators.append((accumulator, self._held[column]))
         keys = [(packing.as_key(key).type, key in context.nullable) for key in groups]
         self._layout = RowLayout(keys, [], context.budget)
         self._table = aggregation.GroupTable(self._layout, accumulators, context.budget)
@@ -147,7 +160,7 @@ class _Table:
         (program, _, calls_library), feeds = self._inputs(flow, groups, calls)
         return Sink(
             lambda: f"{self._label()} using {self._method()}",
-            lambda _: aggregation.Aggregate(self._table, program, feeds),
+            partial(aggregation.Aggregate, self._table, program, feeds),
             calls_library=calls_library,
         )
 
@@ -167,24 +180,18 @@ class _Table:
 
     def _inputs(
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
-    ) -> tuple[Compiled, list[tuple[int, int, int]]]:
+    ) -> tuple[Compiled, list[tuple[int, range, int]]]:
         inputs = [packing.as_key(key) for key in groups.values()]
         numbers = {column: number for number, column in enumerate(self._calls)}
-
-        def place(expression: Expression | None) -> int:
-            if expression is None:
-                return -1
-            inputs.append(expression)
-            return len(inputs) - 1
-
         feeds = []
         for column, call in {**calls, **_key_values(groups)}.items():
-            argument = call.arguments[0] if call.arguments else None
-            if argument is not None and self._context.compiler.needs_guard(argument):
-                argument = _filtered_argument(call)
-            if argument is not None:
-                argument = _held_argument(call, argument)
-            feeds.append((numbers[column], place(argument), place(call.filter)))
+            first = len(inputs)
+            for value in accumulation_for(call, never_empty=False).inputs:
+                is_guarded = self._context.compiler.needs_guard(value)
+                inputs.append(_filtered(value, call) if is_guarded else value)
+            places = range(first, len(inputs))
+            inputs += [] if call.filter is None else [call.filter]
+            feeds.append((numbers[column], places, -1 if call.filter is None else places.stop))
         return self._context.compile(inputs, flow), feeds
 
     def scan(self, columns: list[Column], waits_for: list[MetaPipeline]) -> Flow:
@@ -201,9 +208,7 @@ class _Table:
         """Where the table has the columns, and what stands in for them until they are unpacked."""
         positions = {column: i for i, column in enumerate([*self._keys, *self._calls])}
         held = [
-            Column(column.name, _held_type(self._calls[column]))
-            if column in self._calls
-            else column
+            Column(column.name, self._held[column]) if column in self._held else column
             for column in columns
         ]
         return [positions[column] for column in columns], held

@@ -3,31 +3,15 @@
 A row holds fixed-width values and strings, and compares keys by their bytes.
 """
 
-from olap._kernels import ordering
-from olap.plan.expressions import Call, Column, Expression
-from olap.types import BLOB, Kind, Type
+from olap.functions.packed_values import KERNELS, as_key, is_own_key, pack, repack
+from olap.plan.expressions import Column, Expression
+from olap.types import BLOB, Type
 
-# No SQL can spell these names.
-_ORDER_KEY, _PACK, _UNPACK = "(order key)", "(pack)", "(unpack)"
-KERNELS = {_ORDER_KEY: ordering.order_key(), _PACK: ordering.pack(), _UNPACK: ordering.unpack()}
-
-
-def is_own_key(type_: Type) -> bool:
-    """Whether values are equal exactly when their bytes are. 0.0 and -0.0 are not."""
-    return not (type_.is_float or type_.is_nested or type_.kind is Kind.INTERVAL)
-
-
-def as_key(expression: Expression) -> Expression:
-    """A value whose bytes are equal when the expression's values are. It cannot be restored."""
-    return expression if is_own_key(expression.type) else Call(_ORDER_KEY, (expression,), BLOB)
-
-
-def pack(expression: Expression) -> Expression:
-    return Call(_PACK, (expression,), BLOB)
+__all__ = ["KERNELS", "as_key", "as_payload", "is_own_key", "pack", "stand_in", "unpack"]
 
 
 def unpack(packed: Expression, type_: Type) -> Expression:
-    return packed if packed.type == type_ else Call(_UNPACK, (packed,), type_)
+    return repack(packed, type_)
 
 
 def as_payload(expression: Expression) -> Expression:

@@ -7,14 +7,17 @@ structs that are packed here.
 
 import struct
 import zlib
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from olap._kernels.accumulators import Accumulator
-from olap.functions.aggregate_declarations import AGGREGATES, Input
+from olap.errors import InternalError
+from olap.functions.aggregate_declarations import AGGREGATES
+from olap.functions.aggregate_declarations.declaring import Input
 from olap.functions.values import int128s
-from olap.types import BIGINT, INTEGER_RANGES, Kind, Physical, Type
+from olap.types import INTEGER_RANGES, Kind, Physical, Type
 
 VERSION = 1
 
@@ -30,6 +33,7 @@ class _Form(IntEnum):
 
 
 _SHAPE_SIZE = 40
+_WIDTHS = (1, 1, 2, 4, 8, 16, 1, 2, 4, 8, 4, 8, 16, 16, 8, 0)  # for each Physical
 _OPAQUE_SIZES = {Physical.FLOAT32: 8, Physical.FLOAT64: 8, Physical.INTERVAL: 24}
 _INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
 
@@ -37,6 +41,7 @@ _INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
 class StateFormat(NamedTuple):
     accumulator: Accumulator  # over plain values
     description: bytes
+    held: Sequence[Type]  # the values, as it is given them
 
     def empty(self) -> bytes:
         return self.accumulator.empty_state(self.description)
@@ -50,14 +55,25 @@ class StateFormat(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def state_format(state: Type) -> StateFormat:
-    function = AGGREGATES[state.function.lower()]
-    argument = state.arguments[0] if state.arguments else BIGINT
-    held = function.held_type(argument)
+    variant = AGGREGATES[state.function.lower()].variant_of_state(len(state.arguments))
+    if variant is None:
+        raise InternalError(f"{state} was made without binding it")
+    held = [variant.holding(i).held_type(each) for i, each in enumerate(state.arguments)]
+    constants = [constant.default.value for constant in variant.constants]
     # Whatever the planner knows of this query, a stored state must be able to say it is empty.
-    accumulator = function.accumulator(Input(held, never_empty=False))
-    checksum = zlib.crc32(str(state).encode("utf-8", "surrogatepass"))
-    header = struct.pack("<BI?2x", VERSION, checksum, held != argument)
-    return StateFormat(accumulator, header + _shapes(argument))
+    accumulator = variant.accumulator(Input(held, constants, never_empty=False))
+    header = struct.pack("<BI", VERSION, zlib.crc32(str(state).encode("utf-8", "surrogatepass")))
+    inputs = [header + _input(*pair) for pair in zip(state.arguments, held, strict=True)]
+    return StateFormat(accumulator, b"".join(inputs) or header, held)
+
+
+def is_storable(state: Type) -> bool:
+    return state_format(state).accumulator.is_storable
+
+
+def _input(type_: Type, held: Type) -> bytes:
+    code = list(Physical).index(held.physical)
+    return struct.pack("?BB", held != type_, code, _WIDTHS[code]) + _shapes(type_)
 
 
 def _shapes(type_: Type) -> bytes:
@@ -66,9 +82,11 @@ def _shapes(type_: Type) -> bytes:
         key, value = (_shapes(field.type) for field in type_.element.fields)
         entry = _shape(_Form.FIELDS, 2, _required(key) + value)
         return _shape(_Form.ELEMENTS, 0, _required(entry))
+    if type_.physical is Physical.LIST:
+        return _shape(_Form.ELEMENTS, type_.size, _shapes(type_.element))
     if type_.is_nested:
-        form = _Form.ELEMENTS if type_.kind is Kind.LIST else _Form.FIELDS
-        return _shape(form, len(type_.fields), b"".join([_shapes(f.type) for f in type_.fields]))
+        fields = b"".join([_shapes(field.type) for field in type_.fields])
+        return _shape(_Form.FIELDS, len(type_.fields), fields)
     if type_.physical is Physical.STRING:
         return _shape(_Form.TEXT if type_.kind is Kind.VARCHAR else _Form.BYTES)
     if type_.physical in _OPAQUE_SIZES:
@@ -77,6 +95,8 @@ def _shapes(type_: Type) -> bytes:
     form, size = _Form.SIGNED if low else _Form.UNSIGNED, (high.bit_length() + 7) // 8
     if type_.kind is Kind.DECIMAL:
         low, high = 1 - 10**type_.precision, 10**type_.precision - 1
+    elif type_.kind is Kind.ENUM:
+        high = len(type_.labels) - 1
     elif type_.kind is Kind.NULL:
         low, high = 1, 0
     return _shape(form, size, bounds=(low, high))

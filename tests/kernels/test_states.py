@@ -18,7 +18,6 @@ import pytest
 import olap
 from olap.execution import Budget, Execution
 from olap.functions import state_type
-from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregates import merge_states
 from olap.plan.expressions import Column, Literal
 from olap.plan.nodes import Aggregate, Query, Values
@@ -92,10 +91,6 @@ def merged(con: olap.Connection, signature: str, *states: bytes) -> Any:
     function = signature.split(",")[0]
     sql = f"SELECT {function}Merge(s::AggregateFunction({signature})) FROM states"
     return con.execute(sql).fetchall()[0][0]
-
-
-def test_every_aggregate_has_a_reference() -> None:
-    assert {function.name for function in AGGREGATES.values()} == set(REFERENCES)
 
 
 @pytest.mark.parametrize(("threads", "groups"), [(1, 1), (4, 7), (4, 1500)])

@@ -1,0 +1,248 @@
+// The states of bounded size that estimate: a HyperLogLog and a t-digest.
+#pragma once
+
+#include "row_states.h"
+
+namespace olap::accumulators {
+
+// Counts distinct values. Up to 256 hashes are kept, which is as good as exact; more go to 4,096
+// registers, whose standard error is 1.6%.
+struct DistinctSketch {
+    static constexpr bool GROWS = true;
+    static constexpr int INDEX_BITS = 12, MOST_RANK = 64 - INDEX_BITS + 1;
+    static constexpr uint32_t REGISTERS = 1 << INDEX_BITS, MOST_HASHES = 256;
+    union {
+        uint64_t* slots;  // a hash table, in which 0 is free
+        uint8_t* registers;
+    };
+    uint16_t count, capacity;
+    bool is_dense;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        return is_valid(inputs, row) ? insert(hash_at(inputs[0], row), scope.heap) : FINE;
+    }
+    int merge(const DistinctSketch& other, const Scope& scope) {
+        if (other.is_dense) return raise_to(other.registers, scope.heap);
+        for (size_t i = 0; i < other.capacity; i++)
+            if (other.slots[i]) OLAP_TRY(insert(other.slots[i], scope.heap));
+        return FINE;
+    }
+    int finish(Results& out, const Scope&) const {
+        return out.put_number<int64_t>(is_dense ? std::min(std::round(estimate()), 0x1p62) : count);
+    }
+
+    template <class Out>
+    int write(Out& out, const Scope&) const {
+        out.put(is_dense ? REGISTERS : uint32_t{count});
+        if (is_dense) return out.put_bytes(registers, REGISTERS), FINE;
+        for (size_t i = 0; i < capacity; i++)
+            if (slots[i]) out.put(slots[i]);
+        return FINE;
+    }
+    static int read(DistinctSketch* state, Reader& in, const Scope& scope) {
+        uint32_t size;
+        if (!in.get(size) || (size > MOST_HASHES && size != REGISTERS)) return MALFORMED;
+        if (size == REGISTERS) {
+            if (in.left() < size || *std::max_element(in.at, in.at + size) > MOST_RANK) return MALFORMED;
+            in.at += size;
+            return state ? state->raise_to(in.at - size, scope.heap) : FINE;
+        }
+        for (uint64_t hash; size--;) {
+            if (!in.get(hash) || !hash) return MALFORMED;
+            if (state) OLAP_TRY(state->insert(hash, scope.heap));
+        }
+        return FINE;
+    }
+
+private:
+    // Stored states hold these hashes, so they can never change, as those of `hashing.h` may.
+    static uint64_t mix(uint64_t word) {
+        word += 0x9e3779b97f4a7c15;
+        word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+        word = (word ^ word >> 27) * 0x94d049bb133111eb;
+        return word ^ word >> 31;
+    }
+    static uint64_t hash_at(const Vector& input, size_t row) {
+        if (input.width <= 8) return mix(NarrowKey::at(input, row).rank) | 1;
+        const Cell cell = cell_at(input, row);
+        const String text = load<String>(&cell);
+        if (input.physical != STRING || text.length <= INLINE_LENGTH)
+            return mix(mix(cell.low) ^ cell.high) | 1;
+        uint64_t hash = mix(text.length);
+        for (size_t at = 0; at + 8 < text.length; at += 8) hash = mix(hash ^ load<uint64_t>(text.pointer + at));
+        return mix(hash ^ load<uint64_t>(text.pointer + text.length - 8)) | 1;
+    }
+
+    uint64_t& slot_of(uint64_t hash) const {
+        size_t place = hash >> 32 & (capacity - 1);
+        while (slots[place] && slots[place] != hash) place = (place + 1) & (capacity - 1);
+        return slots[place];
+    }
+
+    int insert(uint64_t hash, Heap* heap) {
+        if (is_dense) {
+            uint8_t& rank = registers[hash >> (64 - INDEX_BITS)];
+            return rank = std::max<uint8_t>(rank, __builtin_clzll(hash << INDEX_BITS | 1 << (INDEX_BITS - 1)) + 1), FINE;
+        }
+        return capacity && slot_of(hash) ? FINE : insert_new(hash, heap);
+    }
+
+    __attribute__((noinline)) int insert_new(uint64_t hash, Heap* heap) {
+        if (2 * count < capacity) return slot_of(hash) = hash, count++, FINE;
+        OLAP_TRY(count == MOST_HASHES ? move_to_registers(heap) : move_to(std::max(2 * capacity, 4), false, heap));
+        return insert(hash, heap);
+    }
+
+    int move_to_registers(Heap* heap) { return move_to(REGISTERS / sizeof(uint64_t), true, heap); }
+    int move_to(size_t words, bool dense, Heap* heap) {
+        const DistinctSketch old = *this;
+        if (!(slots = take_array<uint64_t>(heap, words))) return -1;
+        std::fill_n(slots, words, 0), count = 0, capacity = words, is_dense = dense;
+        return merge(old, {heap});
+    }
+
+    int raise_to(const uint8_t* ranks, Heap* heap) {
+        if (!is_dense) OLAP_TRY(move_to_registers(heap));
+        uint8_t* __restrict own = registers;
+        for (size_t i = 0; i < REGISTERS; i++) own[i] = std::max(own[i], ranks[i]);
+        return FINE;
+    }
+
+    // Ertl's estimator, which needs no tables of corrections for small counts.
+    double estimate() const {
+        double with_rank[MOST_RANK + 1] = {}, sum = 0;
+        for (size_t i = 0; i < REGISTERS; i++) with_rank[registers[i]]++;
+        for (int rank = MOST_RANK; rank >= 1; rank--) sum = (sum + with_rank[rank]) / 2;
+        double power = with_rank[0] / REGISTERS, series = power;
+        for (double weight = 1, before = -1; series != before; weight *= 2)
+            before = series, power *= power, series += power * weight;
+        return REGISTERS / (2 * std::log(2)) * REGISTERS / (sum + REGISTERS * series);
+    }
+};
+
+// Estimates quantiles from clusters of neighbouring values, which are smallest at both ends.
+// Infinities and NaN are left out.
+struct Digest {
+    static constexpr bool GROWS = true;
+    static constexpr uint32_t MOST_CLUSTERS = 2048;
+    static constexpr double FINENESS = 128;  // about a third of the clusters that compressing leaves
+    struct Options {
+        uint64_t count;
+        double quantiles[];
+    };
+    struct Cluster {
+        double mean, weight;
+        bool operator<(const Cluster& other) const { return mean < other.mean; }
+    };
+    Cluster* clusters;
+    uint32_t size, capacity;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        if (!is_valid(inputs, row)) return FINE;
+        const double value = as_real(inputs[0], row);
+        return std::isfinite(value) ? insert({value, 1}, scope.heap) : FINE;
+    }
+    int merge(const Digest& other, const Scope& scope) {
+        for (size_t i = 0; i < other.size; i++) OLAP_TRY(insert(other.clusters[i], scope.heap));
+        return FINE;
+    }
+    int finish(Results& out, const Scope& scope) const {
+        const Options& options = scope.options<Options>();
+        if (!size) return FINE;
+        Cluster* sorted = out.scratch<Cluster>(size);
+        if (!sorted) return -1;
+        const double total = sort(std::copy_n(clusters, size, sorted) - size, size);
+        if (out.is_list()) OLAP_TRY(out.begin_list(options.count));
+        for (size_t i = 0; i < options.count; i++) {
+            const Cell cell = as_cell(value_at(sorted, options.quantiles[i] * total), out.values());
+            if (out.is_list()) out.append(cell);
+            else out.put(cell);
+        }
+        return FINE;
+    }
+
+    template <class Out>
+    int write(Out& out, const Scope&) const {
+        out.put(size);
+        for (size_t i = 0; i < size; i++) out.put(clusters[i]);
+        return FINE;
+    }
+    static int read(Digest* state, Reader& in, const Scope& scope) {
+        const Shape& shape = in.format->shape;
+        uint32_t size;
+        if (!in.get(size)) return MALFORMED;
+        for (Cluster cluster; size--;) {
+            if (!in.get(cluster) || !std::isfinite(cluster.mean)) return MALFORMED;
+            const bool fits = double(shape.low) <= cluster.mean && cluster.mean <= double(shape.high);
+            if (!(fits || shape.form == Shape::OPAQUE)) return MALFORMED;
+            if (!(1 <= cluster.weight && cluster.weight < 0x1p63)) return MALFORMED;
+            if (state) OLAP_TRY(state->insert(cluster, scope.heap));
+        }
+        return FINE;
+    }
+
+private:
+    static double as_real(const Vector& input, size_t row) {
+        if (input.physical == INT128) return WideKey::at(input, row).value;
+        const NarrowKey key = NarrowKey::at(input, row);
+        if (input.physical >= FLOAT32) return key.real();
+        return input.physical <= INT64 ? double(key.integer()) : double(key.rank);
+    }
+    static Cell as_cell(double value, const Vector& like) {
+        if (like.physical >= FLOAT32) return NarrowKey::of_real(value).cell(like.physical);
+        // A large integer may have been rounded up to one that its type does not hold.
+        if (std::fabs(value) > 0x1p53) value = std::nextafter(value, 0);
+        return WideKey{int128(std::nearbyint(value))}.cell(INT128);
+    }
+    static double towards(double from, double to, double share) {
+        return std::clamp(from * (1 - share) + to * share, from, to);
+    }
+
+    static double sort(Cluster* clusters, size_t size) {
+        double total = 0;
+        for (size_t i = 0; i < size; i++) total += clusters[i].weight;
+        return std::sort(clusters, clusters + size), total;
+    }
+
+    // A cluster's mean stands at the middle of its ranks.
+    double value_at(const Cluster* sorted, double rank) const {
+        double centre = sorted[0].weight / 2;
+        if (rank <= centre) return sorted[0].mean;
+        for (size_t i = 1; i < size; i++) {
+            const double step = (sorted[i - 1].weight + sorted[i].weight) / 2;
+            if (rank <= centre + step)
+                return towards(sorted[i - 1].mean, sorted[i].mean, (rank - centre) / step);
+            centre += step;
+        }
+        return sorted[size - 1].mean;
+    }
+
+    int insert(Cluster cluster, Heap* heap) {
+        if (size == MOST_CLUSTERS) compress();
+        if (size == capacity) OLAP_TRY(relocate(clusters, size, capacity = std::max(2 * size, 2u), heap));
+        return clusters[size++] = cluster, FINE;
+    }
+
+    // The least and the greatest value stay alone.
+    __attribute__((noinline)) void compress() {
+        const double total = sort(clusters, size);
+        double before = clusters[0].weight;
+        size_t open = 1;
+        for (size_t i = 2; i < size; i++) {
+            Cluster& cluster = clusters[open];
+            const double both = cluster.weight + clusters[i].weight;
+            const double middle = (before + both / 2) / total, most = 2 * total / FINENESS;
+            const bool is_small = both * both <= most * most * middle * (1 - middle);
+            if (i + 1 < size && (is_small || open >= MOST_CLUSTERS / 2))
+                cluster = {towards(cluster.mean, clusters[i].mean, clusters[i].weight / both), both};
+            else
+                before += cluster.weight, clusters[++open] = clusters[i];
+        }
+        size = open + 1;
+    }
+};
+
+inline AccumulatorLoops distinct_sketch_loops() { return RowLoops<DistinctSketch>::all(); }
+inline AccumulatorLoops digest_loops() { return RowLoops<Digest>::all(); }
+
+}  // namespace olap::accumulators

@@ -1,0 +1,213 @@
+// The states that count how often each value comes, or each bin of values.
+#pragma once
+
+#include "hashing.h"
+#include "row_states.h"
+
+namespace olap::accumulators {
+
+inline uint64_t hash_of(const NarrowKey& key) { return hash_word(key.rank); }
+inline uint64_t hash_of(const WideKey& key) { return hash_word(hash_word(key.value >> 64) + key.value); }
+inline uint64_t hash_of(const TextKey& key) { return hash_string(&key.text, 0); }
+
+struct TallyOptions {
+    enum Summary : uint32_t { COMMONEST, ENTROPY, HISTOGRAM, COMMONEST_FEW };
+    Summary summary;
+    uint32_t few;
+    uint32_t most_values;  // a power of two at which the rarer half is forgotten; 0 for never
+};
+
+// The values in the order of their arrival, followed by a hash index once they are many.
+template <class Key>
+struct Tally {
+    static constexpr bool GROWS = true;
+    static constexpr size_t UNINDEXED = 8;
+    struct Entry {
+        Key key;
+        int64_t count;
+        uint64_t morsel;  // the first that had it
+    };
+    Entry* entries;
+    uint32_t size, capacity;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        if (!is_valid(inputs, row)) return FINE;
+        return count_in({Key::at(inputs[0], row), 1, scope.morsel}, inputs[0], scope);
+    }
+    int merge(const Tally& other, const Scope& scope) {
+        for (size_t i = 0; i < other.size; i++) OLAP_TRY(count_in(other.entries[i], {}, scope));
+        return FINE;
+    }
+
+    int finish(Results& out, const Scope& scope) const {
+        const TallyOptions& options = scope.options<TallyOptions>();
+        const Physical physical = out.values().physical;
+        if (options.summary == TallyOptions::ENTROPY) return out.put_number(entropy());
+        if (!size) return FINE;
+        if (options.summary == TallyOptions::COMMONEST)
+            return out.put(std::min_element(entries, entries + size, commoner)->key.cell(physical));
+        const bool is_histogram = options.summary == TallyOptions::HISTOGRAM;
+        const size_t length = is_histogram ? size : std::min(size, options.few);
+        const Entry** sorted = out.scratch<const Entry*>(size);
+        if (!sorted) return -1;
+        for (size_t i = 0; i < size; i++) sorted[i] = entries + i;
+        std::sort(sorted, sorted + size, [=](const Entry* a, const Entry* b) {
+            return is_histogram ? a->key < b->key : commoner(*a, *b) || (!commoner(*b, *a) && a < b);
+        });
+        OLAP_TRY(out.begin_list(length));
+        for (size_t i = 0; i < length; i++)
+            if (is_histogram) out.append_entry(sorted[i]->key.cell(physical), sorted[i]->count);
+            else out.append(sorted[i]->key.cell(physical));
+        return FINE;
+    }
+
+    template <class Out>
+    int write(Out& out, const Scope&) const {
+        out.put(size);
+        for (const Entry* entry = entries; entry < entries + size; entry++)
+            write_cell(out, out.format, entry->key.cell(out.format->physical)), out.put(entry->count);
+        return FINE;
+    }
+    static int read(Tally* state, Reader& in, const Scope& scope) {
+        uint32_t size;
+        int64_t count;
+        StoredValue value;
+        const Vector input = value.as_vector(in.format);
+        if (!in.get(size)) return MALFORMED;
+        while (size--) {
+            if (!value.read(in, in.format) || !in.get(count) || count < 1) return MALFORMED;
+            if (state) OLAP_TRY(state->count_in({Key::at(input, 0), count, scope.morsel}, input, scope));
+        }
+        return FINE;
+    }
+
+private:
+    static bool commoner(const Entry& a, const Entry& b) {
+        return a.count != b.count ? a.count > b.count : a.morsel < b.morsel;
+    }
+
+    double entropy() const {
+        double total = 0, bits = 0;
+        for (size_t i = 0; i < size; i++) total += entries[i].count;
+        for (size_t i = 0; i < size; i++)
+            bits += entries[i].count / total * std::log2(total / entries[i].count);
+        return bits;
+    }
+
+    // One more than the place of the key's entry, or the 0 where that belongs.
+    uint32_t& slot_of(const Key& key) const {
+        uint32_t* slots = reinterpret_cast<uint32_t*>(entries + capacity);
+        const size_t mask = 2 * size_t{capacity} - 1;
+        size_t place = hash_of(key) & mask;
+        while (slots[place] && !(entries[slots[place] - 1].key == key)) place = (place + 1) & mask;
+        return slots[place];
+    }
+
+    Entry* find(const Key& key) const {
+        if (capacity > UNINDEXED) return slot_of(key) ? entries + slot_of(key) - 1 : nullptr;
+        for (Entry* entry = entries; entry < entries + size; entry++)
+            if (entry->key == key) return entry;
+        return nullptr;
+    }
+
+    int count_in(const Entry& arrival, const Vector& source, const Scope& scope) {
+        Entry* entry = find(arrival.key);
+        if (!entry) return insert(arrival, source, scope);
+        entry->morsel = std::min(entry->morsel, arrival.morsel);
+        return __builtin_add_overflow(entry->count, arrival.count, &entry->count) ? SUM_OVERFLOW : FINE;
+    }
+
+    __attribute__((noinline)) int insert(Entry arrival, const Vector& source, const Scope& scope) {
+        OLAP_TRY(keep(arrival.key, source, scope.heap));
+        if (size == capacity) OLAP_TRY(make_room(scope));
+        entries[size++] = arrival;
+        if (capacity > UNINDEXED) slot_of(arrival.key) = size;
+        return FINE;
+    }
+
+    int make_room(const Scope& scope) {
+        if (capacity && capacity == scope.options<TallyOptions>().most_values) {
+            // Misra and Gries: all lose the middle count, so that a late value can catch up.
+            size /= 2;
+            std::nth_element(entries, entries + size, entries + capacity, commoner);
+            const int64_t lost = entries[size].count;
+            size = std::remove_if(entries, entries + size, [=](Entry& e) { return e.count <= lost; }) - entries;
+            for (size_t i = 0; i < size; i++) entries[i].count -= lost;
+        } else {
+            if (capacity >> 30) return TOO_LARGE;
+            capacity = std::max(2 * capacity, 1u);
+            const size_t index_bytes = capacity > UNINDEXED ? 2 * sizeof(uint32_t) * capacity : 0;
+            OLAP_TRY(relocate(entries, size, capacity + index_bytes / sizeof(Entry) + !!index_bytes, scope.heap));
+        }
+        if (capacity <= UNINDEXED) return FINE;
+        std::memset(entries + capacity, 0, 2 * sizeof(uint32_t) * capacity);
+        for (size_t i = 0; i < size; i++) slot_of(entries[i].key) = i + 1;
+        return FINE;
+    }
+};
+
+// Its inputs are a value, a list of bins, and the key under which the values of no bin are shown,
+// if their type has one. The first row of a group gives the bins. The parameter says whether a bin
+// holds only its own value, or all from the bin before it.
+template <class Key>
+struct Bins {
+    static constexpr bool GROWS = true;
+    Key* bounds;       // ascending, and then the key of the others
+    uint64_t* counts;  // for each of those
+    uint32_t size;
+    bool shows_others;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        if (!is_valid(inputs, row)) return FINE;
+        if (!counts) OLAP_TRY(take_bins(inputs[1], inputs[2], row, scope.heap));
+        const Key key = Key::at(inputs[0], row);
+        const size_t bin = std::lower_bound(bounds, bounds + size, key) - bounds;
+        const bool misses = scope.options<bool>() && bin < size && !(bounds[bin] == key);
+        return counts[misses ? size : bin]++, FINE;
+    }
+    int merge(const Bins& other, const Scope& scope) {
+        if (!other.counts) return FINE;
+        if (!counts) return *this = other, relocate(counts, size + 1, size + 1, scope.heap);
+        if (!std::equal(bounds, bounds + size, other.bounds, other.bounds + other.size))
+            return DIFFERENT_BINS;
+        for (size_t i = 0; i <= size; i++) counts[i] += other.counts[i];
+        return FINE;
+    }
+    int finish(Results& out, const Scope&) const {
+        if (!counts) return FINE;
+        // A map's keys differ, so a bin that has the key of the others counts them too.
+        const size_t namesake = std::find(bounds, bounds + size, bounds[size]) - bounds;
+        const uint64_t others = shows_others ? counts[size] : 0;
+        const size_t length = size + (others && namesake == size);
+        OLAP_TRY(out.begin_list(length));
+        for (size_t i = 0; i < length; i++)
+            out.append_entry(bounds[i].cell(out.values().physical),
+                             (i < size ? counts[i] : 0) + (i == namesake ? others : 0));
+        return FINE;
+    }
+
+private:
+    __attribute__((noinline)) int take_bins(const Vector& lists, const Vector& others, size_t row,
+                                            Heap* heap) {
+        if (!is_valid(&lists, row)) return NULL_BIN;
+        const auto [offset, length] = static_cast<const ListEntry*>(lists.data)[row];
+        if (!(bounds = take_array<Key>(heap, size_t{length} + 1))) return -1;
+        for (size_t i = 0; i < length; i++) {
+            if (!is_valid(lists.children, offset + i)) return NULL_BIN;
+            bounds[i] = Key::at(*lists.children, offset + i);
+            OLAP_TRY(keep(bounds[i], *lists.children, heap));
+        }
+        std::sort(bounds, bounds + length);
+        size = std::unique(bounds, bounds + length) - bounds;
+        shows_others = is_valid(&others, row);
+        bounds[size] = shows_others ? Key::at(others, row) : Key{};
+        OLAP_TRY(keep(bounds[size], others, heap));
+        if (!(counts = take_array<uint64_t>(heap, size + 1))) return -1;
+        return std::fill_n(counts, size + 1, 0), FINE;
+    }
+};
+
+inline AccumulatorLoops tally_loops(Physical input) { return over_keys<Tally>(input); }
+inline AccumulatorLoops bin_loops(Physical input) { return over_keys<Bins>(input); }
+
+}  // namespace olap::accumulators

@@ -1,0 +1,1 @@
+"""Accumulators beyond the basic ones, and the scalar kernels that serve aggregates."""

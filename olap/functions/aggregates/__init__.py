@@ -1,0 +1,33 @@
+"""Bind calls of aggregates, and choose the accumulator for a call."""
+
+from olap.functions.aggregates import composed, over_lists
+from olap.functions.aggregates.accumulation import (
+    Accumulation,
+    accumulation_for,
+    empty_value,
+    may_give_null,
+    row_values,
+)
+from olap.functions.aggregates.binding import (
+    Modifiers,
+    bind_aggregate,
+    merge_states,
+    state_type,
+)
+from olap.functions.aggregates.combinators import aggregate_expression, is_aggregate
+
+__all__ = [
+    "Accumulation",
+    "Modifiers",
+    "accumulation_for",
+    "aggregate_expression",
+    "bind_aggregate",
+    "composed",
+    "empty_value",
+    "is_aggregate",
+    "may_give_null",
+    "merge_states",
+    "over_lists",
+    "row_values",
+    "state_type",
+]
