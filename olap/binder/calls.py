@@ -1,32 +1,160 @@
-"""Bind calls of functions and aggregates."""
+"""Bind calls: of macros, functions and aggregates, and the few that look at their syntax."""
 
-from olap import functions
-from olap.binder import expressions, names
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from olap import functions, types
+from olap.binder import expressions, macros, names, ordering, unnesting, windows
 from olap.binder.scope import Clause, Scope
-from olap.errors import NotSupportedError, ProgrammingError
-from olap.plan.expressions import AggregateCall, Coalesce, Column, Expression, columns_in
+from olap.errors import ProgrammingError
+from olap.functions.aggregates import Modifiers
+from olap.plan.expressions import AggregateCall, Coalesce, Column, Expression, Literal, columns_in
 from olap.plan.traversal import inputs_of
 from olap.sql import syntax
+from olap.sql.unparse import column_name
+from olap.sql.walking import map_parts, own_nodes
 
-_SCHEMAS = frozenset([("main",), ("system",), ("system", "main"), ("memory", "main")])
+_SCHEMAS = frozenset(
+    [("main",), ("system",), ("system", "main"), ("memory", "main"), ("pg_catalog",)]
+)
 _INSIDE_AGGREGATE = Clause("another aggregate")
+_MAX_GROUPING_KEYS = 63  # a bit for each
+# The functions that are an UNNEST of another.
+_UNNESTED = {"regexp_split_to_table": "string_split_regex", "generate_subscripts": "array_length"}
 
 
 def bind_call(node: syntax.Call, scope: Scope) -> Expression:
-    arguments = node.arguments
-    if node.qualifier and tuple(map(str.lower, node.qualifier)) not in _SCHEMAS:
-        arguments = (syntax.Name(node.span, node.qualifier), *arguments)  # `s.upper()`
+    catalog = scope.context.environment.catalog
+    overloads = catalog.macros((*node.qualifier, node.name))
+    if node.qualifier and not overloads and tuple(map(str.lower, node.qualifier)) not in _SCHEMAS:
+        receiver = syntax.Name(node.span, node.qualifier)  # `s.upper()`
+        return bind_call(replace(node, qualifier=(), arguments=(receiver, *node.arguments)), scope)
+    if overloads:
+        body, context = macros.expand(overloads, node, scope)
+        if isinstance(body, syntax.Query):
+            raise ProgrammingError(f'"{node.name}" is a table macro: call it in a FROM clause')
+        with scope.under(context):
+            return expressions.bind(_with_modifiers(body, node), scope)
+    if node.over is not None:
+        return windows.bind_windowed(node, node.over, scope)
+    if node.ignores_nulls is not None:
+        raise ProgrammingError("IGNORE NULLS and RESPECT NULLS need a window function with OVER")
     if functions.is_aggregate(node.name):
-        return _aggregate(node, arguments, scope)
-    if node.name == "struct_pack":
-        call = _struct(arguments, scope)
-    elif node.name == "coalesce":
-        call = _coalesce(expressions.bind_all(arguments, scope))
-    else:
-        call = functions.bind_call(node.name, expressions.bind_all(arguments, scope))
-    if node.distinct or node.filter is not None:
-        raise ProgrammingError(f'"{node.name}" is no aggregate, so it takes no DISTINCT or FILTER')
+        return _aggregate(node, scope)
+    if functions.is_window_function(node.name) and not functions.is_scalar(node.name):
+        raise ProgrammingError(f"{node.name} is a window function, and needs OVER")
+    call = _scalar(node, scope)
+    if node.distinct or node.filter is not None or node.order_by:
+        message = f'"{node.name}" is no aggregate, so it takes no DISTINCT, FILTER or ORDER BY'
+        raise ProgrammingError(message)
     return call
+
+
+def _with_modifiers(body: syntax.Expression, call: syntax.Call) -> syntax.Expression:
+    """OVER after the call of a macro goes to the one aggregate in its body."""
+    if not (call.over or call.distinct or call.filter or call.order_by):
+        return body
+    found = [
+        n for n in own_nodes(body) if isinstance(n, syntax.Call) and functions.is_aggregate(n.name)
+    ]
+    if call.over is None or len(found) != 1:
+        raise ProgrammingError(
+            f'the macro "{call.name}" takes no DISTINCT, FILTER, ORDER BY or OVER'
+        )
+
+    def change(node: syntax.Node) -> syntax.Node:
+        if node is not found[0]:
+            return map_parts(node, change)
+        return replace(call, name=found[0].name, arguments=found[0].arguments, qualifier=())
+
+    result = change(body)
+    assert isinstance(result, syntax.Expression)
+    return result
+
+
+def _scalar(node: syntax.Call, scope: Scope) -> Expression:
+    name, arguments = node.name, node.arguments
+    match name:
+        case "struct_pack":
+            return _struct(arguments, scope)
+        case "coalesce":
+            return _coalesce(expressions.bind_all(arguments, scope))
+        case "grouping" | "grouping_id":
+            return _grouping(arguments, scope)
+        case "alias" if len(arguments) == 1:
+            expressions.bind(arguments[0], scope)
+            return Literal(scope.item_alias or column_name(arguments[0]), types.VARCHAR)
+        case _ if name in unnesting.NAMES:
+            return unnesting.bind_unnest(node, scope)
+        case _ if name in _UNNESTED:
+            values = replace(node, name=_UNNESTED[name])
+            if name == "generate_subscripts":
+                values = syntax.Call(
+                    node.span, "generate_series", (syntax.Number(node.span, "1"), values)
+                )
+            return unnesting.bind_unnest(syntax.Call(node.span, "unnest", (values,)), scope)
+    if functions.is_higher_order(name):
+        lambdas = [each for each in arguments if isinstance(each, syntax.Lambda)]
+        if len(lambdas) == 1:
+            return _higher_order(node, lambdas[0], scope)
+    values_, named = _positional_and_named(arguments, scope)
+    if named:
+        return functions.bind_named_call(name, values_, named)
+    own = (
+        None
+        if functions.is_scalar(name)
+        else scope.context.environment.catalog.own_call(name, values_)
+    )
+    return own or functions.bind_call(name, values_)
+
+
+def _positional_and_named(
+    arguments: Sequence[syntax.Expression], scope: Scope
+) -> tuple[list[Expression], list[tuple[str, Expression]]]:
+    values: list[Expression] = []
+    named: list[tuple[str, Expression]] = []
+    for argument in arguments:
+        if isinstance(argument, syntax.NamedArgument):
+            named.append((argument.name, expressions.bind(argument.value, scope)))
+        elif named:
+            raise ProgrammingError("an argument without a name cannot follow one with a name")
+        else:
+            values.append(expressions.bind(argument, scope))
+    return values, named
+
+
+def _higher_order(node: syntax.Call, function: syntax.Lambda, scope: Scope) -> Expression:
+    names_ = [name.lower() for name in function.parameters]
+
+    def bind_body(values: Sequence[Expression]) -> Expression:
+        around, known = scope.parameters, len(scope.subqueries)
+        scope.parameters = {**around, **dict(zip(names_, values, strict=False))}
+        try:
+            body = expressions.bind(function.body, scope)
+            added = list(scope.subqueries.values())[known:]
+            refuse_lambda_parameters([c for each in added for c in each.inputs()], scope)
+        finally:
+            scope.parameters = around
+        return body
+
+    others = expressions.bind_all([each for each in node.arguments if each is not function], scope)
+    return functions.bind_higher_order(node.name, others, len(names_), bind_body)
+
+
+def refuse_lambda_parameters(inputs: Iterable[Expression], scope: Scope) -> None:
+    """For what is computed for a row as a whole, before any lambda runs."""
+    if scope.parameters and set(columns_in(*inputs)) & set(columns_in(*scope.parameters.values())):
+        raise ProgrammingError("a subquery, aggregate or window cannot read a lambda's parameter")
+
+
+def _grouping(arguments: Sequence[syntax.Expression], scope: Scope) -> Column:
+    if not scope.clause.allows_aggregates:
+        raise ProgrammingError(f"GROUPING cannot be used in {scope.clause.name}")
+    if len(arguments) > _MAX_GROUPING_KEYS:
+        raise ProgrammingError(f"GROUPING takes at most {_MAX_GROUPING_KEYS} keys")
+    with scope.inside(Clause("GROUPING"), scope.groups):
+        keys = tuple(expressions.bind_all(arguments, scope))
+    return scope.groupings.setdefault(keys, Column("grouping", types.BIGINT))
 
 
 def _coalesce(operands: list[Expression]) -> Expression:
@@ -41,7 +169,7 @@ def _struct(arguments: tuple[syntax.Expression, ...], scope: Scope) -> Expressio
     for argument in arguments:
         if isinstance(argument, syntax.NamedArgument):
             name, value = argument.name, expressions.bind(argument.value, scope)
-        elif isinstance(argument, syntax.Name):
+        elif isinstance(argument, syntax.Name | syntax.Resolved):
             name, value, *_ = names.resolve(argument, scope)
         else:
             raise scope.context.error("a field needs a name, as in struct_pack(x := 1)", argument)
@@ -50,25 +178,36 @@ def _struct(arguments: tuple[syntax.Expression, ...], scope: Scope) -> Expressio
     return functions.bind_struct(field_names, values)
 
 
-def _aggregate(node: syntax.Call, arguments: tuple[syntax.Expression, ...], scope: Scope) -> Column:
-    if any(isinstance(argument, syntax.Star) for argument in arguments) and node.name == "count":
-        raise NotSupportedError("count over the columns of a star is not supported")
-    clause, groups = scope.clause, scope.groups
-    scope.clause, scope.groups = _INSIDE_AGGREGATE, None
+def bind_inputs(node: syntax.Call, scope: Scope) -> tuple[list[Expression], Modifiers]:
+    """The arguments of an aggregate or a window function, and all else in its parentheses."""
+    arguments = node.arguments
+    match arguments:
+        case [syntax.Star(exclude=(), replace=(), rename=()) as star] if node.name == "count":
+            if not node.distinct:
+                names.star_entries(star, scope)
+                arguments = ()
     values = expressions.bind_all(arguments, scope)
     condition = None if node.filter is None else expressions.bind_condition(node.filter, scope)
-    scope.clause, scope.groups = clause, groups
+    return values, Modifiers(node.distinct, condition, ordering.bind_keys(node.order_by, scope))
 
-    call = functions.bind_aggregate(node.name, values, node.distinct, condition)
-    owner = _owner(call, scope)
-    if not owner.clause.allows_aggregates:
-        raise ProgrammingError(f"an aggregate cannot be used in {owner.clause.name}")
-    if owner is not scope and any(names.holds_aggregate(value, owner) for value in inputs_of(call)):
-        raise ProgrammingError("an aggregate cannot be used in another aggregate")
-    column = owner.aggregates.setdefault(call, Column(node.name, call.type))
-    if owner is not scope:
-        owner.lent.append(column)
-    return column
+
+def _aggregate(node: syntax.Call, scope: Scope) -> Expression:
+    with scope.inside(_INSIDE_AGGREGATE):
+        values, modifiers = bind_inputs(node, scope)
+
+    def place(call: AggregateCall) -> Column:
+        refuse_lambda_parameters(inputs_of(call), scope)
+        owner = _owner(call, scope)
+        if not owner.clause.allows_aggregates:
+            raise ProgrammingError(f"an aggregate cannot be used in {owner.clause.name}")
+        if owner is not scope and any(map(owner.holds_aggregate, inputs_of(call))):
+            raise ProgrammingError("an aggregate cannot be used in another aggregate")
+        column = owner.aggregates.setdefault(call, Column(node.name, call.type))
+        if owner is not scope:
+            owner.lent.append(column)
+        return column
+
+    return functions.aggregate_expression(node.name, values, modifiers, place)
 
 
 def _owner(call: AggregateCall, scope: Scope) -> Scope:

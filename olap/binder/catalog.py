@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
@@ -19,6 +19,7 @@ class View:
     query: syntax.Query
     source: str  # the text that the query's spans point into
     column_names: tuple[str, ...] = ()  # of its first columns
+    home: tuple[str, ...] = ()  # the database and schema in which its names are looked up first
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Macro:
     parameters: tuple[MacroParameter, ...]
     body: syntax.Expression | syntax.Query
     source: str  # the text that the spans point into
+    home: tuple[str, ...] = ()  # as a view's
 
 
 class Catalog(Protocol):
@@ -63,6 +65,10 @@ class Catalog(Protocol):
         """`FROM sales FINAL`: the rows that a table would hold after all its merges."""
         ...
 
+    def within(self, home: tuple[str, ...]) -> "Catalog":
+        """What a view or a macro sees from there."""
+        ...
+
     def macros(self, name: tuple[str, ...]) -> Sequence[Macro]:
         """The overloads of the scalar or table macro called `[[database.]schema.]name`."""
         ...
@@ -85,8 +91,18 @@ class Catalog(Protocol):
         ...
 
 
+class Conventions(NamedTuple):
+    """The settings that change what a query means."""
+
+    descending: bool = False
+    nulls_first_ascending: bool = False
+    nulls_first_descending: bool = False
+    integer_division: bool = False  # `/` is `//`
+
+
 @dataclass(frozen=True, slots=True)
 class Environment:
     catalog: Catalog
     fold: Callable[[Expression], Literal]  # evaluates an expression that reads no column
     parameters: Mapping[str, Literal] = field(default_factory=dict)  # by `syntax.Parameter.key`
+    conventions: Conventions = Conventions()  # noqa: RUF009 - immutable

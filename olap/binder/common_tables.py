@@ -6,7 +6,7 @@ that reads a column of an enclosing query cannot go there, and is bound anew for
 """
 
 from olap import types
-from olap.binder import queries
+from olap.binder import queries, recursion
 from olap.binder.scope import CommonTable, Context, Definition
 from olap.plan.expressions import Column
 from olap.plan.nodes import Plan, Project, Query, SharedScan, With
@@ -17,47 +17,48 @@ from olap.sql import syntax
 def declare(tables: tuple[syntax.CommonTable, ...], context: Context) -> Context:
     """The context in which these CTEs are known. Each of them knows those before it."""
     for node in tables:
-        table = CommonTable(node, context)
-        context = context._replace(
-            common_tables={**context.common_tables, node.name.lower(): table}
-        )
-        if node.recursive:
-            table.context = context
+        known = {**context.common_tables, node.name.lower(): CommonTable(node, context)}
+        context = context._replace(common_tables=known)
     return context
 
 
 def use(table: CommonTable) -> Query:
+    node = table.syntax
     if table.definition is None:
-        reads = table.context.outer_reads()
+        reads = table.context.varying_reads()
         query = _bind(table)
-        if table.context.outer_reads() > reads:
+        if table.context.varying_reads() > reads or node.materialized is False:
             return query
-        table.definition = Definition(Column(table.syntax.name, types.NULL), query)
+        table.definition = Definition(Column(node.name, types.NULL), query, bool(node.materialized))
         table.context.definitions.append(table.definition)
-    definition = table.definition
-    definition.uses += 1
-    fresh = {column: column.fresh() for column in definition.query.outputs}
-    scan = SharedScan(definition.key, {new: old for old, new in fresh.items()})
-    outputs = tuple([fresh[column] for column in definition.query.outputs])
-    return Query(scan, outputs, definition.query.names)
+    table.definition.uses += 1
+    query = table.definition.query
+    return shared_scan(table.definition.key, query.outputs, query.names)
+
+
+def shared_scan(key: Column, columns: tuple[Column, ...], names: tuple[str, ...]) -> Query:
+    fresh = {column: column.fresh() for column in columns}
+    scan = SharedScan(key, {new: old for old, new in fresh.items()})
+    return Query(scan, tuple([fresh[column] for column in columns]), names)
 
 
 def _bind(table: CommonTable) -> Query:
-    node = table.syntax
-    if table.is_being_bound:
-        raise table.context.unsupported("a recursive CTE", node)
-    table.is_being_bound = True
-    query = queries.bind(node.query, table.context)
-    table.is_being_bound = False
-    names = node.column_names[: len(query.names)]
+    node, body = table.syntax, table.syntax.query.body
+    if node.recursive and isinstance(body, syntax.SetOperation) and body.word == "UNION":
+        return renamed(recursion.bind_recursive(table, body), node.column_names)
+    return renamed(queries.bind(node.query, table.context), node.column_names)
+
+
+def renamed(query: Query, first_names: tuple[str, ...]) -> Query:
+    names = first_names[: len(query.names)]
     return Query(query.plan, query.outputs, names + query.names[len(names) :])
 
 
 def place_definitions(plan: Plan, definitions: list[Definition]) -> Plan:
-    single = {each.key: each.query.plan for each in definitions if each.uses == 1}
+    single = {d.key: d.query.plan for d in definitions if d.uses == 1 and not d.is_materialized}
     plan = _inline(single, plan)
     for definition in reversed(definitions):
-        if definition.uses > 1:
+        if definition.key not in single:
             plan = With(definition.key, _inline(single, definition.query.plan), plan)
     return plan
 

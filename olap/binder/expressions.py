@@ -1,13 +1,15 @@
 """Bind expressions. The type rules are those of `olap.functions`; this adds scopes and places."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from olap import functions, types
-from olap.binder import calls, literals, names, subqueries
+from olap.binder import calls, common_tables, literals, names, selects, subqueries
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
-from olap.plan.expressions import And, Case, Expression, Literal, Or
+from olap.plan.expressions import And, Case, Column, Expression, Literal, Or
+from olap.plan.nodes import Plan, Project, Query
 from olap.sql import syntax
 
 _FUNCTION_NAMES = {
@@ -21,14 +23,17 @@ _FUNCTION_NAMES = {
     "@": "abs",
     "&&": "list_has_any",
     "@>": "list_has_all",
+    "<->": "list_distance",
+    "<=>": "list_cosine_distance",
+    "~~~": "glob",
 }
-_UNSUPPORTED_SYMBOLS = frozenset(["<@", "<->", "<=>", "~~~"])
+_OPEN_END = Literal((), types.list_of(types.INTEGER))  # of a slice
 
 
 def bind(node: syntax.Expression, scope: Scope) -> Expression:
     try:
         match node:
-            case syntax.Name():
+            case syntax.Name() | syntax.Resolved():
                 return names.resolve(node, scope).expression
             case syntax.Number():
                 return literals.bind_number(node.text)
@@ -43,7 +48,8 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 return And(operands) if node.word == "AND" else Or(operands)
             case syntax.Cast():
                 value = bind(node.value, scope)
-                return functions.explicit_cast(value, literals.bind_type(node.type), node.lenient)
+                type_ = literals.bind_type(node.type, scope.context.environment.catalog)
+                return functions.explicit_cast(value, type_, node.lenient)
             case syntax.Between():
                 return _between(*bind_all((node.value, node.low, node.high), scope))
             case syntax.InList():
@@ -68,11 +74,19 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
             case syntax.Position():
                 return names.resolve_position(node, scope).expression
             case syntax.Slice():
-                raise NotSupportedError("a slice is not supported")
+                ends = [bind(end, scope) if end else _OPEN_END for end in (node.first, node.last)]
+                step = [bind(node.step, scope)] if node.step else []
+                return functions.bind_call("list_slice", [bind(node.value, scope), *ends, *step])
+            case syntax.ListSubquery():
+                return subqueries.bind_list(node, scope)
+            case syntax.Lambda():
+                raise ProgrammingError("a lambda cannot be used here")
+            case syntax.Columns() | syntax.Unpack():
+                raise ProgrammingError(f"COLUMNS cannot be used here, in {scope.clause.name}")
             case syntax.Star():
                 raise ProgrammingError("* can only be a whole item of a select list")
             case syntax.NamedArgument():
-                raise NotSupportedError("a named argument of this function is not supported")
+                raise ProgrammingError(f'there is no parameter "{node.name}"')
     except Error as error:
         # Not `raise ... from`: each level of a deep expression would chain the error anew.
         error.at(scope.context.source, *node.span)
@@ -95,13 +109,21 @@ def bind_condition(node: syntax.Expression, scope: Scope) -> Expression:
 def evaluate(node: syntax.Expression, context: Context, place: str) -> Literal:
     """The value of an expression that must be known before the query runs."""
     scope = Scope(context, Namespace(), Clause(place))
-    reads = context.outer_reads()
+    reads = context.varying_reads()
     value = bind(node, scope)
-    if scope.subqueries:
-        raise context.unsupported(f"a subquery in {place}", node)
-    if context.outer_reads() > reads:
+    if context.varying_reads() > reads:
         raise context.unsupported(f"a column in {place}", node)
-    return fold(value, node, context)
+    if not scope.subqueries:
+        return fold(value, node, context)
+    ((result,),) = run(subqueries.attach(selects.one_row(), [value], scope), [value], context)
+    return Literal(result, value.type)
+
+
+def run(plan: Plan, values: Sequence[Expression], context: Context) -> Sequence[Sequence[Any]]:
+    """These values for each row of a plan that the rest of the binding depends on."""
+    rows = Project(plan, {Column("value", value.type): value for value in values})
+    whole = common_tables.place_definitions(rows, context.definitions)
+    return context.environment.catalog.run(Query(whole, rows.columns, ("value",) * len(values)))
 
 
 def fold(value: Expression, node: syntax.Expression, context: Context) -> Literal:
@@ -115,11 +137,11 @@ def _operator(node: syntax.Operator, scope: Scope) -> Expression:
     symbol = node.symbol
     if symbol == "NOT":
         return functions.bind_call("not", [bind_condition(node.operands[0], scope)])
-    if symbol in _UNSUPPORTED_SYMBOLS:
-        raise NotSupportedError(
-            f"the operator {'GLOB' if symbol == '~~~' else symbol} is not supported"
-        )
     operands = bind_all(node.operands, scope)
+    if symbol == "<@":
+        return functions.bind_call("list_has_all", operands[::-1])
+    if symbol == "/" and scope.context.environment.conventions.integer_division:
+        symbol = "//"
     if symbol[0] == "!":
         return functions.bind_call(
             "not", [functions.bind_call(_FUNCTION_NAMES[symbol[1:]], operands)]

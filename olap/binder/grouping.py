@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 
-from olap.binder import expressions, names, ordering, subqueries
+from olap import types
+from olap.binder import expressions, grouping_sets, ordering, subqueries, unnesting
 from olap.binder.namespace import Entry
 from olap.binder.scope import Clause, Scope, Subquery
 from olap.functions import is_volatile
 from olap.plan.expressions import Column, Expression, Literal, columns_in, map_operands
-from olap.plan.nodes import Aggregate, Mark, Plan
-from olap.plan.traversal import inputs_of, map_expressions, rewrite_upwards, walk_plan
+from olap.plan.nodes import Aggregate, Mark, Plan, Project
+from olap.plan.traversal import (
+    inputs_of,
+    map_expressions,
+    passing_through,
+    rewrite_upwards,
+    walk_plan,
+)
 from olap.sql import syntax
 
-_GROUP_BY = Clause("GROUP BY")
+_GROUP_BY = Clause("GROUP BY", allows_unnest=True)
 
 
 def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list[Expression] | None:
     """The keys, or None if nothing so far makes the query one of groups."""
     if node.group_by_all:
-        keys = [each.expression for each in outputs]
+        keys = [each.expression for each in outputs if not scope.holds_window(each.expression)]
         if not scope.aggregates:
             return keys
-        return [key for key in keys if _varies(key) and not names.holds_aggregate(key, scope)]
+        return [key for key in keys if _varies(key) and not scope.holds_aggregate(key)]
     if node.group_by is None:
         return [] if scope.aggregates or node.having is not None else None
     scope.clause = _GROUP_BY
@@ -31,8 +38,8 @@ def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list
             output = _same_item(key, node, outputs)
         if output is None:
             keys.append(expressions.bind(key, scope))
-        elif names.holds_aggregate(output.expression, scope):
-            raise scope.context.error("an aggregate cannot be used in GROUP BY", key)
+        elif what := scope.forbidden_in(output.expression):
+            raise scope.context.error(f"{what} cannot be used in GROUP BY", key)
         else:
             keys.append(output.expression)
     return keys
@@ -45,7 +52,11 @@ def _varies(key: Expression) -> bool:
 def _same_item(key: syntax.Expression, node: syntax.Select, outputs: list[Entry]) -> Entry | None:
     """The output that is written like the key. Bound again, its subqueries would be other ones."""
     items = [item.expression for item in node.items]
-    if key not in items or any(isinstance(item, syntax.Star) for item in items):
+    if (
+        key not in items
+        or any(isinstance(item, syntax.Star) for item in items)
+        or len(items) != len(outputs)
+    ):
         return None
     return outputs[items.index(key)]
 
@@ -55,6 +66,9 @@ def aggregate(
 ) -> tuple[Plan, Callable[[Expression], Expression]]:
     """The plan of the groups, and a function that rewrites an expression to read them."""
     inputs = [value for call in scope.aggregates for value in inputs_of(call)]
+    if scope.unnests:
+        read = scope.sources_of(*keys)
+        plan = unnesting.stack(plan, filter(read.__contains__, scope.unnests), lambda e: e, scope)
     plan = subqueries.attach(plan, keys + inputs, scope)
     groups = {key: Column(_name_of(key), key.type) for key in dict.fromkeys(keys)}
     ungrouped = set(plan.columns)
@@ -77,7 +91,22 @@ def aggregate(
     for column, subquery in scope.subqueries.items():
         scope.subqueries[column] = _rewritten(subquery, over_groups)
     aggregates = {column: call for call, column in scope.aggregates.items()}
-    return Aggregate(plan, {column: key for key, column in groups.items()}, aggregates), over_groups
+    whole = Aggregate(plan, {column: key for key, column in groups.items()}, aggregates)
+    groupings = {}
+    for asked, column in scope.groupings.items():
+        if not groups or not all(key in groups for key in asked):
+            raise scope.context.error("the arguments of GROUPING must be keys of GROUP BY", node)
+        groupings[column] = [groups[key] for key in asked or groups]
+    if node.grouping_sets:
+        sets = [frozenset([groups[keys[place]] for place in each]) for each in node.grouping_sets]
+        # Here even a constant key is NULL in some rows.
+        return grouping_sets.plan_sets(
+            whole, sets, groupings
+        ), lambda value: groups.get(value) or over_groups(value)
+    if not groupings:
+        return whole, over_groups
+    zeros = dict.fromkeys(groupings, Literal(0, types.BIGINT))
+    return Project(whole, passing_through(whole.columns) | zeros), over_groups
 
 
 def _name_of(key: Expression) -> str:

@@ -6,25 +6,39 @@ from olap import functions
 from olap.binder import expressions, sources, subqueries
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Context, Scope
-from olap.errors import Error, ProgrammingError
-from olap.plan.expressions import Coalesce, Column, Expression, conjuncts
-from olap.plan.nodes import DependentJoin, Join, JoinKind, Plan
+from olap.errors import Error, NotSupportedError, ProgrammingError
+from olap.plan.expressions import Call, Coalesce, Expression, columns_in, conjuncts
+from olap.plan.nodes import AsofJoin, DependentJoin, Join, JoinKind, Plan, PositionalJoin
 from olap.sql import syntax
 
 _FROM, _ON = Clause("FROM"), Clause("a join condition")
-_KINDS = {type_: JoinKind[type_.name] for type_ in syntax.JoinType}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
-    kind = _KINDS[node.type]
     left = sources.bind_source(node.left, context)
+    if node.type is syntax.JoinType.POSITIONAL:
+        right = sources.bind_source(node.right, context)
+        return sources.BoundSource(
+            PositionalJoin(left.plan, right.plan), left.namespace + right.namespace
+        )
     beside = Scope(context, left.namespace, _FROM)
     right = sources.bind_source(node.right, beside.inner_context())
-    if beside.lent and kind in (JoinKind.RIGHT, JoinKind.FULL):
-        message = f"the right side of a {node.type} JOIN cannot read columns of the left side"
+    if beside.lent and (node.asof or node.type in (syntax.JoinType.RIGHT, syntax.JoinType.FULL)):
+        message = "the right side of a RIGHT, FULL or ASOF JOIN cannot read columns of the left"
         raise context.error(message, node.right)
-    join = DependentJoin if beside.lent else Join
+    return join_bound(node, left, right, context, DependentJoin if beside.lent else Join)
 
+
+def join_bound(
+    node: syntax.Join,
+    left: sources.BoundSource,
+    right: sources.BoundSource,
+    context: Context,
+    join: type[Join | DependentJoin] = Join,
+) -> sources.BoundSource:
+    """The join of two sides that are already bound."""
+    kind = JoinKind[node.type.name]
     namespace = left.namespace + right.namespace
     scope = Scope(context, namespace, _ON)
     conditions: tuple[Expression, ...] = ()
@@ -33,13 +47,16 @@ def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
     elif node.natural or node.using:
         pairs = _key_pairs(node, left.namespace, right.namespace, context)
         try:
-            conditions = tuple([_equal(*pair) for pair in pairs])
+            symbols = ["="] * (len(pairs) - 1) + [">=" if node.asof else "="]
+            conditions = tuple(map(_compared, symbols, pairs))
             namespace = _merge_keys(kind, pairs, namespace)
         except Error as error:
             raise error.at(context.source, *node.span) from None
     if kind in (JoinKind.SEMI, JoinKind.ANTI):
         namespace = left.namespace
 
+    if node.asof:
+        return sources.BoundSource(_asof(kind, left.plan, right.plan, conditions, scope), namespace)
     plain, waiting = subqueries.split_conditions(conditions, scope)
     plan = join(kind, left.plan, right.plan, plain)
     if waiting:
@@ -47,8 +64,52 @@ def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
     return sources.BoundSource(plan, namespace)
 
 
-def _equal(left: Entry, right: Entry) -> Expression:
-    return functions.bind_call("=", [left.expression, right.expression])
+def _compared(symbol: str, pair: tuple[Entry, Entry]) -> Expression:
+    return functions.bind_call(symbol, [entry.expression for entry in pair])
+
+
+def _asof(
+    kind: JoinKind, left: Plan, right: Plan, conditions: tuple[Expression, ...], scope: Scope
+) -> Plan:
+    left, right = _with_own_subqueries(left, right, conditions, scope)
+    if subqueries.waiting_in(conditions, scope):
+        raise NotSupportedError("a subquery that reads both sides of an ASOF JOIN is not supported")
+    on_left, on_right = set(left.columns), set(right.columns)
+
+    def sides(value: Expression) -> tuple[bool, bool]:
+        read = columns_in(value)
+        return not on_left.isdisjoint(read), not on_right.isdisjoint(read)
+
+    inequalities, others = [], []
+    for condition in conditions:
+        match condition:
+            case Call(name, (a, b)) if name in _MIRRORED and {sides(a), sides(b)} == {
+                (True, False),
+                (False, True),
+            }:
+                mirrored = Call(_MIRRORED[name], (b, a), condition.type)
+                inequalities.append(condition if sides(a)[0] else mirrored)
+            case _:
+                others.append(condition)
+    if len(inequalities) != 1:
+        raise ProgrammingError("an ASOF JOIN needs exactly one <, <=, > or >= between its sides")
+    return AsofJoin(kind, left, right, inequalities[0], tuple(others))
+
+
+def _with_own_subqueries(
+    left: Plan, right: Plan, conditions: tuple[Expression, ...], scope: Scope
+) -> tuple[Plan, Plan]:
+    """A subquery that reads one side only is computed on that side, before the join."""
+    on_left, on_right = set(left.columns), set(right.columns)
+    for column in subqueries.waiting_in(conditions, scope):
+        inputs = scope.sources_of(column)
+        if inputs.isdisjoint(on_right):
+            left = subqueries.attach(left, [column], scope)
+            on_left.update(left.columns)
+        elif inputs.isdisjoint(on_left):
+            right = subqueries.attach(right, [column], scope)
+            on_right.update(right.columns)
+    return left, right
 
 
 def _key_pairs(
@@ -98,17 +159,7 @@ def _with_subqueries(
     if join.kind is JoinKind.INNER:
         return subqueries.filtered(join, waiting, scope)
 
-    # A subquery that reads one side only is computed on that side, before the join.
-    left, right = join.left, join.right
-    on_left, on_right = set(left.columns), set(right.columns)
-    for column in subqueries.waiting_in(waiting, scope):
-        inputs = _inputs(column, scope)
-        if inputs.isdisjoint(on_right):
-            left = subqueries.attach(left, [column], scope)
-            on_left.update(left.columns)
-        elif inputs.isdisjoint(on_left):
-            right = subqueries.attach(right, [column], scope)
-            on_right.update(right.columns)
+    left, right = _with_own_subqueries(join.left, join.right, waiting, scope)
     conditions = join.conditions + waiting
     if not subqueries.waiting_in(waiting, scope):
         return type(join)(join.kind, left, right, conditions)
@@ -119,10 +170,3 @@ def _with_subqueries(
     if join.kind is JoinKind.RIGHT:
         return DependentJoin(JoinKind.LEFT, right, subqueries.filtered(left, conditions, scope))
     return DependentJoin(join.kind, left, subqueries.filtered(right, conditions, scope))
-
-
-def _inputs(column: Column, scope: Scope) -> set[Column]:
-    """What a column is computed from, through any subqueries that are not yet joined."""
-    if column not in scope.subqueries:
-        return {column}
-    return {base for each in scope.subqueries[column].inputs() for base in _inputs(each, scope)}

@@ -1,60 +1,86 @@
 """Find what a name or a star means.
 
-In each scope from the inside out, a name is tried as a table's column, as a column with fields
-after it, as an alias of the select list (also `alias.name`), and as a whole table.
+In each scope from the inside out, a name is tried as a lambda's parameter, as a table's column,
+as a column with fields after it, as an alias of the select list (also `alias.name`), and as a
+whole table.
 """
+
+from typing import NamedTuple
 
 from olap.binder import expressions
 from olap.binder.namespace import Entry, ambiguous_table, did_you_mean
 from olap.binder.scope import Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions import bind_call, bind_field, bind_struct
-from olap.plan.expressions import Column, Expression, columns_in
+from olap.plan.expressions import Column
 from olap.sql import syntax
 from olap.types import Kind
 
 # Functions that are called without parentheses, unless a column has the name.
-_BARE_FUNCTIONS = frozenset(
+BARE_FUNCTIONS = frozenset(
     [
         *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"),
         *("current_catalog", "current_role", "current_schema", "current_user", "session_user"),
+        "user",
     ]
 )
 _LONGEST_TABLE_NAME = 3  # database.schema.table
 
 
-def resolve(name: syntax.Name, scope: Scope) -> Entry:
+class _Found(NamedTuple):
+    entry: Entry
+    fields: tuple[str, ...]  # the rest of the name
+    owner: Scope
+
+
+def resolve(name: syntax.Name | syntax.Resolved, scope: Scope) -> Entry:
     try:
-        return _resolve(name, scope)
+        found = name.meaning if isinstance(name, syntax.Resolved) else _locate(name.parts, scope)
+        if found is None:
+            assert isinstance(name, syntax.Name)
+            return _without_column(name.parts, scope)
+        entry: Entry
+        entry, fields, owner = found
+        if owner is not scope:
+            owner.lent.append(entry.expression)
+        if owner.clause.allows_aggregates and isinstance(entry.expression, Column):
+            owner.mentions.setdefault(entry.expression, name)
+        if isinstance(name, syntax.Resolved) and (what := owner.forbidden_in(entry.expression)):
+            raise ProgrammingError(f"{what} cannot be used in {owner.clause.name}")
+        for part in fields:
+            entry = Entry(part, bind_field(entry.expression, part), entry.table)
+        return entry
     except Error as error:
         raise error.at(scope.context.source, *name.span) from None
 
 
-def _resolve(name: syntax.Name, scope: Scope) -> Entry:
-    owner: Scope | None = scope
-    while owner is not None:
-        if found := _find(name.parts, owner):
-            entry, used = found
-            if owner is not scope:
-                owner.lent.append(entry.expression)
-            if owner.clause.allows_aggregates and isinstance(entry.expression, Column):
-                owner.mentions.setdefault(entry.expression, name)
-            for part in name.parts[used:]:
-                entry = Entry(part, bind_field(entry.expression, part), entry.table)
-            return entry
-        owner = owner.context.outer
-    if len(name.parts) == 1 and name.parts[0].lower() in _BARE_FUNCTIONS:
-        return Entry(name.parts[0], _bare_call(name.parts[0].lower()), "")
-    if name.parts[-1].lower() == "rowid":
+def pin(name: syntax.Name, scope: Scope) -> syntax.Resolved | None:
+    """Syntax that means, wherever it is put, what the name means here, if it means anything."""
+    found = _locate(name.parts, scope)
+    return found and syntax.Resolved(name.span, name.parts[-1], found)
+
+
+def pinned(entry: Entry, scope: Scope, place: syntax.Node) -> syntax.Resolved:
+    return syntax.Resolved(place.span, entry.name, _Found(entry, (), scope))
+
+
+def _locate(parts: tuple[str, ...], scope: Scope) -> _Found | None:
+    for owner in scope.chain():
+        if owner.parameters and (value := owner.parameters.get(parts[0].lower())):
+            return _Found(Entry(parts[0], value, ""), parts[1:], owner)
+        if found := _find(parts, owner):
+            return _Found(found[0], parts[found[1] :], owner)
+    return None
+
+
+def _without_column(parts: tuple[str, ...], scope: Scope) -> Entry:
+    name = parts[-1].lower()
+    if len(parts) == 1 and name in BARE_FUNCTIONS:
+        own = scope.context.environment.catalog.own_call(name, [])
+        return Entry(parts[0], own or bind_call(name, []), "")
+    if name == "rowid":
         raise NotSupportedError("the pseudo-column rowid is not supported")
-    raise _not_found(name.parts, scope)
-
-
-def _bare_call(name: str) -> Expression:
-    try:
-        return bind_call(name, [])
-    except ProgrammingError:
-        raise NotSupportedError(f"{name} is not supported") from None
+    raise _not_found(parts, scope)
 
 
 def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
@@ -82,11 +108,9 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
 
 
 def _alias(name: str, scope: Scope) -> Entry | None:
-    """An alias of the select list, unless it holds an aggregate where none may be."""
+    """An alias of the select list, unless it holds what this clause cannot use."""
     alias = scope.aliases.get(name.lower())
-    if alias and not scope.clause.allows_aggregates and holds_aggregate(alias.expression, scope):
-        return None
-    return alias
+    return None if alias is None or scope.forbidden_in(alias.expression) else alias
 
 
 def _reused(alias: Entry, scope: Scope) -> Entry:
@@ -96,26 +120,14 @@ def _reused(alias: Entry, scope: Scope) -> Entry:
     return alias
 
 
-def holds_aggregate(expression: Expression, scope: Scope) -> bool:
-    results = set(scope.aggregates.values())
-    pending = columns_in(expression) if results else []
-    for column in pending:
-        if column in results:
-            return True
-        if subquery := scope.subqueries.get(column):
-            pending += subquery.inputs()
-    return False
-
-
 def _not_found(parts: tuple[str, ...], scope: Scope) -> ProgrammingError:
     namespaces = [each.namespace for each in scope.chain()]
     relations = [relation for namespace in namespaces for relation in namespace.relations]
     if len(parts) == 1:
         name = parts[0]
-        if name.lower() in scope.aliases:
-            return ProgrammingError(
-                f'"{name}" is an aggregate, which {scope.clause.name} cannot use'
-            )
+        if alias := scope.aliases.get(name.lower()):
+            what = scope.forbidden_in(alias.expression)
+            return ProgrammingError(f'"{name}" is {what}, which {scope.clause.name} cannot use')
         known = [entry.name for namespace in namespaces for entry in namespace.entries]
         hint = did_you_mean(name, known + [alias.name for alias in scope.aliases.values()])
         if len(relations) == 1:

@@ -1,13 +1,16 @@
 """Bind ORDER BY, LIMIT and OFFSET."""
 
+from typing import Any
+
 from olap import functions, types
-from olap.binder import expressions, literals, select_list
+from olap.binder import expressions, literals, stars
 from olap.binder.namespace import Entry
 from olap.binder.scope import Context, Scope
 from olap.errors import Error
-from olap.plan.expressions import Expression, Literal
-from olap.plan.nodes import Limit, Plan, SortKey
+from olap.plan.expressions import Expression
+from olap.plan.nodes import Limit, PercentLimit, Plan, SortKey
 from olap.sql import syntax
+from olap.types import Type
 
 
 def bind_order(
@@ -19,11 +22,30 @@ def bind_order(
         if node == syntax.Star(node.span):
             values = [output.expression for output in outputs]
         elif isinstance(node, syntax.Star):
-            values = [entry.expression for entry in select_list.expand_star(node, scope)]
+            values = [entry.expression for entry in stars.expand_star(node, scope)]
         else:
-            values = [bind_key(node, outputs, scope)]
-        keys += [SortKey(each, ordering.descending, bool(ordering.nulls_first)) for each in values]
+            values = [bind_key(e.expression, outputs, scope) for e in stars.expand(node, scope)]
+        keys += [_directed(value, ordering, scope.context) for value in values]
     return keys
+
+
+def bind_keys(orderings: tuple[syntax.Ordering, ...], scope: Scope) -> tuple[SortKey, ...]:
+    """The order inside an aggregate or a window, where no key stands for an output."""
+    return tuple(
+        [
+            _directed(expressions.bind(each.expression, scope), each, scope.context)
+            for each in orderings
+        ]
+    )
+
+
+def _directed(value: Expression, ordering: syntax.Ordering, context: Context) -> SortKey:
+    usual = context.environment.conventions
+    descending = usual.descending if ordering.descending is None else ordering.descending
+    nulls_first = usual.nulls_first_descending if descending else usual.nulls_first_ascending
+    return SortKey(
+        value, descending, nulls_first if ordering.nulls_first is None else ordering.nulls_first
+    )
 
 
 def bind_key(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> Expression:
@@ -59,20 +81,31 @@ def by_ordinal(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> E
 
 
 def limited(plan: Plan, node: syntax.Query, context: Context) -> Plan:
-    count = _row_count(node.limit, context, "LIMIT")
-    offset = _row_count(node.offset, context, "OFFSET")
-    return plan if count is None and not offset else Limit(plan, count, offset or 0)
+    offset = amount(node.offset, types.BIGINT, context, "OFFSET") or 0
+    if node.limit_is_percent:
+        percent = percentage(node.limit, context, "LIMIT")
+        return PercentLimit(plan, 100.0 if percent is None else percent, offset)
+    count = amount(node.limit, types.BIGINT, context, "LIMIT")
+    return plan if count is None and not offset else Limit(plan, count, offset)
 
 
-def _row_count(node: syntax.Expression | None, context: Context, clause: str) -> int | None:
+def percentage(node: syntax.Expression | None, context: Context, clause: str) -> float | None:
+    percent: float | None = amount(node, types.DOUBLE, context, clause)
+    if node and percent is not None and not percent <= 100:
+        raise context.error(f"{clause} cannot be more than 100%", node)
+    return percent
+
+
+def amount(node: syntax.Expression | None, type_: Type, context: Context, clause: str) -> Any:
+    """A number of this type that is not negative, or None."""
     if node is None:
         return None
-    value: Literal = expressions.evaluate(node, context, clause)
+    value = expressions.evaluate(node, context, clause)
     try:
-        cast = functions.cast_to(value, types.BIGINT)
+        cast = functions.cast_to(value, type_)
     except Error:
         raise context.error(f"{clause} needs a number, and this is {value.type}", node) from None
-    count: int | None = expressions.fold(cast, node, context).value
-    if count is not None and count < 0:
+    number = expressions.fold(cast, node, context).value
+    if number is not None and number < 0:
         raise context.error(f"{clause} cannot be negative", node)
-    return count
+    return number

@@ -18,16 +18,22 @@ def bind(node: syntax.Query, context: Context) -> Query:
     match node.body:
         case syntax.Select() as select:
             query = selects.bind_select(select, node.order_by, context)
+            return Query(ordering.limited(query.plan, node, context), query.outputs, query.names)
         case syntax.Values() as values:
             query = set_operations.bind_values(values, context)
-            query = _sorted(query, [query], node, context)
         case syntax.SetOperation() as operation:
             operands = [bind(operand, context) for operand in operation.operands]
             query = set_operations.combine(operation, operands, context)
-            query = _sorted(query, operands, node, context)
+            return finished(query, operands, node, context)
         case syntax.Query() as inner:
             query = bind(inner, context)
-            query = _sorted(query, [query], node, context)
+    return finished(query, [query], node, context)
+
+
+def finished(
+    query: Query, operands: Sequence[Query], node: syntax.Query, context: Context
+) -> Query:
+    query = _sorted(query, operands, node, context)
     return Query(ordering.limited(query.plan, node, context), query.outputs, query.names)
 
 
@@ -37,10 +43,11 @@ def _sorted(query: Query, operands: Sequence[Query], node: syntax.Query, context
         return query
     namespace = of_table("unnamed_subquery", zip(query.names, query.outputs, strict=True))
     scope = Scope(context, namespace, _ORDER_BY)
-    for operand in operands:
+    by_name_only = isinstance(node.body, syntax.SetOperation) and node.body.by_name
+    for operand in [query] if by_name_only else operands:
         for name, column in zip(operand.names, query.outputs, strict=True):
             scope.aliases.setdefault(name.lower(), Entry(name, column, ""))
-    for items in _select_lists(node):
+    for items in [each for each in _select_lists(node) if len(each) == len(query.outputs)]:
         for item, column in zip(items, query.outputs, strict=True):
             for name in filter(None, (item.alias, column_name(item.expression))):
                 scope.aliases.setdefault(name.lower(), Entry(name, column, ""))
@@ -62,7 +69,7 @@ def _select_lists(node: syntax.Query) -> Iterator[tuple[syntax.SelectItem, ...]]
         case syntax.Select(items=items):
             if not any(isinstance(item.expression, syntax.Star) for item in items):
                 yield items
-        case syntax.SetOperation(operands=operands):
+        case syntax.SetOperation(operands=operands, by_name=False):
             for operand in operands:
                 yield from _select_lists(operand)
         case syntax.Query() as inner:

@@ -8,14 +8,17 @@ the plan that happens, so an expression can be bound once and then used in sever
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from olap.binder.catalog import Environment, View
 from olap.binder.namespace import Entry, Namespace
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.plan.expressions import AggregateCall, Column, Expression, columns_in
+from olap.plan.expressions import AggregateCall, Column, Expression, SortKey, columns_in
 from olap.plan.nodes import Mark, Plan, Query
+from olap.plan.traversal import window_inputs
+from olap.plan.windows import WindowCall
 from olap.sql import syntax
 
 
@@ -25,9 +28,18 @@ class Context(NamedTuple):
     source: str
     environment: Environment
     definitions: list[Definition]  # of the whole statement, each after those that it reads
-    common_tables: Mapping[str, CommonTable]
+    common_tables: Mapping[str, CommonTable | Recurrence]
     outer: Scope | None = None
     views: tuple[View, ...] = ()  # those being expanded
+    recurrences: tuple[Recurrence, ...] = ()  # of the recursive CTEs whose step this is in
+    macro_depth: int = 0
+
+    def within(self, home: tuple[str, ...]) -> Context:
+        """The context for the text of a view or a macro that is kept there."""
+        if not home:
+            return self
+        catalog = self.environment.catalog.within(home)
+        return self._replace(environment=replace(self.environment, catalog=catalog))
 
     def error(self, message: str, node: syntax.Node) -> ProgrammingError:
         return ProgrammingError(message).at(self.source, *node.span)
@@ -39,6 +51,10 @@ class Context(NamedTuple):
         """A count that grows whenever a name is found in an enclosing query."""
         return sum(len(scope.lent) for scope in self.outer.chain()) if self.outer else 0
 
+    def varying_reads(self) -> int:
+        """Likewise, but it also grows when the rows of a recursion's last round are read."""
+        return self.outer_reads() + sum(each.reads for each in self.recurrences)
+
 
 @dataclass(slots=True)
 class CommonTable:
@@ -47,7 +63,16 @@ class CommonTable:
     syntax: syntax.CommonTable
     context: Context
     definition: Definition | None = None
-    is_being_bound: bool = False
+
+
+@dataclass(slots=True)
+class Recurrence:
+    """A recursive CTE, as its own step sees it."""
+
+    key: Column
+    recurring: Column
+    columns: tuple[Column, ...]
+    reads: int = 0
 
 
 @dataclass(slots=True)
@@ -56,6 +81,7 @@ class Definition:
 
     key: Column
     query: Query
+    is_materialized: bool  # even for one use
     uses: int = 0
 
 
@@ -75,9 +101,26 @@ class Subquery(NamedTuple):
 class Clause(NamedTuple):
     name: str
     allows_aggregates: bool = False
+    allows_windows: bool = False
+    allows_unnest: bool = False
 
 
-@dataclass(slots=True)
+class Windowed(NamedTuple):
+    partition_by: tuple[Expression, ...]
+    order_by: tuple[SortKey, ...]
+    call: WindowCall
+
+    def inputs(self) -> list[Expression]:
+        keys = [key.expression for key in self.order_by]
+        return [*self.partition_by, *keys, *window_inputs(self.call)]
+
+
+class Unnested(NamedTuple):
+    values: Expression
+    level: int  # how many other UNNESTs it is inside
+
+
+@dataclass(slots=True, eq=False)
 class Scope:
     """One SELECT, join condition or VALUES list, while its expressions are being bound."""
 
@@ -88,6 +131,13 @@ class Scope:
     # The keys, while HAVING is bound: there any other column gives way to an alias of its name.
     groups: list[Expression] | None = None
     aggregates: dict[AggregateCall, Column] = field(default_factory=dict)
+    groupings: dict[tuple[Expression, ...], Column] = field(default_factory=dict)  # GROUPING(...)
+    named_windows: tuple[tuple[str, syntax.Window], ...] = ()
+    windows: dict[Windowed, Column] = field(default_factory=dict)
+    unnests: dict[Column, Unnested] = field(default_factory=dict)
+    unnest_level: int = 0
+    parameters: Mapping[str, Expression] = field(default_factory=dict)  # of the lambdas around
+    item_alias: str | None = None  # of the item of the select list that is being bound
     subqueries: dict[Column, Subquery] = field(default_factory=dict)
     lent: list[Expression] = field(default_factory=list)  # what inner queries have read here
     mentions: dict[Expression, syntax.Node] = field(default_factory=dict)  # for error messages
@@ -98,6 +148,53 @@ class Scope:
         while scope is not None:
             yield scope
             scope = scope.context.outer
+
+    @contextmanager
+    def inside(self, clause: Clause, groups: list[Expression] | None = None) -> Iterator[None]:
+        before = self.clause, self.groups
+        self.clause, self.groups = clause, groups
+        try:
+            yield
+        finally:
+            self.clause, self.groups = before
+
+    @contextmanager
+    def under(self, context: Context) -> Iterator[None]:
+        before, self.context = self.context, context
+        try:
+            yield
+        finally:
+            self.context = before
+
+    def sources_of(self, *values: Expression) -> set[Column]:
+        """The columns that the values read, also through subqueries, windows and UNNESTs."""
+        windows = {column: windowed for windowed, column in self.windows.items()}
+        found = columns_in(*values)
+        for column in found:
+            if subquery := self.subqueries.get(column):
+                found += subquery.inputs()
+            elif unnested := self.unnests.get(column):
+                found += columns_in(unnested.values)
+            elif windowed := windows.get(column):
+                found += columns_in(*windowed.inputs())
+        return set(found)
+
+    def holds_aggregate(self, value: Expression) -> bool:
+        results = (*self.aggregates.values(), *self.groupings.values())
+        return bool(results) and not self.sources_of(value).isdisjoint(results)
+
+    def holds_window(self, value: Expression) -> bool:
+        return bool(self.windows) and not self.sources_of(value).isdisjoint(self.windows.values())
+
+    def forbidden_in(self, value: Expression) -> str | None:
+        """What a value that was bound for another clause holds, and this one does not allow."""
+        if not self.clause.allows_aggregates and self.holds_aggregate(value):
+            return "an aggregate"
+        if not self.clause.allows_windows and self.holds_window(value):
+            return "a window function"
+        if self.unnests and not self.clause.allows_unnest:
+            return None if self.sources_of(value).isdisjoint(self.unnests) else "UNNEST"
+        return None
 
     def inner_context(self) -> Context:
         return self.context._replace(outer=self)

@@ -1,75 +1,42 @@
-"""Bind a select list: expand its stars, name its columns, and make its aliases known."""
+"""Bind a select list: name its columns, and make its aliases known."""
 
-from olap.binder import expressions, names
-from olap.binder.namespace import Entry, did_you_mean
+from collections.abc import Sequence
+
+from olap.binder import expressions, names, stars, unnesting
+from olap.binder.namespace import Entry
 from olap.binder.scope import Scope
+from olap.errors import Error
 from olap.sql import syntax
 from olap.sql.unparse import unparse
 
 
-def bind_select_list(node: syntax.Select, scope: Scope) -> list[Entry]:
+def bind_select_list(items: Sequence[syntax.SelectItem], scope: Scope) -> list[Entry]:
     outputs: list[Entry] = []
-    for item in node.items:
-        value = item.expression
-        if isinstance(value, syntax.Star):
-            entries = expand_star(value, scope)
-        elif isinstance(value, syntax.Name):
-            entries = [names.resolve(value, scope)]
-        elif isinstance(value, syntax.Position):
-            entries = [names.resolve_position(value, scope)]
-        else:
-            bound = expressions.bind(value, scope)
-            entries = [Entry(item.alias or unparse(value), bound, "")]
-        if item.alias is not None:
-            entries = [Entry(item.alias, entry.expression, "") for entry in entries]
-            scope.aliases.update((item.alias.lower(), entry) for entry in entries)
-        outputs += entries
+    for item in items:
+        try:
+            for expansion in stars.expand(item.expression, scope):
+                entries = _bind_item(expansion.expression, expansion.name(item.alias), scope)
+                if item.alias is not None:
+                    scope.aliases.update((entry.name.lower(), entry) for entry in entries)
+                outputs += entries
+        except Error as error:
+            error.at(scope.context.source, *item.expression.span)
+            raise
     if not outputs:
-        raise scope.context.error("every column is excluded", node.items[0].expression)
+        raise scope.context.error("every column is excluded", items[0].expression)
     return outputs
 
 
-def expand_star(star: syntax.Star, scope: Scope) -> list[Entry]:
-    entries = names.star_entries(star, scope)
-    if not (star.exclude or star.replace or star.rename):
-        return entries
-    changed: set[int] = set()
-
-    def places(name: syntax.Name) -> list[int]:
-        *table, column = map(str.lower, name.parts)
-        found = [
-            place
-            for place, entry in enumerate(entries)
-            if entry.name.lower() == column and table[-1:] in ([], [entry.table.lower()])
-        ]
-        if not found and not (table and scope.namespace.find_qualified(table, column)):
-            hint = did_you_mean(column, [entry.name for entry in entries])
-            raise scope.context.error(f'* has no column "{".".join(name.parts)}"{hint}', name)
-        if changed.intersection(found):
-            raise scope.context.error(f'column "{name.parts[-1]}" is listed twice after *', name)
-        changed.update(found)
-        return found
-
-    kept = dict(enumerate(entries))
-    for name in star.exclude:
-        for place in places(name):
-            del kept[place]
-        if len(name.parts) > 1 and not star.qualifier:
-            _refuse_half_of_key(name, star, scope)
-    for name, value in star.replace:
-        replacement = Entry(name.parts[-1], expressions.bind(value, scope), "")
-        kept.update(dict.fromkeys(places(name), replacement))
-    for name, new_name in star.rename:
-        for place in places(name):
-            kept[place] = entries[place]._replace(name=new_name)
-    return list(kept.values())
-
-
-def _refuse_half_of_key(name: syntax.Name, star: syntax.Star, scope: Scope) -> None:
-    """Excluding only the shown half of a USING key would have to bring out the hidden half."""
-    *_, table, column = map(str.lower, name.parts)
-    shown = {(each.table.lower(), each.name.lower()) for each in scope.namespace.entries}
-    excluded = {tuple(map(str.lower, each.parts[-2:])) for each in star.exclude}
-    halves = {(r.name.lower(), column) for r in scope.namespace.relations if column in r.by_name}
-    if (table, column) in shown and halves - shown - excluded:
-        raise scope.context.unsupported("excluding one side of a USING column", name)
+def _bind_item(value: syntax.Expression, alias: str | None, scope: Scope) -> list[Entry]:
+    if isinstance(value, syntax.Star):
+        entries = stars.expand_star(value, scope)
+    elif isinstance(value, syntax.Name | syntax.Resolved):
+        entries = [names.resolve(value, scope)]
+    elif isinstance(value, syntax.Position):
+        entries = [names.resolve_position(value, scope)]
+    elif isinstance(value, syntax.Call) and value.name in unnesting.NAMES:
+        return unnesting.bind_unnest_item(value, alias, scope)
+    else:
+        scope.item_alias = alias
+        return [Entry(alias or unparse(value), expressions.bind(value, scope), "")]
+    return entries if alias is None else [Entry(alias, each.expression, "") for each in entries]

@@ -7,8 +7,20 @@ from olap.binder import expressions, selects, subqueries
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, ProgrammingError
-from olap.plan.expressions import Column, Expression
-from olap.plan.nodes import Aggregate, Join, JoinKind, Plan, Project, Query, UnionAll, Values
+from olap.functions.aggregates import Modifiers
+from olap.plan.expressions import Column, Expression, Literal
+from olap.plan.nodes import (
+    Aggregate,
+    Join,
+    JoinKind,
+    Plan,
+    Project,
+    Query,
+    UnionAll,
+    Values,
+    Window,
+)
+from olap.plan.windows import WindowCall
 from olap.sql import syntax
 from olap.types import Field, Type
 
@@ -16,8 +28,8 @@ _VALUES = Clause("VALUES")
 
 
 def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Context) -> Query:
-    if node.all and node.word != "UNION":
-        raise context.unsupported(f"{node.word} ALL", node)
+    if node.by_name:
+        operands = _aligned(operands)
     names = operands[0].names
     for operand, written in zip(operands, node.operands, strict=True):
         if len(operand.names) != len(names):
@@ -29,7 +41,7 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
             Column(name, _shared_type([each.type for each in inputs]))
             for name, inputs in zip(names, by_column, strict=True)
         ]
-        sides = [_cast(operand.plan, operand.outputs, columns) for operand in operands]
+        sides = [shaped(operand.plan, operand.outputs, columns) for operand in operands]
     except Error as error:
         raise error.at(context.source, *node.span) from None
 
@@ -39,12 +51,37 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
         if node.all:
             return Query(plan, plan.columns, names)
     else:
-        left, right = sides
+        left, right = map(_numbered, sides) if node.all else sides
         pairs = zip(left.columns, right.columns, strict=True)
         same = tuple([functions.bind_call("is_not_distinct_from", pair) for pair in pairs])
         plan = Join(JoinKind.SEMI if node.word == "INTERSECT" else JoinKind.ANTI, left, right, same)
+        if node.all:
+            return Query(plan, sides[0].columns, names)
     plan = Aggregate(plan, {column.fresh(): column for column in plan.columns}, {})
     return Query(plan, plan.columns, names)
+
+
+def _aligned(operands: Sequence[Query]) -> list[Query]:
+    """Each operand with the columns of all, in one order. Those that it lacks are NULL."""
+    names: dict[str, str] = {}
+    for operand in operands:
+        if len(set(map(str.lower, operand.names))) < len(operand.names):
+            raise ProgrammingError("with BY NAME, a query cannot have two columns of one name")
+        for name in operand.names:
+            names.setdefault(name.lower(), name)
+    aligned = []
+    for operand in operands:
+        own = dict(zip(map(str.lower, operand.names), operand.outputs, strict=True))
+        values = [own.get(key) or Literal(None, types.NULL) for key in names]
+        plan = Project(operand.plan, {Column("value", value.type): value for value in values})
+        aligned.append(Query(plan, plan.columns, tuple(names.values())))
+    return aligned
+
+
+def _numbered(plan: Plan) -> Plan:
+    """With each row's number among its copies, so that a set operation counts them."""
+    call = functions.bind_window("row_number", [], Modifiers())
+    return Window(plan, plan.columns, (), {Column("copy", call.type): WindowCall(call)})
 
 
 def _shared_type(inputs: Sequence[Type]) -> Type:
@@ -65,7 +102,7 @@ def _shared_type(inputs: Sequence[Type]) -> Type:
     return Type(nested[0].kind, fields=tuple(fields))
 
 
-def _cast(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:
+def shaped(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:
     """A plan whose columns are the values, with the types of `shape`."""
     pairs = zip(shape, values, strict=True)
     return Project(
@@ -97,7 +134,7 @@ def bind_values(node: syntax.Values, context: Context) -> Query:
     if scope.subqueries or context.outer_reads() > reads:
         # A Values node reads no input, so each row becomes a SELECT.
         inputs = [
-            _cast(subqueries.attach(selects.one_row(), row, scope), row, columns)
+            shaped(subqueries.attach(selects.one_row(), row, scope), row, columns)
             for row in cast_rows
         ]
         plan = inputs[0] if len(inputs) == 1 else _union_all(inputs, columns)

@@ -1,19 +1,19 @@
 """Bind the tables of a FROM clause."""
 
+from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from olap.binder import common_tables, expressions, joins, queries
+from olap import types
+from olap.binder import common_tables, joins, ordering, pivots, queries, table_functions
 from olap.binder.catalog import View
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
-from olap.binder.scope import Context
+from olap.binder.scope import Context, Recurrence
 from olap.errors import Error, NotSupportedError, ProgrammingError
-from olap.plan.expressions import Column, Expression, Literal
-from olap.plan.nodes import Plan, Query, Scan
+from olap.plan.expressions import Column, Expression
+from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table
 from olap.sql import syntax
-
-_CATALOG_SCHEMAS = frozenset(["information_schema", "pg_catalog"])
 
 
 class BoundSource(NamedTuple):
@@ -26,6 +26,9 @@ def bind_source(node: syntax.Source, context: Context) -> BoundSource:
         return joins.bind_join(node, context)
     if isinstance(node, syntax.Aliased):
         return _aliased(node, context)
+    if isinstance(node, syntax.Sampled):
+        plan, namespace = bind_source(node.source, context)
+        return BoundSource(sampled(plan, node.sample, context), namespace)
     query, name = _table(node, context)
     qualifiers = node.parts[:-1] if isinstance(node, syntax.NamedTable) else ()
     columns = zip(query.names, query.outputs, strict=True)
@@ -35,7 +38,7 @@ def bind_source(node: syntax.Source, context: Context) -> BoundSource:
 def _aliased(node: syntax.Aliased, context: Context) -> BoundSource:
     source = node.source
     values: list[Expression]
-    if isinstance(source, syntax.Join | syntax.Aliased):
+    if isinstance(source, syntax.Join | syntax.Aliased | syntax.Sampled):
         plan, namespace = bind_source(source, context)
         entries = [entry for entry in namespace.entries if entry.listed]
         names, values = [each.name for each in entries], [each.expression for each in entries]
@@ -60,18 +63,23 @@ def _aliased(node: syntax.Aliased, context: Context) -> BoundSource:
     return BoundSource(plan, of_table(node.name, zip(names, values, strict=True)))
 
 
-def _table(
-    node: syntax.NamedTable | syntax.TableFunction | syntax.DerivedTable, context: Context
-) -> tuple[Query, str]:
+def _table(node: syntax.Source, context: Context) -> tuple[Query, str]:
     """The rows, and the table's name where it has no alias."""
     try:
         match node:
             case syntax.NamedTable():
                 return _named(node, context)
             case syntax.TableFunction():
-                return scan(_open_function(node, context)), node.name
+                return table_functions.bind_function(node, context), node.name
             case syntax.DerivedTable():
                 return queries.bind(node.query, context), "unnamed_subquery"
+            case syntax.Pivot():
+                return pivots.bind_pivot(node, context), "unnamed_subquery"
+            case syntax.Unpivot():
+                return pivots.bind_unpivot(node, context), "unnamed_subquery"
+        assert isinstance(node, syntax.Embedded)
+        bind = partial(queries.bind, context=context)
+        return context.environment.catalog.embedded(node, bind), "unnamed_subquery"
     except Error as error:
         error.at(context.source, *node.span)
         raise
@@ -80,6 +88,12 @@ def _table(
 def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
     parts, catalog = node.parts, context.environment.catalog
     common = context.common_tables.get(parts[0].lower()) if len(parts) == 1 else None
+    if len(parts) == 2 and parts[0].lower() == "recurring":
+        recurrence = context.common_tables.get(parts[1].lower())
+        if isinstance(recurrence, Recurrence):
+            return _recurring(recurrence, recurrence.recurring), parts[1]
+    if isinstance(common, Recurrence):
+        return _recurring(common, common.key), parts[0]
     found = None if common else catalog.find(parts)
     if found is not None and not isinstance(found, View):
         return catalog.final(found) if node.final else scan(found), parts[-1]
@@ -93,11 +107,16 @@ def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
     if (file := catalog.open_file(written)) is not None:
         query = catalog.final(file) if node.final else scan(file)
         return query, PurePath(written).name.partition(".")[0]
-    if parts[-1].lower() == "sqlite_master" or _CATALOG_SCHEMAS & {*map(str.lower, parts[:-1])}:
-        raise NotSupportedError(f"{written} is not supported. Try SHOW TABLES or DESCRIBE")
-    known = [table.syntax.name for table in context.common_tables.values()]
-    hint = did_you_mean(parts[-1], [*known, *catalog.names()])
+    if "pg_catalog" in map(str.lower, parts[:-1]):
+        raise NotSupportedError(f"{written} is not supported. Try information_schema")
+    hint = did_you_mean(parts[-1], [*context.common_tables, *catalog.names()])
     raise ProgrammingError(f'there is no table "{written}"{hint}')
+
+
+def _recurring(recurrence: Recurrence, key: Column) -> Query:
+    recurrence.reads += 1
+    names = tuple([column.name for column in recurrence.columns])
+    return common_tables.shared_scan(key, recurrence.columns, names)
 
 
 def scan(table: Table) -> Query:
@@ -112,22 +131,29 @@ def _expand(view: View, context: Context) -> Query:
     # A view sees neither the CTEs nor the columns of the query that uses it.
     views = (*context.views, view)
     own = Context(view.source, context.environment, context.definitions, {}, None, views)
-    query = queries.bind(view.query, own)
+    query = queries.bind(view.query, own.within(view.home))
     if len(view.column_names) > len(query.names):
         raise ProgrammingError(f'the view "{view.name}" has more column names than columns')
-    names = view.column_names + query.names[len(view.column_names) :]
-    return Query(query.plan, query.outputs, names)
+    return common_tables.renamed(query, view.column_names)
 
 
-def _open_function(node: syntax.TableFunction, context: Context) -> Table:
-    arguments: list[Literal] = []
-    options: dict[str, Literal] = {}
-    place = "the arguments of a table function"
-    for argument in node.arguments:
-        if not isinstance(argument, syntax.NamedArgument):
-            arguments.append(expressions.evaluate(argument, context, place))
-        elif argument.name.lower() in options:
-            raise context.error(f'the option "{argument.name}" is given twice', argument)
-        else:
-            options[argument.name.lower()] = expressions.evaluate(argument.value, context, place)
-    return context.environment.catalog.open_function(node.name, arguments, options)
+def bind_independent(node: syntax.Query, context: Context) -> Query:
+    """A query that is run while binding, and so can read no row of another."""
+    reads = context.varying_reads()
+    query = queries.bind(node, context)
+    if context.varying_reads() > reads:
+        raise context.unsupported("here, a column of an enclosing query", node)
+    return query
+
+
+def sampled(plan: Plan, node: syntax.Sample, context: Context) -> Plan:
+    usual = Sampling.SYSTEM if node.is_percent else Sampling.RESERVOIR
+    if node.method not in (None, *Sampling):
+        raise context.error(f"the methods of sampling are {', '.join(Sampling)}", node)
+    if node.is_percent:
+        percent = ordering.percentage(node.size, context, "a sample")
+        return Sample(plan, Sampling(node.method or usual), None, percent or 0.0, node.seed)
+    if node.method == Sampling.BERNOULLI:
+        raise context.error("a bernoulli sample needs a percentage", node)
+    rows = ordering.amount(node.size, types.BIGINT, context, "a sample")
+    return Sample(plan, usual, rows or 0, None, node.seed)

@@ -9,8 +9,31 @@ from olap import functions, types
 from olap.binder import expressions, queries
 from olap.binder.scope import Scope, Subquery
 from olap.errors import ProgrammingError
-from olap.plan.expressions import TRUE, And, Column, Expression, Or, columns_in
-from olap.plan.nodes import DependentJoin, Filter, Join, JoinKind, Mark, Plan, Query
+from olap.functions.aggregates import Modifiers
+from olap.plan.expressions import (
+    TRUE,
+    AggregateCall,
+    And,
+    Coalesce,
+    Column,
+    Expression,
+    Literal,
+    Or,
+    columns_in,
+)
+from olap.plan.nodes import (
+    Aggregate,
+    DependentJoin,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Mark,
+    Plan,
+    Project,
+    Query,
+    Sort,
+)
 from olap.sql import syntax
 
 
@@ -30,6 +53,26 @@ def bind_scalar(node: syntax.Subquery, scope: Scope) -> Column:
     _check_width(query, 1)
     scope.subqueries[query.outputs[0]] = Subquery(query.plan, None, reads)
     return query.outputs[0]
+
+
+def bind_list(node: syntax.ListSubquery, scope: Scope) -> Expression:
+    query, reads = _bind_inner(node.query, scope)
+    _check_width(query, 1)
+    rows = query.plan.child if isinstance(query.plan, Limit) else query.plan
+    modifiers = Modifiers(order_by=rows.keys if isinstance(rows, Sort) else ())
+    calls: dict[Column, AggregateCall] = {}
+
+    def place(call: AggregateCall) -> Column:
+        column = Column("list", call.type)
+        calls[column] = call
+        return column
+
+    values = functions.aggregate_expression("list", query.outputs, modifiers, place)
+    result = Column("list", values.type)
+    never_null = Coalesce((values, Literal((), values.type)), values.type)
+    plan = Project(Aggregate(query.plan, {}, calls), {result: never_null})
+    scope.subqueries[result] = Subquery(plan, None, reads)
+    return result
 
 
 def bind_exists(node: syntax.Exists, scope: Scope) -> Column:
@@ -58,7 +101,10 @@ def bind_any(node: syntax.AnyComparison, scope: Scope) -> Column:
     elif node.symbol in ("=", "<>"):
         test = And(tests) if node.symbol == "=" else Or(tests)
     else:
-        raise scope.context.unsupported(f"{node.symbol} between a row and a subquery", node)
+        test = tests[-1]  # the first pair that differs decides
+        for pair in reversed(list(zip(values, query.outputs, strict=True))[:-1]):
+            tied = And((functions.bind_call("=", pair), test))
+            test = Or((functions.bind_call(node.symbol[0], pair), tied))
     mark = Mark(Column("any", types.BOOLEAN), test)
     scope.subqueries[mark.column] = Subquery(query.plan, mark, reads)
     return mark.column

@@ -3,37 +3,60 @@
 Importing a module of declarations is what enters its functions into the registry.
 """
 
-from olap.functions import arithmetic, conditional, date_parts, numeric, patterns, regex, text
-from olap.functions.aggregates import bind_aggregate, empty_value, is_aggregate, state_type
+import importlib
+import pkgutil
+
+from olap.functions.aggregates import (
+    aggregate_expression,
+    bind_aggregate,
+    empty_value,
+    is_aggregate,
+    state_type,
+)
 from olap.functions.behaviour import can_fail, implement, is_volatile, may_be_null, propagates_nulls
-from olap.functions.coercion import cast_to, common_type, explicit_cast
+from olap.functions.coercion import cast_to, common_type, explicit_cast, implicit_cost, operand
 from olap.functions.comparison import bind_in
+from olap.functions.higher_order import bind_higher_order, is_higher_order
 from olap.functions.nested import bind_field, bind_struct
-from olap.functions.resolution import bind_call, suggestion
+from olap.functions.registry import FUNCTIONS
+from olap.functions.resolution import bind_call, bind_named_call, suggestion
+from olap.functions.surroundings import constant
+from olap.functions.windows import bind_window, is_window_function
 
 __all__ = [
-    "arithmetic",
+    "aggregate_expression",
     "bind_aggregate",
     "bind_call",
     "bind_field",
+    "bind_higher_order",
     "bind_in",
+    "bind_named_call",
     "bind_struct",
+    "bind_window",
     "can_fail",
     "cast_to",
     "common_type",
-    "conditional",
-    "date_parts",
+    "constant",
     "empty_value",
     "explicit_cast",
     "implement",
+    "implicit_cost",
     "is_aggregate",
+    "is_higher_order",
+    "is_scalar",
     "is_volatile",
+    "is_window_function",
     "may_be_null",
-    "numeric",
-    "patterns",
+    "operand",
     "propagates_nulls",
-    "regex",
     "state_type",
     "suggestion",
-    "text",
 ]
+
+for _module in pkgutil.iter_modules(__path__):
+    if _module.name != "reference":  # a script, which reads the finished registry
+        importlib.import_module(f"{__name__}.{_module.name}")
+
+
+def is_scalar(name: str) -> bool:
+    return name in FUNCTIONS

@@ -7,7 +7,7 @@ import datetime
 from collections.abc import Iterator, Mapping, Sequence
 
 from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.registry import FUNCTIONS, Function, Parameter, spell
+from olap.functions.registry import DECLARATIONS, Function, Parameter, spell
 from olap.types import Kind, Type
 
 _INTRODUCTION = """# Functions
@@ -29,7 +29,7 @@ def page() -> str:
 
 def _lines() -> Iterator[str]:
     yield _INTRODUCTION.rstrip()
-    functions = {function.name: function for function in FUNCTIONS.values()}.values()
+    functions = DECLARATIONS
     for topic in sorted({function.topic for function in functions}):
         yield f"\n## {topic}\n\n{_HEADER}"
         for function in sorted((f for f in functions if f.topic == topic), key=lambda f: f.name):

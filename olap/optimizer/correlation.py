@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from olap.functions import can_fail, is_volatile
 from olap.optimizer.properties import PADS_LEFT
 from olap.plan.expressions import Column, Expression, columns_in, conjuncts
-from olap.plan.nodes import Filter, Join, JoinKind, Plan, Project, SharedScan, Sort, With
+from olap.plan.nodes import Filter, Join, JoinKind, Plan, Project, Recursion, SharedScan, Sort, With
 from olap.plan.traversal import children, expressions_of, passing_through
 
 
@@ -25,7 +25,10 @@ def find_correlation(subquery: Plan, outer: Plan) -> Correlation:
     nodes: set[Plan] = set()
     plans = list(_upwards(subquery))
     definitions = {plan.key: plan.definition for plan in plans if isinstance(plan, With)}
-    for plan in plans:
+    recursions = [plan for plan in plans if isinstance(plan, Recursion)]
+    definitions |= {key: plan for plan in recursions for key in (plan.key, plan.recurring)}
+    # The scans of a recursion come before it, so each may take another pass.
+    for plan in plans * (1 + len(recursions)):
         read = [column for column in columns_in(*expressions_of(plan)) if column in available]
         columns.update(dict.fromkeys(read))
         shares = isinstance(plan, SharedScan) and definitions.get(plan.key) in nodes

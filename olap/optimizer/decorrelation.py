@@ -10,6 +10,7 @@ from olap.plan.expressions import TRUE
 from olap.plan.nodes import (
     Aggregate,
     DependentJoin,
+    Filter,
     Join,
     JoinKind,
     Limit,
@@ -17,9 +18,11 @@ from olap.plan.nodes import (
     Project,
     SharedScan,
     Sort,
+    Unnest,
+    Values,
     With,
 )
-from olap.plan.traversal import expressions_of, passing_through, rewrite_upwards
+from olap.plan.traversal import expressions_of, passing_through, rewrite_upwards, with_children
 
 _KEEPS_BOTH_SIDES = (JoinKind.INNER, JoinKind.LEFT, JoinKind.SINGLE)
 
@@ -32,6 +35,8 @@ def decorrelate(plan: Plan) -> Plan:
 
 
 def _decorrelate(join: DependentJoin) -> Plan:
+    if (inlined := _inlined(join)) is not None:
+        return inlined
     subquery = join.right
     if join.kind not in _KEEPS_BOTH_SIDES and all(e == TRUE for e in expressions_of(join)):
         subquery = _for_existence(subquery)
@@ -40,6 +45,30 @@ def _decorrelate(join: DependentJoin) -> Plan:
         right, conditions = lifted
         return Join(join.kind, join.left, right, (*conditions, *join.conditions), join.mark)
     return _with_domain(join, subquery, correlation)
+
+
+def _inlined(join: DependentJoin) -> Plan | None:
+    """A subquery that has no table runs on the outer rows themselves, which keep their order."""
+    if join.kind is JoinKind.INNER:
+        steps: tuple[type[Project | Filter | Unnest], ...] = (Project, Filter, Unnest)
+    elif join.kind in _KEEPS_BOTH_SIDES and not join.conditions:
+        steps = (Project,)
+    else:
+        return None
+    chain = []
+    leaf = join.right
+    while isinstance(leaf, steps):
+        chain.append(leaf)
+        leaf = leaf.child
+    if not isinstance(leaf, Values) or leaf.rows != ((),):
+        return None
+    plan = join.left
+    for step in reversed(chain):
+        if isinstance(step, Project):
+            plan = Project(plan, passing_through(join.left.columns) | step.outputs)
+        else:
+            plan = with_children(step, [plan])
+    return Filter(plan, join.conditions) if join.conditions else plan
 
 
 def _for_existence(plan: Plan) -> Plan:

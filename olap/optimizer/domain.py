@@ -8,32 +8,41 @@ the rows that the original gives for it. Rows that carry other values may exist,
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from olap.errors import InternalError
+from olap.errors import InternalError, NotSupportedError
 from olap.functions import can_fail, empty_value
 from olap.optimizer.correlation import Correlation
 from olap.optimizer.estimates import Estimator
-from olap.optimizer.properties import equal_means_identical
+from olap.optimizer.properties import PADS_LEFT, equal_means_identical
 from olap.plan.expressions import Call, Coalesce, Column, Expression, conjuncts, substitute
 from olap.plan.nodes import (
     Aggregate,
+    AsofJoin,
     DependentJoin,
     Filter,
     Join,
     JoinKind,
     Limit,
     LimitBy,
+    PercentLimit,
     Plan,
+    PositionalJoin,
     Project,
+    Recursion,
+    Sample,
     Scan,
     SharedScan,
     Sort,
     TopN,
     UnionAll,
+    Unnest,
     Values,
+    Window,
     With,
 )
+from olap.plan.printing import format_node
 from olap.plan.traversal import (
     expressions_of,
     map_expressions,
@@ -90,8 +99,25 @@ class Domain:
         match plan:
             case Filter():
                 return self._without_domain(plan) or self._over_child(plan)
-            case Sort():
+            case Sort() | Unnest():
                 return self._over_child(plan)
+            case Window():
+                child, carriers = self.unnest(plan.child)
+                partition_by = (*carriers.values(), *plan.partition_by)
+                window = Window(child, partition_by, plan.order_by, plan.calls)
+                return Unnested(_bound(window, carriers), carriers)
+            case AsofJoin() if plan.kind not in PADS_LEFT:
+                left, right = self.unnest(plan.left), self.unnest(plan.right)
+                conditions = (*same_values(left.carriers, right.carriers), *plan.conditions)
+                joined = AsofJoin(plan.kind, left.plan, right.plan, plan.nearest, conditions)
+                return Unnested(
+                    _bound_by_side(joined, left.carriers, right.carriers), left.carriers
+                )
+            case Recursion():
+                return self._recursion(plan)
+            case Sample() | PercentLimit() | PositionalJoin() | AsofJoin():
+                what = format_node(plan).partition(" on ")[0]
+                raise NotSupportedError(f"{what} is not supported in a correlated subquery")
             case Project():
                 child, carriers = self.unnest(plan.child)
                 outputs = {c: substitute(each, carriers) for c, each in plan.outputs.items()}
@@ -138,7 +164,7 @@ class Domain:
         scan = SharedScan(self.key, {copy: column for column, copy in read.items()})
         return Unnested(Aggregate(scan, {carriers[c]: read[c] for c in carriers}, {}), carriers)
 
-    def _over_child(self, plan: Filter | Sort) -> Unnested:
+    def _over_child(self, plan: Filter | Sort | Unnest) -> Unnested:
         child, carriers = self.unnest(plan.child)
         return Unnested(_bound(with_children(plan, [child]), carriers), carriers)
 
@@ -248,12 +274,27 @@ class Domain:
         carried = {carriers[c]: tuple(each.carriers[c] for each in inputs) for c in carriers}
         return Unnested(UnionAll(tuple(each.plan for each in inputs), sources | carried), carriers)
 
+    def _recursion(self, plan: Recursion) -> Unnested:
+        carriers = self._fresh_carriers()
+        self._shared_carriers |= {plan.key: carriers, plan.recurring: carriers}
+        start, step = self.unnest(plan.start), self.unnest(plan.step)
+        carried = {carriers[c]: (start.carriers[c], step.carriers[c]) for c in carriers}
+        key = plan.using_key and (*plan.using_key, *carriers.values())
+        changed = replace(plan, start=start.plan, step=step.plan, using_key=key)
+        return Unnested(replace(changed, sources=plan.sources | carried), carriers)
+
     def _with(self, plan: With) -> Unnested:
         definition = plan.definition
         if definition in self._dependent:
             definition, self._shared_carriers[plan.key] = self.unnest(definition)
         body, carriers = self.unnest(plan.body)
         return Unnested(With(plan.key, definition, body), carriers)
+
+
+def _bound_by_side(join: AsofJoin, left: dict[Column, Column], right: dict[Column, Column]) -> Plan:
+    probe, build = join.nearest.arguments
+    nearest = replace(join.nearest, arguments=(probe, substitute(build, right)))
+    return _bound(replace(join, nearest=nearest), left)
 
 
 def _bound(plan: Plan, carriers: dict[Column, Column]) -> Plan:

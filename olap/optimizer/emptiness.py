@@ -13,7 +13,9 @@ from olap.plan.nodes import (
     Project,
     Sort,
     UnionAll,
+    Unnest,
     Values,
+    Window,
 )
 from olap.plan.traversal import passing_through
 
@@ -28,7 +30,7 @@ def _is_empty(plan: Plan) -> bool:
 
 
 def propagate_emptiness(
-    plan: Filter | Project | Aggregate | Sort | Limit | LimitBy | Join | UnionAll,
+    plan: Filter | Project | Aggregate | Sort | Limit | LimitBy | Window | Unnest | Join | UnionAll,
 ) -> Plan:
     """Filter(Empty)  ->  Empty;  LeftJoin(x, Empty)  ->  x with NULLs;  and so on."""
     match plan:

@@ -13,20 +13,27 @@ from olap.optimizer.properties import FLIPPED
 from olap.plan.expressions import And, Call, Cast, Column, Expression, Literal, Or, columns_in
 from olap.plan.nodes import (
     Aggregate,
+    AsofJoin,
     DependentJoin,
     Filter,
     Join,
     JoinKind,
     Limit,
     LimitBy,
+    PercentLimit,
     Plan,
+    PositionalJoin,
     Project,
+    Recursion,
+    Sample,
     Scan,
     SharedScan,
     Sort,
     TopN,
     UnionAll,
+    Unnest,
     Values,
+    Window,
     With,
 )
 
@@ -36,6 +43,8 @@ KEY_OPERATORS = ("=", "is_not_distinct_from")
 _UNKNOWN = 1 / 3
 _SHARES = {"is_null": 0.05, "is_not_null": 0.95, "like": 0.05}
 _UNKNOWN_SHARED_ROWS = 1000.0
+_ELEMENTS = 5  # in a list
+_ROUNDS = 20  # of a recursion
 _MAX_ROWS = 1e100  # so that a product of two guesses stays finite
 
 
@@ -164,8 +173,20 @@ class Estimator:
                 return self.rows(whole) * self.selectivity(whole, plan.filters)
             case Scan():
                 return plan.table.estimate_rows()
-            case Project() | Sort():
+            case Project() | Sort() | Window():
                 return self.rows(plan.child)
+            case Unnest():
+                return self.rows(plan.child) * _ELEMENTS
+            case Sample(rows=int(rows)):
+                return min(rows, self.rows(plan.child))
+            case Sample() | PercentLimit():
+                return self.rows(plan.child) * (plan.percent or 0) / 100
+            case AsofJoin():
+                return self.rows(plan.left)
+            case PositionalJoin():
+                return max(self.rows(plan.left), self.rows(plan.right))
+            case Recursion():
+                return self.rows(plan.start) * _ROUNDS
             case Filter():
                 return self.rows(plan.child) * self.selectivity(plan.child, plan.conditions)
             case Aggregate():
@@ -200,7 +221,9 @@ class Estimator:
                     distinct = spread.distinct * self.selectivity(_unfiltered(plan), own)
                     return Spread(max(1.0, distinct), *spread[1:])
                 return spread
-            case Join() | DependentJoin():
+            case Window() | Unnest() | Sample() if column in plan.child.columns:
+                return self.spread(plan.child, column)
+            case Join() | DependentJoin() | AsofJoin() | PositionalJoin():
                 for side in (plan.right, plan.left):
                     if column.id in [each.id for each in side.columns]:
                         return self.spread(side, column)

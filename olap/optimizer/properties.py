@@ -15,14 +15,17 @@ from olap.plan.nodes import (
     JoinKind,
     Limit,
     LimitBy,
+    PercentLimit,
     Plan,
     Project,
+    Sample,
     Scan,
-    SharedScan,
     Sort,
     TopN,
     UnionAll,
+    Unnest,
     Values,
+    Window,
     With,
 )
 from olap.types import Kind, Type
@@ -102,7 +105,9 @@ def _holds_null(plan: Plan, column: Column) -> bool:
             return plan.aggregates[column].name != "count"
         case Join() | DependentJoin():
             return _join_holds_null(plan, column)
-        case Sort() | TopN() | Limit() | LimitBy():
+        case Sort() | TopN() | Limit() | LimitBy() | PercentLimit() | Sample():
+            return _holds_null(plan.child, column)
+        case Window() | Unnest() if column in plan.child.columns:
             return _holds_null(plan.child, column)
         case UnionAll():
             return any(map(_holds_null, plan.inputs, plan.sources[column]))
@@ -111,8 +116,7 @@ def _holds_null(plan: Plan, column: Column) -> bool:
             return any(may_be_null(row[place], lambda _: True) for row in plan.rows)
         case With():
             return _holds_null(plan.body, column)
-        case SharedScan():
-            return True
+    return True
 
 
 def _join_holds_null(join: Join | DependentJoin, column: Column) -> bool:
@@ -131,7 +135,7 @@ def has_one_row(plan: Plan) -> bool:
             return not plan.groups
         case Values():
             return len(plan.rows) == 1
-        case Project() | Sort():
+        case Project() | Sort() | Window():
             return has_one_row(plan.child)
         case Join(kind=JoinKind.INNER, conditions=()):
             return has_one_row(plan.left) and has_one_row(plan.right)
@@ -165,7 +169,7 @@ def _is_unique(plan: Plan, keys: set[Column]) -> bool:
             return True
         case LimitBy(count=0 | 1) if all(k in keys or isinstance(k, Literal) for k in plan.keys):
             return True
-        case Filter() | Sort() | TopN() | Limit() | LimitBy():
+        case Filter() | Sort() | TopN() | Limit() | LimitBy() | Window() | Sample():
             return _is_unique(plan.child, keys)
         case Join(kind=JoinKind.INNER | JoinKind.LEFT):
             return _is_unique(plan.left, keys) and matches_at_most_once(plan)

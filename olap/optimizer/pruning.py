@@ -5,6 +5,7 @@ columns is dropped, which also lets the joins above and below it be ordered toge
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from olap.optimizer.properties import has_one_row, matches_at_most_once
 from olap.plan.expressions import Column, Expression, columns_in
@@ -14,10 +15,12 @@ from olap.plan.nodes import (
     JoinKind,
     Plan,
     Project,
+    Recursion,
     Scan,
     SharedScan,
     UnionAll,
     Values,
+    Window,
     With,
 )
 from olap.plan.traversal import expressions_of, map_children
@@ -69,6 +72,14 @@ class _Pruner:
                     for index, child in enumerate(plan.inputs)
                 ]
                 return UnionAll(tuple(inputs), sources)
+            case Window():
+                windows = {c: call for c, call in plan.calls.items() if c in needed}
+                if not windows:
+                    return self.prune(plan.child, needed)
+                plan = replace(plan, calls=windows)
+            case Recursion():
+                self._shared_scans |= {plan.key: [], plan.recurring: []}
+                needed = {source for each in plan.sources.values() for source in each}
             case Values():
                 return _prune_values(plan, needed)
             case With():

@@ -22,6 +22,7 @@ from olap.plan.expressions import (
 )
 from olap.plan.nodes import (
     Aggregate,
+    AsofJoin,
     DependentJoin,
     Filter,
     Join,
@@ -32,6 +33,8 @@ from olap.plan.nodes import (
     Scan,
     Sort,
     UnionAll,
+    Unnest,
+    Window,
     With,
 )
 from olap.plan.traversal import children, rewrite_upwards, with_children
@@ -121,6 +124,13 @@ def _sink(plan: Plan, conditions: list[_Condition]) -> Plan:
         case LimitBy():
             keys = {key: key for key in plan.keys if isinstance(key, Column)}
             return _sink_through(plan, _exact_keys(keys), conditions)
+        case Window():
+            keys = {key: key for key in plan.partition_by if isinstance(key, Column)}
+            return _sink_through(plan, _exact_keys(keys), conditions)
+        case Unnest():
+            return _sink_into_first_input(plan, conditions)
+        case AsofJoin() if plan.kind not in PADS_LEFT:
+            return _sink_into_first_input(plan, conditions)
         case Filter():
             passing = [c for c in conditions if not can_fail(c.expression) or _is_key(c.expression)]
             child = _sink(plan.child, passing)
@@ -155,7 +165,7 @@ def _sink_into_join(join: Join | DependentJoin, conditions: list[_Condition]) ->
 
 
 def _sink_through(
-    plan: Project | Aggregate | LimitBy,
+    plan: Project | Aggregate | LimitBy | Window,
     definitions: Mapping[Column, Expression],
     conditions: list[_Condition],
 ) -> Plan:
@@ -172,6 +182,17 @@ def _sink_through(
     # In a correlated subquery, a definition may bring in outer columns.
     child = _push_own_conditions(Filter(plan.child, tuple(passing)))
     return _place(with_children(plan, [child]), staying)
+
+
+def _sink_into_first_input(plan: Unnest | AsofJoin, conditions: list[_Condition]) -> Plan:
+    """The node may drop rows of that input, which a condition that can fail must not meet."""
+    first, *others = children(plan)
+    own = set(first.columns)
+    passing = [c for c in conditions if c.columns <= own and not can_fail(c.expression)]
+    staying = [condition for condition in conditions if condition not in passing]
+    return _place(
+        with_children(plan, [_sink(first, passing), *others]) if passing else plan, staying
+    )
 
 
 def _sink_into_union(union: UnionAll, conditions: list[_Condition]) -> Plan:

@@ -48,6 +48,8 @@ from olap.plan.nodes import (
     Sort,
     TopN,
     UnionAll,
+    Unnest,
+    Window,
 )
 from olap.plan.table import IndexKind
 from olap.plan.traversal import passing_through
@@ -66,7 +68,7 @@ _SIMPLIFICATION = (
     ExpressionRule("or_to_in", (Or,), booleans.merge_equalities),
 )
 _FILTER_PUSHDOWN = PlanRule("filter_pushdown", (Filter, Join, DependentJoin), push_filters)
-_CAN_BE_EMPTY = (Filter, Project, Aggregate, Sort, Limit, LimitBy, Join, UnionAll)
+_CAN_BE_EMPTY = (Filter, Project, Aggregate, Sort, Limit, LimitBy, Window, Unnest, Join, UnionAll)
 
 RULES: tuple[Rule, ...] = (
     *_SIMPLIFICATION,

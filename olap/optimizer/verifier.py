@@ -13,9 +13,12 @@ from olap.plan.nodes import (
     Plan,
     Project,
     Query,
+    Recursion,
     Scan,
     SharedScan,
     UnionAll,
+    Unnest,
+    Window,
     With,
 )
 from olap.plan.printing import format_node
@@ -49,6 +52,15 @@ def _verify(plan: Plan, outer: set[Column], shared: dict[Column, Plan]) -> None:
         case UnionAll():
             for index, child in enumerate(plan.inputs):
                 _require_sources(plan, {c: each[index] for c, each in plan.sources.items()}, child)
+        case Recursion():
+            for index, child in enumerate(children(plan)):
+                _require_sources(plan, {c: each[index] for c, each in plan.sources.items()}, child)
+            shared = shared | {plan.key: plan, plan.recurring: plan}
+        case Window():
+            _require_types(plan, {column: call.function for column, call in plan.calls.items()})
+        case Unnest():
+            fits = [c.type == each.type.fields[0].type for c, each in plan.lists.items()]
+            _require(plan, all(fits), "gives elements of another type than its lists have")
         case SharedScan():
             _require(plan, plan.key in shared, "is outside its With")
             _require_sources(plan, plan.sources, shared[plan.key])

@@ -1,5 +1,7 @@
 """Parse expressions by precedence climbing: all that stands between and around their terms."""
 
+from dataclasses import replace
+
 from olap.sql import terms
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
@@ -15,6 +17,9 @@ from olap.sql.syntax import (
     Logical,
     Number,
     Operator,
+    Query,
+    Select,
+    SelectItem,
     Slice,
     Subquery,
     Subscript,
@@ -50,11 +55,9 @@ _SPELLINGS = {"==": "=", "!=": "<>"}
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _PATTERN_SYMBOLS = {"LIKE": "~~", "ILIKE": "~~*", "GLOB": "~~~"}
 _UNSUPPORTED = {
-    "->": "a lambda or JSON path",
+    "->": "a JSON path",
     "->>": "a JSON path",
     "COLLATE": "COLLATE",
-    "~*": "the operator ~*",
-    "!~*": "the operator !~*",
 }
 
 
@@ -63,6 +66,14 @@ def parse_expression(cursor: Cursor, lowest: int = OR) -> Expression:
     start, depth = cursor.token.start, cursor.depth
     cursor.descend()
     left = _prefixed(cursor) if cursor.token.key in _PREFIXES else terms.parse_term(cursor)
+    if cursor.token.key in _PRECEDENCE:
+        left = continue_expression(cursor, start, left, lowest)
+    cursor.depth = depth
+    return left
+
+
+def continue_expression(cursor: Cursor, start: int, left: Expression, lowest: int) -> Expression:
+    depth = cursor.depth
     while (level := _PRECEDENCE.get(cursor.token.key, 0)) >= lowest:
         if cursor.token.key in ("NOT", "%") and not _is_infix(cursor):
             break
@@ -133,10 +144,10 @@ def _binary(cursor: Cursor, start: int, left: Expression, level: int) -> Express
     match symbol:
         case "AT":
             return Call(span, "timezone", (right, left))
-        case "~":
-            return Call(span, "regexp_matches", (left, right))
-        case "!~":
-            return _negated(Call(span, "regexp_matches", (left, right)))
+        case "~" | "!~" | "~*" | "!~*":
+            options = (Constant(span, "i"),) if symbol.endswith("*") else ()
+            test = Call(span, "regexp_matches", (left, right, *options))
+            return _negated(test) if symbol.startswith("!") else test
     return Operator(span, symbol, (left, right))
 
 
@@ -162,9 +173,10 @@ def _quantified(cursor: Cursor, start: int, left: Expression, symbol: str) -> Ex
     if cursor.token.key != "(":
         raise cursor.unexpected('"("')
     right = terms.parse_term(cursor)
-    if not isinstance(right, Subquery):
-        raise cursor.unsupported(f"{quantifier} over a list")
     span = cursor.span_from(start)
+    if not isinstance(right, Subquery):
+        elements = SelectItem(Call(right.span, "unnest", (right,)))
+        right = Subquery(right.span, Query(right.span, Select(right.span, (elements,))))
     if quantifier == "ALL":
         return _negated(AnyComparison(span, left, _OPPOSITES[symbol], right.query))
     return AnyComparison(span, left, symbol, right.query)
@@ -239,21 +251,21 @@ def _postfix(cursor: Cursor, start: int, value: Expression) -> Expression:
         return _subscript(cursor, start, value)
     cursor.refuse({"*": "a star after an expression"})
     name = cursor.label()
-    if cursor.accept("("):
-        arguments = cursor.until(")", terms.parse_argument)
-        return Call(cursor.span_from(start), name.lower(), (value, *arguments))
+    if cursor.token.key == "(":
+        call = terms.parse_call(cursor, start, name.lower(), ())
+        return replace(call, arguments=(value, *call.arguments))
     return FieldAccess(cursor.span_from(start), value, name)
 
 
 def _subscript(cursor: Cursor, start: int, value: Expression) -> Expression:
-    first = None if cursor.token.key in (":", "::") else parse_expression(cursor)
+    first = None if cursor.token.key == ":" else parse_expression(cursor)
     if first is not None and cursor.accept("]"):
         return Subscript(cursor.span_from(start), value, first)
-    if cursor.token.key == "::" or (cursor.peek().key, cursor.peek(2).key) == ("-", ":"):
-        raise cursor.unsupported("a slice with a step")
     if not cursor.accept(":"):
         raise cursor.unexpected('"]"')
+    if (cursor.token.key, cursor.peek().key) == ("-", ":"):  # an open end, before a step
+        cursor.advance()
     last = None if cursor.token.key in ("]", ":") else parse_expression(cursor)
-    cursor.refuse({":": "a slice with a step"})
+    step = parse_expression(cursor) if cursor.accept(":") and cursor.token.key != "]" else None
     cursor.expect("]")
-    return Slice(cursor.span_from(start), value, first, last)
+    return Slice(cursor.span_from(start), value, first, last, step)

@@ -1,15 +1,15 @@
 """Parse queries: WITH, SELECT, VALUES, set operations, ORDER BY and LIMIT."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from olap.errors import ProgrammingError
 from olap.keywords import INTERVAL_UNITS
-from olap.sql import operators, sources
+from olap.sql import groupings, operators, pivots, samples, sources, windows
 from olap.sql.cursor import Cursor
-from olap.sql.lexer import TokenKind
+from olap.sql.lexer import Token, TokenKind
 from olap.sql.syntax import (
-    Call,
     CommonTable,
     Constant,
     Expression,
@@ -28,29 +28,31 @@ from olap.sql.syntax import (
 
 _Body: TypeAlias = Select | Values | SetOperation | Query
 
-_UNSUPPORTED_BODIES = {word: f"{word} as a query" for word in ("DESCRIBE", "SHOW", "SUMMARIZE")} | {
-    word: word
-    for word in (
-        *("PIVOT", "PIVOT_WIDER", "UNPIVOT", "PIVOT_LONGER"),
-        *("INSERT", "UPDATE", "DELETE", "MERGE"),
-    )
-}
-_UNSUPPORTED_CLAUSES = {
-    "WINDOW": "WINDOW",
-    "QUALIFY": "QUALIFY",
-    "USING": "USING SAMPLE",
-    "TABLESAMPLE": "TABLESAMPLE",
-}
-_STARTS = frozenset(
-    ["SELECT", "FROM", "WITH", "TABLE", "DESCRIBE", "SHOW", "SUMMARIZE", "PIVOT", "UNPIVOT"]
-)
+T = TypeVar("T")
+
+_PIVOTS = frozenset(["PIVOT", "PIVOT_WIDER"])
+_UNPIVOTS = frozenset(["UNPIVOT", "PIVOT_LONGER"])
+_REPORTS = frozenset(["DESCRIBE", "SHOW", "SUMMARIZE"])
+_WRITES = frozenset(["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"])
+_STARTS = frozenset(["SELECT", "FROM", "WITH", *_REPORTS, *_PIVOTS, *_UNPIVOTS])
 _CONTINUATIONS = frozenset(["UNION", "INTERSECT", "EXCEPT", "ORDER", "LIMIT", "OFFSET", "FETCH"])
-_AFTER_LIST = _CONTINUATIONS | {"FROM", "WHERE", "GROUP", "HAVING", ")", ";", *_UNSUPPORTED_CLAUSES}
+_AFTER_LIST = _CONTINUATIONS | {
+    *("FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "USING", "TABLESAMPLE"),
+    *("FOR", "INTO", "RETURNING", ")", ";"),
+}
 
 
 def at_query(cursor: Cursor) -> bool:
     """Whether a query begins here, other than with a parenthesis."""
     key = cursor.token.key
+    if key == "TABLE":  # else it is a column
+        following = cursor.peek()
+        return following.kind is not TokenKind.SYMBOL and following.key not in (
+            "IN",
+            "IS",
+            "NOT",
+            "LIKE",
+        )
     return key in _STARTS or (key == "VALUES" and cursor.peek().key == "(")
 
 
@@ -61,6 +63,18 @@ def at_continuation(cursor: Cursor) -> bool:
 def at_end_of_list(cursor: Cursor) -> bool:
     """After a comma: whether it was a trailing one."""
     return cursor.token.key in _AFTER_LIST or cursor.token.kind is TokenKind.END
+
+
+def at_end_of_item(token: Token) -> bool:
+    return token.key == "," or token.key in _AFTER_LIST or token.kind is TokenKind.END
+
+
+def parse_list(cursor: Cursor, item: Callable[[Cursor], T]) -> tuple[T, ...]:
+    """The items of a clause, which may have a comma after the last."""
+    items = [item(cursor)]
+    while cursor.accept(",") and not at_end_of_list(cursor):
+        items.append(item(cursor))
+    return tuple(items)
 
 
 def parse_query(cursor: Cursor) -> Query:
@@ -86,13 +100,14 @@ def continue_query(cursor: Cursor, first: _Body) -> Query:
     query = _as_query(_unions(cursor, first))
     if not at_continuation(cursor):
         return query
-    order_by = _order_by(cursor) if cursor.accept("ORDER") else ()
-    limit, offset = _limit(cursor)
+    order_by = parse_order_by(cursor)
+    limit, offset, is_percent = _limit(cursor)
     span = cursor.span_from(first.span[0])
     if query.limit is not None or query.offset is not None:
-        return Query(span, query, (), order_by, limit, offset)
+        return Query(span, query, (), order_by, limit, offset, is_percent)
     # `(SELECT a FROM t) ORDER BY b` sees the columns of `t`, as if there were no parentheses.
-    return Query(span, query.body, query.common_tables, order_by or query.order_by, limit, offset)
+    order_by = order_by or query.order_by
+    return Query(span, query.body, query.common_tables, order_by, limit, offset, is_percent)
 
 
 def _as_query(body: _Body) -> Query:
@@ -109,16 +124,18 @@ def _common_tables(cursor: Cursor) -> tuple[CommonTable, ...]:
             error = ProgrammingError(f'WITH defines "{name}" twice')
             raise error.at(cursor.source, token.start, token.end)
         column_names = cursor.column_names()
-        cursor.refuse({"USING": "USING KEY"})
+        key = cursor.enclosed(parse_select_item) if cursor.accept_phrase("USING", "KEY") else ()
         cursor.expect("AS")
-        # Both are hints, which change no answer.
-        if not cursor.accept("MATERIALIZED"):
-            cursor.accept_phrase("NOT", "MATERIALIZED")
+        materialized = cursor.accept("MATERIALIZED") or None
+        if cursor.accept_phrase("NOT", "MATERIALIZED"):
+            materialized = False
         cursor.descend()
         query = parse_enclosed_query(cursor)
         cursor.depth -= 1
         span = token.start, token.end
-        tables[name.lower()] = CommonTable(span, name, column_names, query, recursive)
+        tables[name.lower()] = CommonTable(
+            span, name, column_names, query, recursive, materialized, key
+        )
     return tuple(tables.values())
 
 
@@ -127,12 +144,12 @@ def _unions(cursor: Cursor, first: _Body) -> _Body:
     left = _intersections(cursor, first)
     while cursor.token.key in ("UNION", "EXCEPT"):
         cursor.descend()
-        word, keeps_all = _set_operator(cursor)
+        word, keeps_all, by_name = operator = _set_operator(cursor)
         operands = [_as_query(left), _as_query(_intersections(cursor, _operand(cursor)))]
-        while word == cursor.token.key == "UNION" and (cursor.peek().key == "ALL") == keeps_all:
+        while word == "UNION" and _operator_ahead(cursor) == operator:
             _set_operator(cursor)
             operands.append(_as_query(_intersections(cursor, _operand(cursor))))
-        left = SetOperation(cursor.span_from(start), word, keeps_all, tuple(operands))
+        left = SetOperation(cursor.span_from(start), word, keeps_all, tuple(operands), by_name)
     cursor.depth = depth
     return left
 
@@ -141,20 +158,30 @@ def _intersections(cursor: Cursor, left: _Body) -> _Body:
     depth = cursor.depth
     while cursor.token.key == "INTERSECT":
         cursor.descend()
-        word, keeps_all = _set_operator(cursor)
+        word, keeps_all, _ = _set_operator(cursor)
         operands = _as_query(left), _as_query(_operand(cursor))
         left = SetOperation(cursor.span_from(left.span[0]), word, keeps_all, operands)
     cursor.depth = depth
     return left
 
 
-def _set_operator(cursor: Cursor) -> tuple[str, bool]:
-    word = cursor.advance().key
-    keeps_all = cursor.accept("ALL")
-    if not keeps_all:
+def _operator_ahead(cursor: Cursor) -> tuple[str, bool, bool]:
+    """Its word, whether it has ALL, and whether it has BY NAME."""
+    second = cursor.peek().key
+    by = cursor.peek(2).key if second in ("ALL", "DISTINCT") else second
+    return cursor.token.key, second == "ALL", by == "BY"
+
+
+def _set_operator(cursor: Cursor) -> tuple[str, bool, bool]:
+    word, _, by_name = operator = _operator_ahead(cursor)
+    cursor.advance()
+    if not cursor.accept("ALL"):
         cursor.accept("DISTINCT")
-    cursor.refuse({"BY": f"{word} BY NAME"})
-    return word, keeps_all
+    if by_name and word != "UNION":
+        raise cursor.error(f"BY NAME goes with UNION, and not with {word}")
+    if cursor.accept("BY"):
+        cursor.expect("NAME")
+    return operator
 
 
 def _operand(cursor: Cursor) -> _Body:
@@ -172,7 +199,14 @@ def _operand(cursor: Cursor) -> _Body:
             cursor.advance()
             name = cursor.dotted_name()
             return select_all(NamedTable(name.span, name.parts))
-    cursor.refuse(_UNSUPPORTED_BODIES)
+        case key if key in _PIVOTS:
+            return pivots.parse_pivot_statement(cursor)
+        case key if key in _UNPIVOTS:
+            return pivots.parse_unpivot_statement(cursor)
+        case key if key in _REPORTS or key in _WRITES:
+            from olap.sql.parser import embedded_statement  # which is built on this module
+
+            return select_all(embedded_statement(cursor))
     raise cursor.unexpected("a query")
 
 
@@ -206,25 +240,38 @@ def _select(cursor: Cursor) -> Select:
             distinct_on = cursor.enclosed(operators.parse_expression)
         elif not cursor.accept("ALL"):
             distinct = cursor.accept("DISTINCT")
-        items = [_select_item(cursor)]
-        while cursor.accept(",") and not at_end_of_list(cursor):
-            items.append(_select_item(cursor))
+        items = parse_list(cursor, parse_select_item)
         cursor.refuse({"INTO": "SELECT INTO"})
     else:
-        items = [SelectItem(Star(cursor.span_from(start)))]
+        items = (SelectItem(Star(cursor.span_from(start))),)
     if source is None and cursor.accept("FROM"):
         source = sources.parse_from(cursor)
     where = _where(cursor)
     group_by, group_by_all = None, False
+    grouping_sets: tuple[tuple[int, ...], ...] = ()
     if cursor.accept("GROUP"):
         cursor.expect("BY")
         group_by_all = cursor.accept("ALL") or cursor.accept("*")
-        group_by = None if group_by_all else _group_by(cursor)
+        if not group_by_all:
+            group_by, grouping_sets = groupings.parse_groups(cursor)
     having = operators.parse_expression(cursor) if cursor.accept("HAVING") else None
-    cursor.refuse(_UNSUPPORTED_CLAUSES)
-    span = cursor.span_from(start)
+    named = windows.parse_named_windows(cursor) if cursor.accept("WINDOW") else ()
+    qualify = operators.parse_expression(cursor) if cursor.accept("QUALIFY") else None
+    sample = samples.parse_sample(cursor) if samples.accept_sample(cursor) else None
     return Select(
-        span, tuple(items), source, where, group_by, group_by_all, having, distinct, distinct_on
+        cursor.span_from(start),
+        items,
+        source,
+        where,
+        group_by,
+        group_by_all,
+        having,
+        distinct,
+        distinct_on,
+        grouping_sets,
+        named,
+        qualify,
+        sample,
     )
 
 
@@ -238,7 +285,7 @@ def _where(cursor: Cursor) -> Expression | None:
     return Logical(cursor.span_from(start), "AND", tuple(conditions))
 
 
-def _select_item(cursor: Cursor) -> SelectItem:
+def parse_select_item(cursor: Cursor) -> SelectItem:
     if cursor.peek().key == ":":
         alias = cursor.name()
         cursor.advance()
@@ -254,35 +301,21 @@ def _select_item(cursor: Cursor) -> SelectItem:
     return SelectItem(expression)
 
 
-def _group_by(cursor: Cursor) -> tuple[Expression, ...]:
-    keys: list[Expression] = []
-    while True:
-        if (cursor.token.key, cursor.peek().key) in (("ROLLUP", "("), ("CUBE", "(")):
-            raise cursor.unsupported(cursor.token.key)
-        if cursor.peek().key == "SETS":
-            cursor.refuse({"GROUPING": "GROUPING SETS"})
-        if not cursor.accept_phrase("(", ")"):
-            key = operators.parse_expression(cursor)
-            keys += key.arguments if isinstance(key, Call) and key.name == "row" else (key,)
-        if not cursor.accept(",") or at_end_of_list(cursor):
-            return tuple(keys)
-
-
-def _order_by(cursor: Cursor) -> tuple[Ordering, ...]:
+def parse_order_by(cursor: Cursor) -> tuple[Ordering, ...]:
+    """ORDER BY and its keys, if it is there."""
+    if not cursor.accept("ORDER"):
+        return ()
     cursor.expect("BY")
     start = cursor.token.start
     if cursor.accept("ALL"):
         return (_direction(cursor, Star(cursor.span_from(start))),)
-    orderings = [_direction(cursor, operators.parse_expression(cursor))]
-    while cursor.accept(",") and not at_end_of_list(cursor):
-        orderings.append(_direction(cursor, operators.parse_expression(cursor)))
-    return tuple(orderings)
+    return parse_list(cursor, lambda _: _direction(cursor, operators.parse_expression(cursor)))
 
 
 def _direction(cursor: Cursor, key: Expression) -> Ordering:
-    descending = cursor.token.key in ("DESC", "DESCENDING")
-    if descending or cursor.token.key in ("ASC", "ASCENDING"):
-        cursor.advance()
+    descending = None
+    if cursor.token.key in ("ASC", "ASCENDING", "DESC", "DESCENDING"):
+        descending = cursor.advance().key.startswith("DESC")
     if not cursor.accept("NULLS"):
         return Ordering(key, descending)
     if cursor.token.key not in ("FIRST", "LAST"):
@@ -290,11 +323,14 @@ def _direction(cursor: Cursor, key: Expression) -> Ordering:
     return Ordering(key, descending, nulls_first=cursor.advance().key == "FIRST")
 
 
-def _limit(cursor: Cursor) -> tuple[Expression | None, Expression | None]:
+def _limit(cursor: Cursor) -> tuple[Expression | None, Expression | None, bool]:
+    """The count, the offset, and whether the count is a percentage."""
     limit = offset = None
+    is_percent = False
     while True:
         if limit is None and cursor.accept("LIMIT"):
             limit = _limit_count(cursor)
+            is_percent = cursor.accept("%") or cursor.accept("PERCENT")
         elif limit is None and cursor.accept("FETCH"):
             limit = _fetch_count(cursor)
         elif offset is None and cursor.accept("OFFSET"):
@@ -302,16 +338,14 @@ def _limit(cursor: Cursor) -> tuple[Expression | None, Expression | None]:
             if cursor.token.key in ("ROW", "ROWS"):
                 cursor.advance()
         else:
-            return limit, offset
+            return limit, offset, is_percent
 
 
 def _limit_count(cursor: Cursor) -> Expression:
     start = cursor.token.start
     if cursor.accept("ALL"):
         return Constant(cursor.span_from(start), None)
-    count = operators.parse_expression(cursor)
-    cursor.refuse({"PERCENT": "LIMIT by percentage", "%": "LIMIT by percentage"})
-    return count
+    return operators.parse_expression(cursor)
 
 
 def _fetch_count(cursor: Cursor) -> Expression:

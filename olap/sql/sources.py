@@ -1,6 +1,6 @@
 """Parse a FROM clause: tables, table functions, subqueries, and the joins between them."""
 
-from olap.sql import operators, queries, terms
+from olap.sql import operators, pivots, queries, samples, terms
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
@@ -14,50 +14,57 @@ from olap.sql.syntax import (
     NamedTable,
     Operator,
     Query,
+    Sampled,
     Source,
     TableFunction,
 )
 
 _JOIN_TYPES = {type_.value: type_ for type_ in JoinType}
-_JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", *_JOIN_TYPES])
-_UNSUPPORTED = {
-    "ASOF": "ASOF JOIN",
-    "POSITIONAL": "POSITIONAL JOIN",
-    "PIVOT": "PIVOT",
-    "UNPIVOT": "UNPIVOT",
-    "TABLESAMPLE": "TABLESAMPLE",
-    "AT": "time travel with AT",
-}
+_JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", "ASOF", *_JOIN_TYPES])
+_CONTINUATIONS = _JOIN_STARTS | {"PIVOT", "UNPIVOT"}
 
 
 def parse_from(cursor: Cursor) -> Source:
     start, depth = cursor.token.start, cursor.depth
-    source = _joins(cursor, _table(cursor))
+    source = parse_joined_table(cursor)
     while cursor.accept(",") and not queries.at_end_of_list(cursor):
         cursor.descend()
-        right = _joins(cursor, _table(cursor))
+        right = parse_joined_table(cursor)
         source = Join(cursor.span_from(start), JoinType.INNER, source, right)
     cursor.depth = depth
     return source
 
 
+def parse_joined_table(cursor: Cursor) -> Source:
+    return _joins(cursor, _table(cursor))
+
+
 def _joins(cursor: Cursor, left: Source) -> Source:
     depth = cursor.depth
-    while cursor.token.key in _JOIN_STARTS:
+    while cursor.token.key in _CONTINUATIONS:
         cursor.descend()
-        left = _join(cursor, left)
-    cursor.refuse(_UNSUPPORTED)
+        if cursor.token.key == "PIVOT":
+            left = _with_alias(cursor, pivots.parse_pivot_clause(cursor, left))
+        elif cursor.token.key == "UNPIVOT":
+            left = _with_alias(cursor, pivots.parse_unpivot_clause(cursor, left))
+        else:
+            left = _join(cursor, left)
+    cursor.refuse({"AT": "time travel with AT"})
     cursor.depth = depth
     return left
 
 
 def _join(cursor: Cursor, left: Source) -> Join:
     start = left.span[0]
-    if cursor.accept("CROSS"):
+    if cursor.token.key in ("CROSS", "POSITIONAL"):
+        type_ = _JOIN_TYPES.get(cursor.advance().key, JoinType.INNER)
         cursor.expect("JOIN")
         right = _table(cursor)
-        return Join(cursor.span_from(start), JoinType.INNER, left, right)
+        return Join(cursor.span_from(start), type_, left, right)
     natural = cursor.accept("NATURAL")
+    asof = not natural and cursor.accept("ASOF")
+    if cursor.token.key == "POSITIONAL":
+        raise cursor.unexpected("JOIN")
     type_ = _JOIN_TYPES[cursor.advance().key] if cursor.token.key in _JOIN_TYPES else JoinType.INNER
     if type_ in (JoinType.LEFT, JoinType.RIGHT, JoinType.FULL):
         cursor.accept("OUTER")
@@ -67,13 +74,14 @@ def _join(cursor: Cursor, left: Source) -> Join:
     if natural:
         return Join(cursor.span_from(start), type_, left, right, natural=True)
     right = _joins(cursor, right)  # `a JOIN b JOIN c ON ... ON ...` nests to the right
+    cursor.refuse(dict.fromkeys(("NEAREST", "APPROX", "EXACT"), "a NEAREST join"))
     if cursor.accept("USING"):
         using = cursor.enclosed(_using_column)
-        return Join(cursor.span_from(start), type_, left, right, using=using)
+        return Join(cursor.span_from(start), type_, left, right, using=using, asof=asof)
     if not cursor.accept("ON"):
         raise cursor.unexpected("ON or USING")
     condition = operators.parse_expression(cursor)
-    return Join(cursor.span_from(start), type_, left, right, condition)
+    return Join(cursor.span_from(start), type_, left, right, condition, asof=asof)
 
 
 def _using_column(cursor: Cursor) -> Name:
@@ -87,8 +95,17 @@ def _table(cursor: Cursor) -> Source:
         name = cursor.name()
         cursor.advance()
         source = _unaliased(cursor)
-        return Aliased(cursor.span_from(start), source, name)
-    source = _with_final(cursor, _unaliased(cursor))
+        source = Aliased(cursor.span_from(start), source, name)
+    else:
+        source = _with_alias(cursor, _with_final(cursor, _unaliased(cursor)))
+    if not cursor.accept("TABLESAMPLE"):
+        return source
+    sample = samples.parse_sample(cursor)
+    return Sampled(cursor.span_from(start), source, sample)
+
+
+def _with_alias(cursor: Cursor, source: Source) -> Source:
+    start = source.span[0]
     if not (cursor.accept("AS") or _at_bare_alias(cursor)):
         return source
     name = cursor.name()
@@ -122,9 +139,9 @@ def _unaliased(cursor: Cursor) -> Source:
     if not cursor.accept("("):
         return NamedTable(name.span, name.parts)
     arguments = cursor.until(")", _function_argument)
-    if cursor.peek().key == "ORDINALITY":
-        cursor.refuse({"WITH": "WITH ORDINALITY"})
-    return TableFunction(cursor.span_from(name.span[0]), name.parts[-1].lower(), arguments)
+    counted = cursor.accept_phrase("WITH", "ORDINALITY")
+    span = cursor.span_from(name.span[0])
+    return TableFunction(span, name.parts[-1].lower(), arguments, name.parts[:-1], counted)
 
 
 def _function_argument(cursor: Cursor) -> Expression:
@@ -142,7 +159,7 @@ def _parenthesized(cursor: Cursor) -> Source:
         query = queries.parse_query(cursor)
         source: Source = DerivedTable((start, cursor.token.end), query)
     else:
-        source = _joins(cursor, _table(cursor))
+        source = parse_joined_table(cursor)
         if isinstance(source, DerivedTable) and queries.at_continuation(cursor):
             query = queries.continue_query(cursor, source.query)
             source = DerivedTable((start, cursor.token.end), query)

@@ -14,6 +14,7 @@ from olap.sql.syntax import (
     Exists,
     Expression,
     Interval,
+    ListSubquery,
     Number,
     Operator,
     TypeName,
@@ -76,8 +77,11 @@ def _interval(cursor: Cursor, keyword: Token) -> Expression:
 
 
 def _array(cursor: Cursor, keyword: Token) -> Expression:
-    cursor.refuse({"(": "ARRAY over a subquery"})
-    elements = terms.parse_list(cursor)
+    if cursor.token.key == "(":
+        query = queries.parse_enclosed_query(cursor)
+        return ListSubquery(cursor.span_from(keyword.start), query)
+    cursor.expect("[")
+    elements = cursor.until("]", operators.parse_expression)
     return Operator(cursor.span_from(keyword.start), "ARRAY", elements)
 
 
@@ -146,26 +150,32 @@ def _trim(cursor: Cursor, keyword: Token) -> Expression:
     return Call(cursor.span_from(keyword.start), _TRIM_FUNCTIONS[side], arguments)
 
 
-def _unsupported(cursor: Cursor, keyword: Token) -> Expression:
-    raise cursor.unsupported(keyword.key)
+def _overlay(cursor: Cursor, keyword: Token) -> Expression:
+    cursor.expect("(")
+    arguments = [operators.parse_expression(cursor)]
+    if cursor.accept(","):
+        arguments += cursor.separated(operators.parse_expression)
+    else:
+        for word in ("PLACING", "FROM"):
+            cursor.expect(word)
+            arguments.append(operators.parse_expression(cursor))
+        if cursor.accept("FOR"):
+            arguments.append(operators.parse_expression(cursor))
+    cursor.expect(")")
+    return Call(cursor.span_from(keyword.start), "overlay", tuple(arguments))
 
 
 _FORMS: dict[str, Callable[[Cursor, Token], Expression]] = {
     "ARRAY": _array,
     "CASE": _case,
     "CAST": _cast,
-    "COLUMNS": _unsupported,
     "EXISTS": _exists,
     "EXTRACT": _extract,
-    "GROUPING": _unsupported,
-    "GROUPING_ID": _unsupported,
     "INTERVAL": _interval,
     "MAP": _map,
-    "OVERLAY": _unsupported,
+    "OVERLAY": _overlay,
     "POSITION": _position,
     "SUBSTRING": _substring,
     "TRIM": _trim,
-    "TRY": _unsupported,
     "TRY_CAST": _cast,
-    "UNPACK": _unsupported,
 }

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Span: TypeAlias = tuple[int, int]  # `source[start:end]`
 
@@ -67,6 +67,38 @@ class Star(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Columns(Node):
+    """`COLUMNS(...)`: the expression around it is repeated for each column that it chooses.
+
+    It chooses among those of `star` by a regular expression, a list of names, or a lambda.
+    """
+
+    star: Star
+    selector: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unpack(Node):
+    """`UNPACK(f(COLUMNS(*)))` or `*COLUMNS(*)`: one argument for each of the columns."""
+
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Resolved(Node):
+    """Never parsed. The binder puts it in the place of a name whose meaning must not change."""
+
+    name: str
+    meaning: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Lambda(Node):
+    parameters: tuple[str, ...]
+    body: Expression
+
+
+@dataclass(frozen=True, slots=True)
 class Operator(Node):
     """A prefix, infix or postfix operator: a symbol, or keywords such as `IS NOT NULL`."""
 
@@ -122,6 +154,29 @@ class NamedArgument(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class FrameBound:
+    edge: str  # as written, without the distance
+    distance: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    unit: str
+    start: FrameBound
+    end: FrameBound
+    exclusion: str = "NO OTHERS"
+
+
+@dataclass(frozen=True, slots=True)
+class Window(Node):
+    base: str | None = None  # the named window that this one adds to
+    partition_by: tuple[Expression, ...] = ()
+    order_by: tuple[Ordering, ...] = ()
+    frame: Frame | None = None
+    is_bare_name: bool = False  # `OVER w` takes the frame of `w`, which `OVER (w)` may not
+
+
+@dataclass(frozen=True, slots=True)
 class Call(Node):
     """A function or aggregate. List, struct and map literals, EXTRACT and the like are calls."""
 
@@ -130,6 +185,9 @@ class Call(Node):
     distinct: bool = False
     filter: Expression | None = None
     qualifier: tuple[str, ...] = ()  # of `a.b.f(x)`: a schema, or else the first argument
+    order_by: tuple[Ordering, ...] = ()
+    over: Window | None = None
+    ignores_nulls: bool | None = None  # False for RESPECT NULLS
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +201,7 @@ class Slice(Node):
     value: Expression
     first: Expression | None
     last: Expression | None
+    step: Expression | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +212,13 @@ class FieldAccess(Node):
 
 @dataclass(frozen=True, slots=True)
 class Subquery(Node):
+    query: Query
+
+
+@dataclass(frozen=True, slots=True)
+class ListSubquery(Node):
+    """`ARRAY(query)`"""
+
     query: Query
 
 
@@ -177,6 +243,10 @@ Expression: TypeAlias = (
     | Name
     | Position
     | Star
+    | Columns
+    | Unpack
+    | Resolved
+    | Lambda
     | Operator
     | Logical
     | Between
@@ -190,6 +260,7 @@ Expression: TypeAlias = (
     | Slice
     | FieldAccess
     | Subquery
+    | ListSubquery
     | Exists
     | AnyComparison
 )
@@ -207,6 +278,8 @@ class NamedTable(Node):
 class TableFunction(Node):
     name: str  # in lower case
     arguments: tuple[Expression, ...]
+    qualifier: tuple[str, ...] = ()
+    with_ordinality: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,6 +301,7 @@ class JoinType(StrEnum):
     FULL = "FULL"
     SEMI = "SEMI"
     ANTI = "ANTI"
+    POSITIONAL = "POSITIONAL"
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,6 +312,48 @@ class Join(Node):
     condition: Expression | None = None
     using: tuple[Name, ...] = ()
     natural: bool = False
+    asof: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Sample(Node):
+    size: Expression
+    is_percent: bool
+    method: str | None = None  # in lower case
+    seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sampled(Node):
+    source: Source
+    sample: Sample
+
+
+@dataclass(frozen=True, slots=True)
+class PivotKey:
+    """What a PIVOT turns into columns: the values that are listed, a query's, an ENUM's, or all."""
+
+    parts: tuple[Expression, ...]
+    choices: tuple[SelectItem, ...] = ()
+    query: Query | None = None
+    enum: Name | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pivot(Node):
+    source: Source
+    keys: tuple[PivotKey, ...]
+    values: tuple[SelectItem, ...]
+    group_by: tuple[Expression, ...] | None = None  # None for every column that is not read
+
+
+@dataclass(frozen=True, slots=True)
+class Unpivot(Node):
+    source: Source
+    columns: tuple[SelectItem, ...]  # each gives a row. With several `values`, each is a tuple
+    name: str
+    values: tuple[str, ...]
+    keeps_nulls: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,7 +363,17 @@ class Embedded(Node):
     command: Node
 
 
-Source: TypeAlias = NamedTable | TableFunction | DerivedTable | Aliased | Join | Embedded
+Source: TypeAlias = (
+    NamedTable
+    | TableFunction
+    | DerivedTable
+    | Aliased
+    | Join
+    | Embedded
+    | Sampled
+    | Pivot
+    | Unpivot
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -266,6 +392,10 @@ class Select(Node):
     having: Expression | None = None
     distinct: bool = False
     distinct_on: tuple[Expression, ...] = ()
+    grouping_sets: tuple[tuple[int, ...], ...] = ()  # places in `group_by`, if there are several
+    windows: tuple[tuple[str, Window], ...] = ()  # by names in lower case
+    qualify: Expression | None = None
+    sample: Sample | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -280,12 +410,13 @@ class SetOperation(Node):
     word: str  # UNION, INTERSECT or EXCEPT
     all: bool
     operands: tuple[Query, ...]
+    by_name: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Ordering:
     expression: Expression  # a bare Star for ORDER BY ALL
-    descending: bool = False
+    descending: bool | None = None
     nulls_first: bool | None = None
 
 
@@ -295,6 +426,8 @@ class CommonTable(Node):
     column_names: tuple[str, ...]
     query: Query
     recursive: bool = False  # under WITH RECURSIVE, so its name is visible in its own query
+    materialized: bool | None = None
+    using_key: tuple[SelectItem, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -304,3 +437,4 @@ class Query(Node):
     order_by: tuple[Ordering, ...] = ()
     limit: Expression | None = None
     offset: Expression | None = None
+    limit_is_percent: bool = False

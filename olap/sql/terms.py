@@ -1,17 +1,20 @@
 """Parse the terms of an expression: literals, names, calls, and whatever is in brackets."""
 
 from olap.keywords import FUNCTION_NAMES, RESERVED
-from olap.sql import operators, queries, special_forms
+from olap.sql import operators, queries, special_forms, stars, windows
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
     Call,
+    Case,
     Cast,
     Constant,
     Expression,
+    Lambda,
     Name,
     NamedArgument,
     Number,
+    Ordering,
     Parameter,
     Position,
     Star,
@@ -20,17 +23,11 @@ from olap.sql.syntax import (
 from olap.sql.type_names import parse_type
 
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
-_UNSUPPORTED_WORDS = {"LAMBDA": "a lambda", "DEFAULT": "DEFAULT"}
-_UNSUPPORTED_IN_CALL = {
-    "ORDER": "ORDER BY in an aggregate",
-    "IGNORE": "IGNORE NULLS",
-    "RESPECT": "RESPECT NULLS",
-}
-_UNSUPPORTED_AFTER_CALL = {
-    "(": "an aggregate with parameters",
-    "OVER": "a window function",
-    "WITHIN": "WITHIN GROUP",
-    "EXPORT_STATE": "EXPORT_STATE",
+# For WITHIN GROUP: the aggregate that each stands for, and how many arguments it is written with.
+_ORDERED_SETS = {
+    "percentile_cont": ("quantile_cont", 1),
+    "percentile_disc": ("quantile_disc", 1),
+    "mode": ("mode", 0),
 }
 # The first two words of the types that have several.
 _LONG_TYPES = {
@@ -101,11 +98,17 @@ def _word(cursor: Cursor) -> Expression:
     key = token.key
     if special_forms.begins_here(key, following):
         return special_forms.parse_special_form(cursor)
+    if key in ("COLUMNS", "UNPACK") and following.key == "(":
+        parse = stars.parse_columns if key == "COLUMNS" else stars.parse_unpack
+        return parse(cursor, cursor.advance())
     if key in RESERVED:
         if key in _CONSTANTS:
             cursor.advance()
             return Constant((token.start, token.end), _CONSTANTS[key])
-        cursor.refuse(_UNSUPPORTED_WORDS)
+        if key == "TABLE":  # a column of the system tables
+            return _named(cursor)
+        if key == "LAMBDA":
+            return _lambda(cursor)
         raise cursor.unexpected("an expression")
     if key in FUNCTION_NAMES and following.key != "(":
         raise cursor.unexpected("an expression")
@@ -131,14 +134,14 @@ def _named(cursor: Cursor) -> Expression:
     parts = [cursor.advance().text]
     while cursor.accept("."):
         if cursor.token.key == "*":
-            return _star(cursor, start, tuple(parts))
+            return stars.parse_star(cursor, start, tuple(parts))
         parts.append(cursor.label())
     if cursor.token.key == "(":
-        return _call(cursor, start, parts[-1].lower(), tuple(parts[:-1]))
+        return parse_call(cursor, start, parts[-1].lower(), tuple(parts[:-1]))
     return Name(cursor.span_from(start), tuple(parts))
 
 
-def _call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> Call:
+def parse_call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> Call:
     cursor.expect("(")
     distinct = cursor.accept("DISTINCT")
     if not distinct:
@@ -148,28 +151,88 @@ def _call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> 
         arguments.append(parse_argument(cursor))
         if not cursor.accept(","):
             break
-    cursor.refuse(_UNSUPPORTED_IN_CALL)
+    order_by = queries.parse_order_by(cursor)
+    ignores_nulls = _null_treatment(cursor)
     cursor.expect(")")
+    match arguments:
+        case [Star(qualifier=(), exclude=(), replace=(), rename=())] if not distinct:
+            arguments = []  # `count(*)` is `count()`
+    if cursor.token.key == "WITHIN" and cursor.accept_phrase("WITHIN", "GROUP", "("):
+        if order_by:
+            raise cursor.error("a call cannot have both ORDER BY and WITHIN GROUP")
+        name, order_by = _within_group(cursor, name, len(arguments))
+        arguments.insert(0, order_by[0].expression)
     condition = None
     if cursor.token.key == "FILTER" and cursor.accept_phrase("FILTER", "("):
         cursor.accept("WHERE")
         condition = operators.parse_expression(cursor)
         cursor.expect(")")
-    cursor.refuse(_UNSUPPORTED_AFTER_CALL)
-    match arguments:
-        case [Star(qualifier=(), exclude=(), replace=(), rename=())] if not distinct:
-            arguments = []  # `count(*)` is `count()`
-    return Call(cursor.span_from(start), name, tuple(arguments), distinct, condition, qualifier)
+    cursor.refuse({"(": "an aggregate with parameters", "EXPORT_STATE": "EXPORT_STATE"})
+    over = None
+    if cursor.token.key == "OVER" and not queries.at_end_of_item(cursor.peek()):
+        cursor.advance()
+        over = windows.parse_over(cursor)
+    span = cursor.span_from(start)
+    return Call(
+        span, name, tuple(arguments), distinct, condition, qualifier, order_by, over, ignores_nulls
+    )
+
+
+def _null_treatment(cursor: Cursor) -> bool | None:
+    if cursor.token.key not in ("IGNORE", "RESPECT"):
+        return None
+    word = cursor.advance().key
+    cursor.expect("NULLS")
+    return word == "IGNORE"
+
+
+def _within_group(cursor: Cursor, name: str, arguments: int) -> tuple[str, tuple[Ordering, ...]]:
+    """The aggregate that takes the one key as its first argument, and the key."""
+    if name not in _ORDERED_SETS:
+        raise cursor.error(
+            f"WITHIN GROUP goes with {', '.join(_ORDERED_SETS)}, and not with {name}"
+        )
+    order_by = queries.parse_order_by(cursor)
+    function, wanted = _ORDERED_SETS[name]
+    if len(order_by) != 1 or arguments != wanted:
+        raise cursor.error(
+            f"{name} WITHIN GROUP takes {wanted} arguments, and ORDER BY with one key"
+        )
+    cursor.expect(")")
+    return function, order_by
 
 
 def parse_argument(cursor: Cursor) -> Expression:
-    if cursor.peek().key not in (":=", "=>"):
-        return operators.parse_expression(cursor)
     start = cursor.token.start
-    name = cursor.label()
+    if cursor.peek().key in (":=", "=>"):
+        name = cursor.label()
+        cursor.advance()
+        value = operators.parse_expression(cursor)
+        return NamedArgument(cursor.span_from(start), name, value)
+    if not _at_arrow_lambda(cursor):
+        return operators.parse_expression(cursor)
+    parameters = cursor.one_or_enclosed(Cursor.name)
     cursor.advance()
-    value = operators.parse_expression(cursor)
-    return NamedArgument(cursor.span_from(start), name, value)
+    body = operators.parse_expression(cursor)
+    return Lambda(cursor.span_from(start), parameters, body)
+
+
+def _at_arrow_lambda(cursor: Cursor) -> bool:
+    """`x ->` or `(x, y) ->`"""
+    if cursor.token.key != "(":
+        return cursor.peek().key == "->" and cursor.at_name()
+    distance = 2
+    while cursor.peek(distance).key == ",":
+        distance += 2
+    return (cursor.peek(distance).key, cursor.peek(distance + 1).key) == (")", "->")
+
+
+def _lambda(cursor: Cursor) -> Lambda:
+    start = cursor.advance().start
+    parameters = cursor.separated(Cursor.name)
+    cursor.expect(":")
+    body = operators.parse_expression(cursor)
+    return Lambda(cursor.span_from(start), parameters, body)
 
 
 def _bracketed(cursor: Cursor) -> Expression:
@@ -181,14 +244,13 @@ def _bracketed(cursor: Cursor) -> Expression:
             is_row = len(items) > 1 or cursor.peek(-2).key == ","
             return Call(span, "row", items) if is_row else items[0]
         case "[":
-            elements = parse_list(cursor)
-            return Call(cursor.span_from(start), "list_value", elements)
+            return _list(cursor)
         case "{":
             cursor.advance()
             fields = cursor.until("}", _struct_field)
             return Call(cursor.span_from(start), "struct_pack", fields)
         case "*":
-            return _star(cursor, start, ())
+            return stars.parse_star(cursor, start, ())
         case "#" if cursor.peek().text.isdecimal() and cursor.peek().kind is TokenKind.NUMBER:
             cursor.advance()
             digits = cursor.advance().text
@@ -215,14 +277,42 @@ def parse_parenthesized(cursor: Cursor) -> tuple[Expression, ...]:
     return (Subquery(cursor.span_from(start), query),)
 
 
-def parse_list(cursor: Cursor) -> tuple[Expression, ...]:
-    def element(cursor: Cursor) -> Expression:
-        value = operators.parse_expression(cursor)
-        cursor.refuse({"FOR": "a list comprehension"})
-        return value
+def _list(cursor: Cursor) -> Expression:
+    start = cursor.advance().start
+    elements = [] if cursor.token.key == "]" else [operators.parse_expression(cursor)]
+    if elements and cursor.accept("FOR"):
+        return _comprehension(cursor, start, elements[0])
+    if elements and cursor.accept(","):
+        elements += cursor.until("]", operators.parse_expression)
+    else:
+        cursor.expect("]")
+    return Call(cursor.span_from(start), "list_value", tuple(elements))
 
-    cursor.expect("[")
-    return cursor.until("]", element)
+
+def _comprehension(cursor: Cursor, start: int, element: Expression) -> Expression:
+    """`[f(x) FOR x IN list IF g(x)]`. With a second name, that is the element's place."""
+    names = cursor.separated(Cursor.name)
+    cursor.expect("IN")
+    source = operators.parse_expression(cursor)
+    condition = operators.parse_expression(cursor) if cursor.accept("IF") else None
+    cursor.expect("]")
+    span = cursor.span_from(start)
+
+    def each(
+        function: str, values: Expression, parameters: tuple[str, ...], body: Expression
+    ) -> Call:
+        return Call(span, function, (values, Lambda(span, parameters, body)))
+
+    if condition is None:
+        return each("list_apply", source, names, element)
+    if len(names) == 1:
+        return each("list_apply", each("list_filter", source, names, condition), names, element)
+    # Filtering first would change the places.
+    result = NamedArgument(span, "result", Case(span, None, ((condition, element),), None))
+    pair = Call(span, "struct_pack", (NamedArgument(span, "kept", condition), result))
+    pairs = each("list_apply", source, names, pair)
+    kept = each("list_filter", pairs, ("pair",), Name(span, ("pair", "kept")))
+    return each("list_apply", kept, ("pair",), Name(span, ("pair", "result")))
 
 
 def _struct_field(cursor: Cursor) -> Expression:
@@ -231,32 +321,3 @@ def _struct_field(cursor: Cursor) -> Expression:
     cursor.expect(":")
     value = operators.parse_expression(cursor)
     return NamedArgument(cursor.span_from(start), name, value)
-
-
-def _star(cursor: Cursor, start: int, qualifier: tuple[str, ...]) -> Star:
-    def replacement(cursor: Cursor) -> tuple[Name, Expression]:
-        value = operators.parse_expression(cursor)
-        cursor.expect("AS")
-        return cursor.dotted_name(), value
-
-    def renaming(cursor: Cursor) -> tuple[Name, str]:
-        old = cursor.dotted_name()
-        cursor.expect("AS")
-        return old, cursor.label()
-
-    cursor.expect("*")
-    if cursor.peek().key == "(":
-        cursor.refuse({"COLUMNS": "COLUMNS"})
-    exclude = cursor.one_or_enclosed(Cursor.dotted_name) if _accept_exclude(cursor) else ()
-    replace = cursor.one_or_enclosed(replacement) if cursor.accept("REPLACE") else ()
-    rename = cursor.one_or_enclosed(renaming) if cursor.accept("RENAME") else ()
-    if cursor.token.key in ("LIKE", "ILIKE", "GLOB", "SIMILAR", "NOT"):
-        raise cursor.unsupported("choosing columns by a pattern")
-    return Star(cursor.span_from(start), qualifier, exclude, replace, rename)
-
-
-def _accept_exclude(cursor: Cursor) -> bool:
-    """EXCEPT is another spelling, unless a query follows it."""
-    following = cursor.peek(2 if cursor.peek().key == "(" else 1).key
-    begins_query = following in RESERVED or following in ("(", "VALUES")
-    return cursor.accept("EXCLUDE") or (not begins_query and cursor.accept("EXCEPT"))

@@ -12,6 +12,8 @@ _TIMESTAMP_BY_DIGITS = ("TIMESTAMP_S", *["TIMESTAMP_MS"] * 3, *["TIMESTAMP"] * 3
 
 
 def column_name(node: syntax.Expression) -> str:
+    if isinstance(node, syntax.Resolved):
+        return node.name
     return node.parts[-1] if isinstance(node, syntax.Name) else unparse(node)
 
 
@@ -51,7 +53,19 @@ def unparse(node: syntax.Expression) -> str:
             return f"{unparse(node.value)}[{unparse(node.index)}]"
         case syntax.Slice():
             ends = ["" if end is None else unparse(end) for end in (node.first, node.last)]
+            if node.step is not None:
+                ends = [ends[0], ends[1] or "-", unparse(node.step)]
             return f"{unparse(node.value)}[{':'.join(ends)}]"
+        case syntax.Resolved():
+            return quoted(node.name)
+        case syntax.Lambda():
+            return f"(lambda {', '.join(map(quoted, node.parameters))}: {unparse(node.body)})"
+        case syntax.Columns():
+            return f"COLUMNS({unparse(node.selector or node.star)})"
+        case syntax.Unpack():
+            return f"UNPACK({unparse(node.value)})"
+        case syntax.ListSubquery():
+            return f"ARRAY({_query(node.query)})"
         case syntax.FieldAccess():
             return f"({unparse(node.value)}).{quoted(node.name)}"
         case syntax.Subquery():
@@ -104,12 +118,32 @@ def _operator(node: syntax.Operator) -> str:
 def _call(node: syntax.Call) -> str:
     if node.name in ("coalesce", "ifnull"):
         name = "COALESCE"
-    elif node.name == "count" and not node.arguments:
+    elif node.name in ("grouping", "grouping_id", "try"):
+        name = node.name.removesuffix("_id").upper()
+    elif node.name == "count" and not node.arguments and node.over is None:
         name = "count_star"
     else:
         name = _dotted([*node.qualifier, node.name])
-    text = f"{name}({'DISTINCT ' * node.distinct}{_list(node.arguments)})"
-    return text if node.filter is None else f"{text} FILTER (WHERE {unparse(node.filter)})"
+    details = _order_by(node.order_by) + " IGNORE NULLS" * bool(node.ignores_nulls)
+    text = f"{name}({'DISTINCT ' * node.distinct}{_list(node.arguments)}{details})"
+    if node.filter is not None:
+        text += f" FILTER (WHERE {unparse(node.filter)})"
+    return text if node.over is None else f"{text} OVER {_window(node.over)}"
+
+
+def _window(node: syntax.Window) -> str:
+    def bound(end: syntax.FrameBound) -> str:
+        return end.edge if end.distance is None else f"{unparse(end.distance)} {end.edge}"
+
+    text = quoted(node.base) if node.base else ""
+    if node.is_bare_name:
+        return text
+    text += f" PARTITION BY {_list(node.partition_by)}" if node.partition_by else ""
+    text += _order_by(node.order_by)
+    if frame := node.frame:
+        text += f" {frame.unit} BETWEEN {bound(frame.start)} AND {bound(frame.end)}"
+        text += "" if frame.exclusion == "NO OTHERS" else f" EXCLUDE {frame.exclusion}"
+    return f"({text.strip()})"
 
 
 def _case(node: syntax.Case) -> str:
@@ -130,13 +164,14 @@ def _interval(node: syntax.Interval) -> str:
 
 def _type(node: syntax.TypeName) -> str:
     if node.members and node.name == "LIST":
-        return f"{_type(node.members[0][1])}[]"
+        return f"{_type(node.members[0][1])}[{''.join(map(str, node.modifiers))}]"
     if node.name == "TIMESTAMP" and node.modifiers:
         digits = node.modifiers[0]
         return _TIMESTAMP_BY_DIGITS[digits] if digits <= 6 else "TIMESTAMP_NS"
-    details = [str(modifier) for modifier in node.modifiers]
+    details = [*map(str, node.modifiers), *map(_constant, node.labels)]
     details += [f"{quoted(name)} {_type(t)}" if name else _type(t) for name, t in node.members]
-    return f"{node.name}({', '.join(details)})" if details else node.name
+    name = ".".join([*node.qualifier, node.name])
+    return f"{name}({', '.join(details)})" if details else name
 
 
 def _star(node: syntax.Star) -> str:
@@ -162,13 +197,16 @@ def _query(node: syntax.Query) -> str:
             values = ", ".join([f"({_list(row)})" for row in rows])
             text += f"SELECT * FROM (VALUES {values}) AS valueslist"
         case syntax.SetOperation() as operation:
-            word = f" {operation.word}{' ALL' * operation.all} "
+            word = f" {operation.word}{' ALL' * operation.all}{' BY NAME' * operation.by_name} "
             text += word.join([f"({_query(operand)})" for operand in operation.operands])
         case syntax.Query() as inner:
             text += f"({_query(inner)})"
-    if node.order_by:
-        text += f" ORDER BY {', '.join([_ordering(each) for each in node.order_by])}"
-    return text + _clause("LIMIT", node.limit) + _clause("OFFSET", node.offset)
+    text += _order_by(node.order_by) + _clause("LIMIT", node.limit) + " %" * node.limit_is_percent
+    return text + _clause("OFFSET", node.offset)
+
+
+def _order_by(orderings: tuple[syntax.Ordering, ...]) -> str:
+    return f" ORDER BY {', '.join(map(_ordering, orderings))}" if orderings else ""
 
 
 def _clause(word: str, node: syntax.Expression | None) -> str:
@@ -177,7 +215,8 @@ def _clause(word: str, node: syntax.Expression | None) -> str:
 
 def _ordering(ordering: syntax.Ordering) -> str:
     nulls = {None: "", True: " NULLS FIRST", False: " NULLS LAST"}[ordering.nulls_first]
-    return unparse(ordering.expression) + " DESC" * ordering.descending + nulls
+    direction = {None: "", True: " DESC", False: " ASC"}[ordering.descending]
+    return unparse(ordering.expression) + direction + nulls
 
 
 def _select(node: syntax.Select) -> str:
@@ -192,9 +231,12 @@ def _select(node: syntax.Select) -> str:
     if node.source is not None:
         text += f" FROM {_source(node.source)}"
     text += _clause("WHERE", node.where)
-    if node.group_by is not None or node.group_by_all:
+    if node.group_by and node.grouping_sets:
+        sets = [f"({_list([node.group_by[p] for p in each])})" for each in node.grouping_sets]
+        text += f" GROUP BY GROUPING SETS ({', '.join(sets)})"
+    elif node.group_by is not None or node.group_by_all:
         text += f" GROUP BY {'ALL' if node.group_by_all else _list(node.group_by or ()) or '()'}"
-    return text + _clause("HAVING", node.having)
+    return text + _clause("HAVING", node.having) + _clause("QUALIFY", node.qualify)
 
 
 def _source(node: syntax.Source) -> str:
@@ -207,6 +249,10 @@ def _source(node: syntax.Source) -> str:
             return f"({_query(node.query)})"
         case syntax.Aliased():
             return f"{_source(node.source)} AS {quoted(node.name)}{_names(node.column_names)}"
+        case syntax.Sampled() | syntax.Pivot() | syntax.Unpivot():
+            return f"{_source(node.source)} {type(node).__name__.upper()}"
+        case syntax.Embedded():
+            return type(node.command).__name__.upper()
     left, right = _source(node.left), _source(node.right)
     if node.natural:
         return f"({left} NATURAL {node.type} JOIN {right})"

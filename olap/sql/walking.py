@@ -1,19 +1,57 @@
-"""The one walk over a syntax tree."""
+"""The walks over a syntax tree: one that reads it, and one that rewrites it."""
 
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass, replace
+from operator import is_
+from typing import Any, TypeVar
 
-from olap.sql.syntax import Node
+from olap.sql.syntax import Node, Query, Resolved
+
+T = TypeVar("T")
 
 
-def nodes_in(root: Node) -> Iterator[Node]:
-    """The node and all that it contains, subqueries too, in no particular order."""
-    pending: list[object] = [root]
+def _fields(part: object) -> tuple[str, ...]:
+    names: tuple[str, ...] = getattr(type(part), "__match_args__", ())
+    if isinstance(part, Node):
+        return () if isinstance(part, Resolved) else names[1:]  # all but the span
+    return names
+
+
+def nodes_in(root: object, opaque: type | tuple[type, ...] = ()) -> Iterator[Node]:
+    """The root and all that it contains, from left to right, but nothing inside `opaque` nodes."""
+    pending = [root]
     while pending:
         current = pending.pop()
+        if isinstance(current, tuple):
+            pending += current[::-1]
+            continue
         if isinstance(current, Node):
             yield current
-        if isinstance(current, tuple):
-            pending += current
-        elif is_dataclass(current):
-            pending += [getattr(current, field.name) for field in fields(current)]
+        if not isinstance(current, opaque):
+            pending += [getattr(current, name) for name in _fields(current)[::-1]]
+
+
+def own_nodes(root: object) -> Iterator[Node]:
+    """Those of an expression, without what is in its subqueries."""
+    return nodes_in(root, Query)
+
+
+def map_parts(node: T, change: Callable[[Node], Node | tuple[Node, ...]]) -> T:
+    """The node with `change` applied to those directly inside it. A tuple is spliced in."""
+    old: list[Any] = [getattr(node, name) for name in _fields(node)]
+    new = [_mapped(part, change) for part in old]
+    if all(map(is_, old, new)):
+        return node
+    return replace(node, **dict(zip(_fields(node), new, strict=True)))  # type: ignore[type-var]
+
+
+def _mapped(part: Any, change: Callable[[Node], Node | tuple[Node, ...]]) -> Any:
+    if isinstance(part, Node):
+        return change(part)
+    if not isinstance(part, tuple):
+        return map_parts(part, change) if is_dataclass(part) else part
+    new: list[Any] = []
+    for item in part:
+        result = _mapped(item, change)
+        new += result if isinstance(item, Node) and isinstance(result, tuple) else [result]
+    return part if len(new) == len(part) and all(map(is_, part, new)) else tuple(new)
