@@ -14,9 +14,16 @@ class PairColumns:
 class PairTest:
     def __init__(self, columns: PairColumns, program: Program) -> None: ...
 
+class Search: ...
+
 class Probe(Operator):
     def __init__(
-        self, table: JoinTable, keys: Program, residual: PairTest | None, outputs: PairColumns
+        self,
+        table: JoinTable,
+        search: Search | None,
+        keys: Program,
+        residual: PairTest | None,
+        outputs: PairColumns,
     ) -> None: ...
 
 @final
@@ -37,6 +44,7 @@ class MarkProbe(ExistenceProbe):
     def __init__(
         self,
         table: JoinTable,
+        search: Search | None,
         keys: Program,
         residual: PairTest | None,
         outputs: PairColumns,

@@ -1,8 +1,8 @@
 """Probe a join's table, a batch at a time.
 
-All probe rows step along their chains together, so that their cache misses overlap. The pairs
-with equal keys are gathered until they fill a vector, then checked against the residual
-condition, and handed to the join's kind. A join without keys has one chain: a nested loop.
+Candidate pairs are gathered until they fill a vector, then checked against the residual condition,
+and handed to the join's kind. In a hash join all probe rows step along their chains together, so
+that their cache misses overlap. Any other join brings a Search that finds its pairs.
 """
 
 cimport cython
@@ -30,26 +30,10 @@ cdef enum:
     LOOKAHEAD = 12
     SPANS_PER_MORSEL = 64
 
-# What a probe row has met so far.
-cdef enum Outcome:
-    NO_MATCH = 0
-    MATCH = 1
-    UNKNOWN = 2  # only pairs whose test was NULL
-
-
-# Probe rows, each with a row of the table. With no `probe`, they are the batch's first rows.
-cdef struct Pairs:
-    uint32_t* probe
-    char** build
-    size_t count
-
 
 @cython.final
 cdef class PairColumns:
     """Columns of a pair: some of the probe side's by position, then some fields of the table."""
-
-    cdef vector[size_t] probe
-    cdef vector[size_t] build
 
     def __init__(self, probe, build):
         self.probe, self.build = probe, build
@@ -57,11 +41,10 @@ cdef class PairColumns:
     cdef Vector* read(
         self, JoinTable table, const Batch* batch, Pairs pairs, Heap* heap
     ) except NULL nogil:
-        """With no `pairs.build`, the table's fields are NULL. One more column is left to fill."""
         cdef size_t width = self.probe.size(), index
         cdef Vector* columns = take_columns(heap, width + self.build.size() + 1)
         for index in range(width):
-            if pairs.probe == NULL:
+            if pairs.probe == NULL or (pairs.rising and pairs.count == batch.count):
                 columns[index] = batch.columns[self.probe[index]]
             else:
                 gather(
@@ -85,9 +68,6 @@ cdef class PairColumns:
 cdef class PairTest:
     """A BOOLEAN program over some columns of a pair."""
 
-    cdef PairColumns columns
-    cdef Program program
-
     def __init__(self, PairColumns columns not None, Program program not None):
         self.columns, self.program = columns, program
 
@@ -99,11 +79,9 @@ cdef class PairTest:
         )
 
 
-cdef inline int take_pairs(Pairs* pairs, size_t room, Heap* heap) except -1 nogil:
-    pairs.probe = <uint32_t*>take(heap, room * sizeof(uint32_t))
-    pairs.build = <char**>take(heap, room * sizeof(char*))
-    pairs.count = 0
-    return 0
+cdef class Search:
+    cdef int walk(self, Probe probe, const Batch* batch, Heap* heap) except -1 nogil:
+        raise NotImplementedError
 
 
 cdef void step_chains(Shape* shape, const Keys* keys, Pairs* walkers, Pairs* pairs) noexcept nogil:
@@ -127,25 +105,17 @@ cdef void step_chains(Shape* shape, const Keys* keys, Pairs* walkers, Pairs* pai
 cdef class Probe(Operator):
     """The walk that all kinds of join share. Used itself, it is an inner join.
 
-    `keys` computes the probe keys, `residual` is a PairTest or None.
+    `keys` computes the probe keys, and then what `search` compares. `search` is None for a hash
+    join, and `residual` is a PairTest or None.
     """
 
-    cdef JoinTable table
-    cdef Program keys
-    cdef PairTest residual
-    cdef PairColumns outputs
-    cdef Arena pair_scratch
-    cdef uint8_t* outcomes  # for each row of the batch, if the kind needs them
-    cdef Vector* key_columns
-    cdef bint has_met_duplicates
-    cdef uint8_t* usable  # rows without a NULL key; NULL for all
-
     def __init__(
-        self, JoinTable table not None, Program keys not None, PairTest residual,
+        self, JoinTable table not None, Search search, Program keys not None, PairTest residual,
         PairColumns outputs not None,
     ):
-        self.table, self.keys, self.residual, self.outputs = table, keys, residual, outputs
-        self.pair_scratch = Arena(table.budget)
+        self.table, self.search, self.keys = table, search, keys
+        self.residual, self.outputs = residual, outputs
+        self.pair_scratch, self.search_scratch = Arena(table.budget), Arena(table.budget)
 
     cdef int push(self, const Batch* batch) except -1 nogil:
         if self.table.count == 0:
@@ -153,14 +123,11 @@ cdef class Probe(Operator):
         return self.walk(batch, self.fresh_heap())
 
     cdef int accept(self, const Batch* batch, Pairs pairs, Heap* heap) except -1 nogil:
-        """Take pairs that meet every condition. `pairs.probe` is never NULL."""
         cdef size_t index
         for index in range(pairs.count if self.outcomes != NULL else 0):
             self.outcomes[pairs.probe[index]] = MATCH
         if self.table.row_size > self.table.layout.size:
             mark_matched(pairs, self.table.layout.size)
-        if self.table.is_unique and pairs.count == batch.count:
-            pairs.probe = NULL
         return self.emit(
             self.outputs.read(self.table, batch, pairs, heap), pairs.count, batch.morsel
         )
@@ -175,10 +142,16 @@ cdef class Probe(Operator):
         return self.table.layout.encode_keys(keys, columns, batch.count, heap)
 
     cdef int walk(self, const Batch* batch, Heap* heap) except -1 nogil:
+        if self.search is None:
+            return self.walk_chains(batch, heap)
+        return self.search.walk(self, batch, heap)
+
+    cdef int walk_chains(self, const Batch* batch, Heap* heap) except -1 nogil:
         cdef size_t room = self.run.vector_size
         cdef Pairs walkers, pairs
         cdef Keys keys
         take_pairs(&walkers, batch.count, heap)
+        walkers.rising = True
         self.encode(&keys, batch, heap)
         if self.match_codes(&walkers, &keys, batch.count, heap):
             return self.flush(batch, walkers)
@@ -191,6 +164,7 @@ cdef class Probe(Operator):
             keys.word_count = 0  # nothing is left to compare
         take_pairs(&pairs, room, heap)
         while walkers.count:
+            pairs.rising = pairs.count == 0
             if keys.word_count == 1 and keys.string_count == 0:
                 step_chains(<OneWord*>NULL, &keys, &walkers, &pairs)
             elif keys.word_count == 2 and keys.string_count == 0:
@@ -200,7 +174,7 @@ cdef class Probe(Operator):
             else:
                 step_chains(<AnyShape*>NULL, &keys, &walkers, &pairs)
             if pairs.count + walkers.count > room or walkers.count == 0:
-                if self.flush(batch, pairs) == ENOUGH or self.run.is_cancelled():
+                if self.flush(batch, pairs) == ENOUGH:
                     return ENOUGH
                 pairs.count = 0
                 self.prune(&walkers)
@@ -243,17 +217,24 @@ cdef class Probe(Operator):
         return True
 
     cdef int flush(self, const Batch* batch, Pairs pairs) except -1 nogil:
+        self.sift(batch, &pairs)
+        if self.run.is_cancelled():
+            return ENOUGH
+        return self.accept(batch, pairs, &self.pair_scratch.heap) if pairs.count else MORE
+
+    cdef int sift(self, const Batch* batch, Pairs* pairs) except -1 nogil:
         cdef Heap* heap = &self.pair_scratch.heap
-        cdef const uint8_t* mask
-        cdef size_t kept = 0, index
+        cdef Pairs old = pairs[0]
+        cdef size_t index
         self.pair_scratch.reset()
-        if pairs.count and self.residual is not None:
-            mask = true_mask(self.residual.run(self.table, batch, pairs, heap), pairs.count, heap)
-            for index in range(pairs.count):
-                pairs.probe[kept], pairs.build[kept] = pairs.probe[index], pairs.build[index]
-                kept += mask[index]
-            pairs.count = kept
-        return self.accept(batch, pairs, heap) if pairs.count else MORE
+        if old.count == 0 or self.residual is None:
+            return 0
+        cdef const Vector* verdicts = self.residual.run(self.table, batch, old, heap)
+        cdef uint32_t* kept = <uint32_t*>take(heap, old.count * sizeof(uint32_t))
+        pairs.count = select_rows(true_mask(verdicts, old.count, heap), old.count, 0, kept)
+        for index in range(pairs.count if pairs.count < old.count else 0):
+            old.probe[index], old.build[index] = old.probe[kept[index]], old.build[kept[index]]
+        return 0
 
     cdef int start_outcomes(self, size_t count, Heap* heap) except -1 nogil:
         self.outcomes = <uint8_t*>memset(take(heap, count), NO_MATCH, count)
@@ -263,12 +244,10 @@ cdef class Probe(Operator):
         """Emit the probe rows of one outcome, with NULL for the table's columns."""
         cdef uint8_t* outcomes = self.outcomes
         cdef size_t count = batch.count, index
-        cdef Pairs rows = Pairs(<uint32_t*>take(heap, count * sizeof(uint32_t)), NULL, 0)
+        cdef Pairs rows = Pairs(<uint32_t*>take(heap, count * sizeof(uint32_t)), NULL, 0, True)
         for index in range(count):
             outcomes[index] = outcomes[index] == <uint8_t>outcome
         rows.count = select_rows(outcomes, count, 0, rows.probe)
-        if rows.count == count:
-            rows.probe = NULL
         return self.emit(self.outputs.read(self.table, batch, rows, heap), rows.count, batch.morsel)
 
 
@@ -314,7 +293,7 @@ cdef class SingleProbe(Probe):
         self.start_outcomes(count, heap)
         self.walk(batch, heap)
         cdef Vector* columns = self.outputs.read(
-            self.table, batch, Pairs(NULL, self.partners, count), heap
+            self.table, batch, Pairs(NULL, self.partners, count, True), heap
         )
         if memchr(self.outcomes, NO_MATCH, count) != NULL:
             for index in range(self.outputs.build.size()):
@@ -338,12 +317,16 @@ cdef class ExistenceProbe(Probe):
 
     cdef PairTest test  # three-valued; None for TRUE
 
+    def __cinit__(self):
+        self.needs_one_match = True
+
     cdef int judge(self, const Batch* batch, Heap* heap) except -1 nogil:
         cdef Keys keys
         cdef uint32_t* rows
         cdef size_t index
         self.start_outcomes(batch.count, heap)
-        if self.table.dense_keys is None or self.residual is not None or self.test is not None:
+        cdef bint looks_at_rows = self.residual is not None or self.test is not None
+        if looks_at_rows or self.search is not None or self.table.dense_keys is None:
             return self.walk(batch, heap)
         self.encode(&keys, batch, heap)
         rows = <uint32_t*>take(heap, batch.count * sizeof(uint32_t))
@@ -399,8 +382,8 @@ cdef class AntiProbe(ExistenceProbe):
 cdef class MarkProbe(ExistenceProbe):
     """Adds a last column: the OR of `test` over each row's matches."""
 
-    def __init__(self, table, keys, residual, outputs, PairTest test=None):
-        Probe.__init__(self, table, keys, residual, outputs)
+    def __init__(self, table, search, keys, residual, outputs, PairTest test=None):
+        Probe.__init__(self, table, search, keys, residual, outputs)
         self.test = test
 
     cdef void add_unknowns(self, size_t count) noexcept nogil:
@@ -411,7 +394,8 @@ cdef class MarkProbe(ExistenceProbe):
         cdef size_t count = batch.count, index
         self.judge(batch, heap)
         self.add_unknowns(count)
-        cdef Vector* columns = self.outputs.read(self.table, batch, Pairs(NULL, NULL, count), heap)
+        cdef Pairs rows = Pairs(NULL, NULL, count, True)
+        cdef Vector* columns = self.outputs.read(self.table, batch, rows, heap)
         cdef Vector* mark = <Vector*>memset(&columns[self.outputs.probe.size()], 0, sizeof(Vector))
         cdef uint8_t* outcomes = self.outcomes
         mark.physical, mark.width, mark.data = BOOL, 1, outcomes
@@ -425,7 +409,10 @@ cdef class MarkProbe(ExistenceProbe):
 
 @cython.final
 cdef class InProbe(MarkProbe):
-    """The mark of `key IN (table)`: without a match, a NULL on either side makes it unknown."""
+    """The mark of `key IN (table)` or `key < ANY (table)`.
+
+    Without a match, a NULL on either side makes it unknown.
+    """
 
     cdef void add_unknowns(self, size_t count) noexcept nogil:
         cdef size_t index
@@ -440,6 +427,9 @@ cdef class InProbe(MarkProbe):
 @cython.final
 cdef class FlagProbe(Probe):
     """Emits nothing, and only flags the table's rows that match: a right semi or anti join."""
+
+    def __cinit__(self):
+        self.only_flags = True
 
     cdef int accept(self, const Batch* batch, Pairs pairs, Heap* heap) except -1 nogil:
         mark_matched(pairs, self.table.layout.size)

@@ -16,6 +16,7 @@ cdef class JoinTable:
     cdef size_t row_size  # past `layout.size` may lie a byte that says whether the row has matched
     cdef list arenas
     cdef vector[Span] spans
+    cdef vector[uint64_t] morsels  # the one that each of `spans` came from
     cdef vector[Span] keyless_spans  # rows with a NULL key, if the join returns unmatched rows
     cdef readonly size_t count  # in `spans`
     cdef bint saw_null_key

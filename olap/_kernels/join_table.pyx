@@ -9,6 +9,7 @@ cimport cython
 from libc.string cimport memchr
 
 from olap._kernels.arrow_reader cimport rows_of, widen_integers
+from olap._kernels.arrow_writer cimport ArrayWriter
 from olap._kernels.atomics cimport compare_exchange, prefetch
 from olap._kernels.key_set cimport count_keys, rank_keys
 from olap._kernels.pipeline cimport MORE, Operator, take_columns
@@ -81,6 +82,18 @@ cdef class JoinTable:
     @property
     def is_dense(self):
         return self.dense_keys is not None
+
+    def column(self, size_t field, arrow_type):
+        """A field of the rows that can match, as an Arrow array."""
+        cdef ArrayWriter writer = ArrayWriter(arrow_type, self.budget)
+        cdef Arena scratch = Arena(self.budget)
+        cdef Heap* heap = &scratch.heap
+        cdef Vector values
+        for span in self.spans:
+            scratch.reset()
+            self.layout.load(&values, field, point_to(span, self.row_size, heap), span.count, heap)
+            writer.append(&values, span.count, heap)
+        return writer.seal([])
 
     def allocate_key_sets(self, wanted):
         """The first step of the build. `wanted` are the keys whose sets a scan will filter by."""
@@ -226,6 +239,7 @@ cdef class JoinBuild(Operator):
     cdef Arena rows
     cdef Arena strings
     cdef vector[Span] spans
+    cdef vector[uint64_t] morsels
     cdef vector[Span] keyless_spans
     cdef vector[Range] ranges
     cdef bint saw_null_key
@@ -244,6 +258,7 @@ cdef class JoinBuild(Operator):
         for span in self.spans:
             table.spans.push_back(span)
             table.count += span.count
+        table.morsels.insert(table.morsels.end(), self.morsels.begin(), self.morsels.end())
         for span in self.keyless_spans:
             table.keyless_spans.push_back(span)
         for key, keys in enumerate(table.key_sets):
@@ -260,7 +275,7 @@ cdef class JoinBuild(Operator):
         cdef Vector* unkeyed
         find_usable(&usable, self.table.layout, columns, count, heap)
         if usable == NULL:
-            return self.store_keyed(columns, count, heap)
+            return self.store_keyed(columns, count, batch.morsel, heap)
         self.saw_null_key = True
         if self.table.row_size > self.table.layout.size:
             keyless = <uint8_t*>take(heap, count)
@@ -270,7 +285,7 @@ cdef class JoinBuild(Operator):
             self.store(&self.keyless_spans, unkeyed, count, heap)
             count = batch.count
         columns = self.keep_rows(columns, usable, &count, heap)
-        return self.store_keyed(columns, count, heap) if count else MORE
+        return self.store_keyed(columns, count, batch.morsel, heap) if count else MORE
 
     cdef Vector* keep_rows(
         self, const Vector* columns, const uint8_t* mask, size_t* count, Heap* heap
@@ -283,8 +298,11 @@ cdef class JoinBuild(Operator):
             gather(&kept[index], &columns[index], rows, count[0], heap)
         return kept
 
-    cdef int store_keyed(self, const Vector* columns, size_t count, Heap* heap) except -1 nogil:
+    cdef int store_keyed(
+        self, const Vector* columns, size_t count, uint64_t morsel, Heap* heap
+    ) except -1 nogil:
         cdef size_t key
+        self.morsels.push_back(morsel)
         for key in range(self.table.layout.key_count):
             if is_integer(&columns[key]):
                 self.ranges[key] = widen_range(

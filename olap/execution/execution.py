@@ -14,7 +14,7 @@ from olap.execution.pipelines import MetaPipeline, Sink, describe, in_running_or
 from olap.execution.planner import plan_query
 from olap.execution.programs import Compiler
 from olap.execution.scheduler import Scheduler
-from olap.execution.workers import MeteredWorkers, Workers, vector_size
+from olap.execution.workers import MeteredWorkers, Workers, largest_vector
 from olap.formats.arrow_types import arrow_type
 from olap.plan.nodes import Query
 from olap.settings import Settings
@@ -66,11 +66,7 @@ class Execution:
             raise InternalError("a query was run twice")
         compiler, flow = self._unstarted.pop()
         metas = in_running_order(flow.into(sink))
-        compiler.repeat_constants(
-            max(
-                vector_size(each, meta, self._settings) for meta in metas for each in meta.pipelines
-            )
-        )
+        compiler.repeat_constants(largest_vector(metas, self._settings))
         return metas
 
     @contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from olap._kernels.cutoff import Cutoff
 from olap._kernels.key_set import KeySet
@@ -17,12 +17,17 @@ from olap.execution.programs import Compiled, Compiler
 from olap.functions import may_be_null
 from olap.plan.expressions import Cast, Column, Expression
 from olap.plan.nodes import Filter, Plan, Project, Scan
+from olap.plan.table import Table
 from olap.settings import Settings
 from olap.types import INTEGER_RANGES, Type
 
+if TYPE_CHECKING:
+    from olap.execution.joins.building import BuildSide
+
 # The physical planner's own choices, by the names under which they can be switched off.
-PHYSICAL_RULES = RUNTIME_FILTERS, READ_IN_ORDER, AGGREGATE_IN_ORDER = (
+PHYSICAL_RULES = RUNTIME_FILTERS, INDEX_JOIN, READ_IN_ORDER, AGGREGATE_IN_ORDER = (
     "runtime_filters",
+    "index_join",
     "read_in_order",
     "aggregate_in_order",
 )
@@ -113,6 +118,13 @@ class ByRanges(NamedTuple):
     column: Column
 
 
+class Lookup(NamedTuple):
+    """A scan's rows go to an index join on `columns`. Once that is built, it knows what to read."""
+
+    columns: list[Column]
+    narrow: Callable[[], Table]
+
+
 def scan_below(node: Plan, expression: Expression) -> tuple[Scan, Column] | None:
     """The scan and the column of it that an expression over `node` is, if only filters and
     projections lie between."""
@@ -139,6 +151,11 @@ class Context:
     nullable: set[Column] = field(default_factory=set)
     # What the operators planned so far ask of scans that are yet to be planned.
     scan_orders: dict[Scan, BestFirst | ByRanges] = field(default_factory=dict)
+    lookups: dict[Scan, Lookup] = field(default_factory=dict)
+    # Flows that wait for the operator above them to ask for them.
+    planned: dict[Plan, Flow] = field(default_factory=dict)
+    # The tables that outlast a recursion's rounds, by the right side of their join.
+    builds: dict[Plan, BuildSide] = field(default_factory=dict)
     # By the key of each With and Recursion around the node in hand.
     shared: dict[Column, SharedRows] = field(default_factory=dict)
 
@@ -146,7 +163,19 @@ class Context:
         self, node: Plan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
     ) -> Flow:
         """A flow of the node's rows that has at least the `needed` columns."""
-        return self.planner(self, node, needed, filters)
+        return self.planned.pop(node, None) or self.planner(self, node, needed, filters)
+
+    def fork(self, compiler: Compiler) -> Context:
+        """A context that knows what this one does, and from now on learns apart from it."""
+        return Context(
+            self.settings,
+            self.budget,
+            compiler,
+            self.planner,
+            set(self.nullable),
+            builds=dict(self.builds),
+            shared=dict(self.shared),
+        )
 
     def allows(self, rule: str) -> bool:
         return rule not in self.settings.disabled_optimizers

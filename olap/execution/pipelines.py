@@ -71,9 +71,9 @@ class MetaPipeline:
     sink: Sink
 
 
-def in_running_order(root: MetaPipeline) -> list[MetaPipeline]:
-    """`root` and all that it waits for, each after those that it waits for itself."""
-    ordered: dict[MetaPipeline, None] = {}
+def in_running_order(root: MetaPipeline, done: Sequence[MetaPipeline] = ()) -> list[MetaPipeline]:
+    """`root` and all that it waits for but `done`, each after those that it waits for itself."""
+    ordered = dict.fromkeys(done)
     pending = [(root, _children(root))]
     while pending:
         meta, children = pending[-1]
@@ -83,7 +83,7 @@ def in_running_order(root: MetaPipeline) -> list[MetaPipeline]:
             pending.pop()
         else:
             pending.append((child, _children(child)))
-    return list(ordered)
+    return list(ordered)[len(done) :]
 
 
 def _children(meta: MetaPipeline) -> Iterator[MetaPipeline]:
@@ -105,6 +105,7 @@ def describe(
                 numbers[each]
                 for target in pipeline.waits_for
                 for each in (target.pipelines if isinstance(target, MetaPipeline) else [target])
+                if each in numbers
             }
             heading = f"Pipeline {numbers[pipeline]}"
             if awaited:
@@ -112,5 +113,7 @@ def describe(
             lines.append(heading + (" on one thread" if pipeline.serial else ""))
             labels = [pipeline.feed.label, *(s.label for s in pipeline.stages), meta.sink.label]
             remarks = notes(pipeline) if notes else [""] * len(labels)
-            lines += [f"  {label()}{note}" for label, note in zip(labels, remarks, strict=True)]
+            for label, note in zip(labels, remarks, strict=True):
+                first, *rest = label().split("\n")
+                lines += [f"  {first}{note}", *rest]
     return "\n".join(lines)

@@ -18,6 +18,7 @@ from olap.execution.ordering import plan_limit, plan_limit_by, plan_sort
 from olap.execution.pipelines import Stage
 from olap.execution.positional import plan_percent_limit, plan_positional_join
 from olap.execution.programs import Compiler
+from olap.execution.recursion import plan_recursion
 from olap.execution.samples import plan_sample
 from olap.execution.scans import Buffered, plan_scan, plan_values
 from olap.execution.windows import plan_window
@@ -48,7 +49,7 @@ def _plan(
             return plan_scan(context, node, needed, filters)
         case nodes.Project():
             return _project(context, node, needed, filters)
-        case nodes.Join():
+        case nodes.Join() | nodes.AsofJoin():
             return plan_join(context, node, needed, filters)
         case nodes.Values():
             return plan_values(context, node, needed)
@@ -83,6 +84,8 @@ def _plan(
             return plan_percent_limit(context, node, needed)
         case nodes.PositionalJoin():
             return plan_positional_join(context, node, needed)
+        case nodes.Recursion():
+            return plan_recursion(context, node, needed)
     raise InternalError(f"{format_node(node)} reached the physical planner")
 
 

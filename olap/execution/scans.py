@@ -36,7 +36,7 @@ _KEY_TEST_COST = 3  # in the units of `Compiled.cost`
 def plan_scan(
     context: Context, scan: Scan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
 ) -> Flow:
-    table, positions = scan.table, scan.positions
+    table, positions, lookup = scan.table, scan.positions, context.lookups.pop(scan, None)
     context.nullable.update(c for c, position in positions.items() if table.may_hold_null(position))
     outputs = [column for column in scan.columns if column in needed]
     reader = _Reader(context, outputs, scan.filters, filters, table.estimate_rows)
@@ -47,6 +47,8 @@ def plan_scan(
     def open_table() -> Scannable:
         bounds = [Bound(positions[column], low, high) for column, low, high in reader.ranges()]
         columns = [positions[column] for column in reader.columns]
+        if lookup is not None:
+            return lookup.narrow().scan(columns, bounds)
         if order is None or not isinstance(table, ClusteredTable):
             return table.scan(columns, bounds)
         if isinstance(order, BestFirst):
@@ -54,6 +56,9 @@ def plan_scan(
         return table.scan_by_ranges(columns, bounds, positions[order.column])
 
     def label() -> str:
+        if lookup is not None:
+            names = ", ".join(column.name for column in lookup.columns)
+            return f"{format_node(scan)} by its index if the join has few values of {names}"
         if order is None:
             return format_node(scan)
         how = "up to the top-N's cutoff on" if isinstance(order, BestFirst) else "in ranges of"

@@ -1,7 +1,9 @@
 """Turn pipelines into jobs: give each worker its chain of operators, and run it."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -12,6 +14,7 @@ from olap._kernels.pipeline import Meter, Operator, Run, Signal, Source
 from olap.execution.pipelines import MetaPipeline, Pipeline, Supply, Task
 from olap.execution.scheduler import Job
 from olap.settings import Settings
+from olap.threads import submit
 
 # A library call costs about 100 µs however few rows it gets, so its pipeline takes larger vectors.
 _LIBRARY_FACTOR = 8
@@ -23,6 +26,10 @@ def vector_size(pipeline: Pipeline, meta: MetaPipeline, settings: Settings) -> i
     if any(parts) or any(stage.calls_library for stage in pipeline.stages):
         return min(settings.vector_size * _LIBRARY_FACTOR, _LARGEST_VECTOR)
     return settings.vector_size
+
+
+def largest_vector(metas: Sequence[MetaPipeline], settings: Settings) -> int:
+    return max(vector_size(each, meta, settings) for meta in metas for each in meta.pipelines)
 
 
 @dataclass
@@ -44,6 +51,23 @@ class Workers:
                     jobs[pipeline].wait_for(jobs[awaited])
         return list(jobs.values())
 
+    def run_here(self, metas: Sequence[MetaPipeline]) -> None:
+        """For a task that runs pipelines of its own. Only parallel work wakes other threads."""
+        for meta in metas:
+            starts = [self._start(meta, number) for number in range(len(meta.pipelines))]
+            phases = itertools.chain(*starts, self.finish(meta))
+            while not self.cancellation.is_set and (tasks := next(phases, None)) is not None:
+                _run_together(tasks, self.settings.threads)
+
+    def open_chains(self, meta: MetaPipeline) -> list[Source]:
+        """For each pipeline one worker's source, attached to its operators."""
+        sources = []
+        for number, pipeline in enumerate(meta.pipelines):
+            run = self._open_run(pipeline, meta)
+            sources.append(pipeline.feed.start(run).open())
+            connect([sources[-1], *_open_operators(meta, number)], run)
+        return sources
+
     def finish(self, meta: MetaPipeline) -> Iterator[Sequence[Task]]:
         yield from meta.sink.finish(self.settings.threads)
 
@@ -52,9 +76,12 @@ class Workers:
         source.drain()
         rest[-1].finish()
 
+    def _open_run(self, pipeline: Pipeline, meta: MetaPipeline) -> Run:
+        return Run(self.budget, vector_size(pipeline, meta, self.settings), self.cancellation)
+
     def _start(self, meta: MetaPipeline, number: int) -> Iterator[Sequence[Task]]:
         pipeline = meta.pipelines[number]
-        run = Run(self.budget, vector_size(pipeline, meta, self.settings), self.cancellation)
+        run = self._open_run(pipeline, meta)
         supply = pipeline.feed.start(run)
         workers = 1 if pipeline.serial else self.settings.threads
         if supply.morsels is not None:
@@ -62,9 +89,27 @@ class Workers:
         yield [partial(self._work, meta, number, run, supply)] * workers
 
     def _work(self, meta: MetaPipeline, number: int, run: Run, supply: Supply) -> None:
-        pipeline = meta.pipelines[number]
-        stages = [stage.open() for stage in pipeline.stages]
-        self.drive(pipeline, run, supply.open(), [*stages, meta.sink.open(number)])
+        self.drive(meta.pipelines[number], run, supply.open(), _open_operators(meta, number))
+
+
+def _open_operators(meta: MetaPipeline, number: int) -> list[Operator]:
+    return [*(stage.open() for stage in meta.pipelines[number].stages), meta.sink.open(number)]
+
+
+def _run_together(tasks: Sequence[Task], threads: int) -> None:
+    pending = iter(tasks)
+
+    def work() -> None:
+        for task in pending:
+            task()
+
+    others = [submit(work) for _ in range(min(len(tasks), threads) - 1)]
+    try:
+        work()
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
 
 
 class MeteredWorkers(Workers):

@@ -1,0 +1,140 @@
+"""Plan the right side of a join: its rows, and what finds them for a left row."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+from olap._kernels.join_loops import BlockwiseLoop, NestedLoop
+from olap._kernels.join_probe import Search
+from olap._kernels.join_sorted import AsofSearch, IESearch, MergeSearch
+from olap._kernels.join_table import JoinBuild, JoinTable
+from olap._kernels.rows import RowLayout
+from olap.execution import packing
+from olap.execution.flows import (
+    RUNTIME_FILTERS,
+    BuildKey,
+    Context,
+    Flow,
+    RuntimeFilter,
+    integer_source,
+)
+from olap.execution.joins.matching import (
+    DROPS_UNMATCHED_LEFT,
+    FLAGS_RIGHT,
+    ONLY_LEFT,
+    Matching,
+    Method,
+    operand,
+)
+from olap.execution.pipelines import Sink, Task
+from olap.plan.expressions import Column, Expression, SortKey, columns_in
+from olap.plan.nodes import Sort
+from olap.plan.printing import format_expression
+from olap.plan.traversal import expressions_of
+
+_FEWEST_TASK_ROWS = 1 << 15  # fewer are linked sooner than another thread wakes
+_MOST_TASK_ROWS = 1 << 20  # an interrupt takes effect between tasks
+_FILTER_SHARE = 0.5  # keys for more of a scan's rows than this are not worth a filter
+
+_SORTED = {Method.MERGE: MergeSearch, Method.IE: IESearch, Method.ASOF: AsofSearch}
+
+
+def plan_build(
+    context: Context,
+    matching: Matching,
+    outputs: Collection[Column],
+    filters: Sequence[RuntimeFilter],
+) -> "BuildSide":
+    node = matching.join.right
+    read = matching.right.intersection([*outputs, *columns_in(*expressions_of(matching.join))])
+    right = context.plan(node, read, filters)
+    matching.absorb_test(context.may_be_null)
+    if matching.is_sorted:
+        first = matching.comparisons[0]
+        keys = [SortKey(key.right) for key in matching.keys]
+        context.planned[node] = right
+        right = context.plan(Sort(node, (*keys, SortKey(first.right, first.descending))), read, ())
+    return BuildSide(context, matching, right, outputs)
+
+
+class BuildSide:
+    """`fields` says where the table's rows hold each column and operand."""
+
+    def __init__(
+        self, context: Context, matching: Matching, right: Flow, outputs: Collection[Column]
+    ) -> None:
+        self.matching = matching
+        self.nullable = context.nullable & matching.right
+        self.fields: dict[Expression, int] = {}
+        self._scan_sizes: dict[int, list[float]] = {}  # for each key that filters scans
+        keys, flags_rows = matching.keys, matching.join.kind in FLAGS_RIGHT
+        key_fields = []
+        for number, key in enumerate(keys):
+            has_nulls = context.may_be_null(key.right)
+            key_fields.append((packing.as_key(key.right).type, has_nulls and key.nulls_match))
+            loses_nulls = has_nulls and flags_rows and not key.nulls_match
+            if packing.is_own_key(key.right.type) and not loses_nulls:
+                self.fields[key.right] = number
+        wanted = [c for c in [*outputs, *columns_in(*matching.tests)] if c in matching.right]
+        operands = [operand(each.right) for each in matching.comparisons]
+        payload = [each for each in dict.fromkeys([*wanted, *operands]) if each not in self.fields]
+        self.fields |= {each: len(keys) + i for i, each in enumerate(payload)}
+
+        held = [(packing.as_payload(each).type, context.may_be_null(each)) for each in payload]
+        layout = RowLayout(key_fields, held, context.budget)
+        self.table = table = JoinTable(layout, context.budget, tracks_matches=flags_rows)
+        self.search = self._search([self.fields[each] for each in operands])
+        inputs = [*(packing.as_key(key.right) for key in keys), *map(packing.as_payload, payload)]
+        program, _, calls_library = context.compile(inputs, right)
+        needs_rows = matching.join.kind not in ONLY_LEFT or bool(matching.tests)
+        finish = partial(_finish, table, self.search, self._scan_sizes, needs_rows)
+        label = partial(_label, [key.right for key in keys], payload)
+        sink = Sink(label, lambda _: JoinBuild(table, program), finish, calls_library)
+        self.filled = right.into(sink)
+
+    def runtime_filters(self, context: Context) -> list[RuntimeFilter]:
+        """For the left side's scans."""
+        drops_rows = self.matching.join.kind in DROPS_UNMATCHED_LEFT
+        if not drops_rows or not context.allows(RUNTIME_FILTERS):
+            return []
+        filters = []
+        for number, key in enumerate(self.matching.keys):
+            column, values = integer_source(key.left), self.table.key_set(number)
+            if column is not None and values is not None:
+                keys = BuildKey(self.filled, values, self._scan_sizes.setdefault(number, []))
+                filters.append(RuntimeFilter(column, keys))
+        return filters
+
+    def _search(self, fields: list[int]) -> Search | None:
+        method = self.matching.method
+        compared = list(zip(fields, self.matching.comparisons, strict=True))
+        if method in _SORTED:
+            bounds = [(field, each.descending, "=" in each.name) for field, each in compared]
+            return _SORTED[method](self.table, bounds)
+        if method is Method.NESTED_LOOP:
+            return NestedLoop([(field, each.name) for field, each in compared])
+        return None if method is Method.HASH else BlockwiseLoop()
+
+
+def _label(keys: Sequence[Expression], payload: Sequence[Expression]) -> str:
+    on = " on " + ", ".join(map(format_expression, keys)) if keys else ""
+    return f"Build join table{on} [{', '.join(map(format_expression, payload))}]"
+
+
+def _finish(
+    table: JoinTable,
+    search: Search | None,
+    scan_sizes: dict[int, list[float]],
+    needs_rows: bool,
+    threads: int,
+) -> Iterator[list[Task]]:
+    parts = max(1, min(threads, table.count // _FEWEST_TASK_ROWS), table.count // _MOST_TASK_ROWS)
+    least_scan = table.count / _FILTER_SHARE
+    wanted = [key for key, sizes in scan_sizes.items() if any(size >= least_scan for size in sizes)]
+    if search is None or wanted:
+        table.allocate_key_sets(wanted)
+        yield [partial(table.fill_key_sets, part, parts) for part in range(parts)]
+    if isinstance(search, MergeSearch):
+        yield [search.prepare]
+    elif search is None and (needs_rows or not table.is_dense):
+        table.allocate_directory()
+        yield [partial(table.link, part, parts) for part in range(parts)]
