@@ -10,6 +10,7 @@ from functools import cache, partial
 from types import FrameType
 from typing import Any, Self, TypeAlias
 
+from olap.api.extensions import Registry, extend
 from olap.api.frames import frame_table
 from olap.api.parameters import Parameters, bind_parameters
 from olap.api.result import Description, Result, ResultTable, Row
@@ -18,7 +19,7 @@ from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.sql.syntax_statements import Statement
 from olap.statements.catalog import Variables
-from olap.statements.database import Database
+from olap.statements.database import Database, folder_of
 from olap.statements.rows import NO_ROWS, Rows, StoredRows
 from olap.statements.session import Session
 
@@ -39,13 +40,7 @@ def connect(
     """
     if not isinstance(database, str | os.PathLike):
         raise ProgrammingError(f"database must be a path, not {type(database).__name__}")
-    path = None if database in ("", ":memory:") else os.fsdecode(database)
-    if path and path.startswith(":memory:"):
-        raise NotSupportedError("a named database in memory is not supported. Use cursor()")
-    if path and "\0" in path:
-        raise ProgrammingError("the path of a database cannot have a null character")
-    if read_only and path is None:
-        raise ProgrammingError("a database in memory cannot be read-only")
+    folder = folder_of(os.fsdecode(database), bool(read_only))
     if dialect == "clickhouse":
         raise NotSupportedError("the clickhouse dialect is not supported")
     if dialect != "duckdb":
@@ -54,7 +49,7 @@ def connect(
         raise NotSupportedError("clusters are not supported")
     if not isinstance(config, Mapping | None):
         raise ProgrammingError("config must be a dict, such as {'threads': 2}")
-    return Connection(Session(Database(path, bool(read_only), config or {}), ChainMap()))
+    return Connection(Session(Database(folder, bool(read_only), config or {}), ChainMap(), extend))
 
 
 def sql(query: str, parameters: Parameters = None) -> Result:
@@ -80,7 +75,9 @@ class Connection:
         `parameters` are the last statement's: a sequence for `?` and `$1`, a dict for `$name`.
         """
         self._last = Result(NO_ROWS)  # frees the previous rows before the new ones are made
-        self._last = Result(_stored(self._run(query, parameters, sys._getframe(1), Session.run)))
+        self._last = Result(
+            StoredRows.of(self._run(query, parameters, sys._getframe(1), Session.run))
+        )
         return self._last
 
     def executemany(self, query: str, rows: Iterable[Parameters]) -> Result:
@@ -125,13 +122,21 @@ class Connection:
         self,
         name: str,
         function: Callable[..., object],
-        parameters: object = None,
+        parameters: Iterable[object] | None = None,
         return_type: object = None,
         *,
         type: str = "native",
+        side_effects: bool = False,
     ) -> Self:
-        """Raises NotSupportedError: SQL cannot call Python functions."""
-        raise NotSupportedError("functions written in Python are not supported")
+        """Let SQL call a Python function: for each row, or with `type="arrow"` for each batch.
+
+        A type is its SQL name or a Python class, and by default the function's annotation. Where
+        an argument is NULL, the result is NULL without a call.
+        """
+        Registry(self._open_session()).create_function(
+            name, function, parameters, return_type, type=type, side_effects=side_effects
+        )
+        return self
 
     def cursor(self) -> Connection:
         """Another connection to the same database, with transactions of its own."""
@@ -213,10 +218,6 @@ class Connection:
             self._open_session().run(statement, {}, partial(_variable, caller, {})).to_table()
         literals = bind_parameters(last.parameters, parameters)
         return run_last(self._open_session(), last, literals, partial(_variable, caller, {}))
-
-
-def _stored(rows: Rows) -> StoredRows:
-    return StoredRows(rows.fields, rows.to_table())
 
 
 def _variable(caller: FrameType, found: dict[str, Table | None], name: str) -> Table | None:

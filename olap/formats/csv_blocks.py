@@ -57,6 +57,7 @@ class Block:
             include_columns=[names[column] for column in columns],
             null_values=self.options.nullstr,
             strings_can_be_null=True,
+            quoted_strings_can_be_null=self.options.allow_quoted_nulls,
         )
         whole = csv.ReadOptions(use_threads=False, block_size=len(self.data), column_names=names)
         with reading(self.path):

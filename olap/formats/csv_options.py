@@ -37,6 +37,7 @@ class CsvOptions:
     encoding: str = "utf-8"
     compression: str = "auto"
     nullstr: tuple[str, ...] = ("",)
+    allow_quoted_nulls: bool = True
     names: tuple[str, ...] = ()
     types: tuple[tuple[str | int, Type], ...] = ()  # by name or by position
     columns: tuple[tuple[str, Type], ...] = ()
@@ -55,7 +56,7 @@ def csv_options(given: Mapping[str, Literal], parse_type: Callable[[str], Type])
         match name:
             case "delim" | "quote" | "escape" | "decimal_separator":
                 chosen[name] = _character(spelling, value)
-            case "header" | "all_varchar" | "ignore_errors" | "auto_detect":
+            case "header" | "all_varchar" | "ignore_errors" | "auto_detect" | "allow_quoted_nulls":
                 chosen[name] = boolean(spelling, value)
             case "skip" | "sample_size":
                 chosen[name] = integer(spelling, value)

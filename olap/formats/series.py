@@ -1,4 +1,4 @@
-"""The tables of `range` and `generate_series`: evenly spaced numbers or timestamps."""
+"""Tables whose rows are made as they are read: evenly spaced values, or one row many times."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -47,6 +47,33 @@ class Series:
             numbers *= np.uint64(values.step % 2**64)
         numbers += np.uint64(values.start % 2**64)
         return table_of([array_of(numbers, arrow_type(self.fields[0].type))] * copies, len(values))
+
+
+class Repeated:
+    def __init__(
+        self, name: str, fields: tuple[Field, ...], row: Sequence[pa.Array], count: int
+    ) -> None:
+        self.name = name
+        self.fields = fields
+        self._row = row
+        self._count = count
+
+    def estimate_rows(self) -> int:
+        return self._count
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        return ColumnEstimate(1)
+
+    def may_hold_null(self, column: int) -> bool:
+        return bool(self._row[column].null_count)
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
+        arrays = [self._row[column] for column in columns]
+        fitting = max(1, 8 * _PIECE_ROWS // max(8, sum(array.nbytes for array in arrays)))
+        firsts = array_of(np.zeros(min(fitting, self._count), np.int32), pa.int32())
+        piece = table_of([array.take(firsts) for array in arrays], len(firsts))
+        for start in range(0, self._count, fitting):
+            yield partial(piece.slice, 0, min(fitting, self._count - start))
 
 
 def _ends(values: range) -> tuple[int, int]:

@@ -6,21 +6,26 @@ The readers are imported on first use: they bring in pyarrow's larger modules.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.formats.arguments import integer, texts, unknown
 from olap.formats.files import File, find_files
-from olap.formats.series import Series
-from olap.plan.expressions import Literal
+from olap.formats.frame import Frame
+from olap.formats.series import Repeated, Series
+from olap.functions import bind_call, cast_to
+from olap.functions.surroundings import require_constant
+from olap.plan.expressions import Expression, Literal
 from olap.plan.table import Table
-from olap.types import BIGINT, INTERVAL, TIMESTAMP, Kind, Type
+from olap.types import BIGINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Field, Kind, Type
 
 _MICROSECONDS_A_DAY = 86_400 * 10**6
-_MICROSECONDS_A_TICK = {
-    Kind.DATE: _MICROSECONDS_A_DAY,
-    Kind.TIMESTAMP_S: 10**6,
-    Kind.TIMESTAMP_MS: 10**3,
-    Kind.TIMESTAMP: 1,
-}
+_MOMENTS = frozenset(
+    [
+        *(Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ),
+        *(Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP_NS),
+    ]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +34,20 @@ class TableCall:
     arguments: Sequence[Literal]
     options: Mapping[str, Literal]
     parse_type: Callable[[str], Type]  # for the options that name SQL types
+    as_array: Callable[[Expression], pa.Array]  # of the one value of a constant
+
+
+def is_table_function(name: str) -> bool:
+    return name in _FUNCTIONS or name.startswith(("duckdb_", "pragma_"))
 
 
 def open_function(call: TableCall) -> Table:
-    if call.name in _UNSUPPORTED or call.name.startswith(("duckdb_", "pragma_")):
+    if call.name.startswith("pragma_"):
+        name = call.name.removeprefix("pragma_")
+        if name not in _UNSUPPORTED_PRAGMAS:
+            raise ProgrammingError(f'there is no PRAGMA "{name}"')
+        raise NotSupportedError(f"PRAGMA {name} is not supported")
+    if call.name in _UNSUPPORTED or call.name.startswith("duckdb_"):
         raise NotSupportedError(f"the table function {call.name} is not supported")
     if call.name not in _FUNCTIONS:
         raise unknown("there is no table function", call.name, _FUNCTIONS)
@@ -67,48 +82,74 @@ def _files(call: TableCall) -> tuple[File, ...]:
     return find_files(texts(f"the path of {call.name}", call.arguments[0]))
 
 
-def _range(call: TableCall) -> Table:
-    return Series(call.name, *_steps(call))
-
-
-def _generate_series(call: TableCall) -> Table:
-    type_, steps = _steps(call)
-    if any(argument.value is None for argument in call.arguments):
-        return Series(call.name, type_, steps)
-    stop = steps.stop + (1 if steps.step > 0 else -1)
-    return Series(call.name, type_, range(steps.start, stop, steps.step))
-
-
-def _steps(call: TableCall) -> tuple[Type, range]:
-    """The type of a series and its values, short of the end. A NULL argument leaves none."""
+def _series(call: TableCall) -> Table:
+    """`range` stops short of its end, and `generate_series` does not. A NULL leaves no rows."""
     arguments = call.arguments
     if call.options or not 1 <= len(arguments) <= 3:
         raise ProgrammingError(f"{call.name} takes (stop), (start, stop) or (start, stop, step)")
-    type_ = TIMESTAMP if len(arguments) == 3 and arguments[2].type == INTERVAL else BIGINT
+    is_time = len(arguments) == 3 and any(
+        each.type == INTERVAL or each.type.kind in _MOMENTS for each in arguments
+    )
+    type_ = TIMESTAMP if is_time else BIGINT
+    if any(each.type.kind is Kind.TIMESTAMPTZ for each in arguments):
+        type_ = TIMESTAMPTZ
     if any(argument.value is None for argument in arguments):
-        return type_, range(0)
-    if type_ == TIMESTAMP:
-        numbers = [_microseconds(call.name, argument) for argument in arguments]
+        return Series(call.name, type_, range(0))
+    if not is_time:
+        numbers = [_whole(call, argument) for argument in arguments]
     else:
-        numbers = [integer(f"an argument of {call.name}", argument) for argument in arguments]
+        start, stop, step = map(_converted, arguments, (type_, type_, INTERVAL))
+        months, days, microseconds = step.value
+        if max(abs(start.value), abs(stop.value)) >= 2**63 - 1:
+            raise ProgrammingError(f"the ends of {call.name} must be finite")
+        if min(step.value) < 0 < max(step.value):
+            raise ProgrammingError(f"the parts of the step of {call.name} must have one sign")
+        if months or (days and type_ == TIMESTAMPTZ):  # such steps differ in length
+            values = call.as_array(bind_call(call.name, [start, stop, step])).flatten()
+            fields = (Field(call.name, type_),)
+            return Frame(call.name, fields, len(values), lambda _: pa.chunked_array([values]))
+        numbers = [start.value, stop.value, days * _MICROSECONDS_A_DAY + microseconds]
     if not all(-(2**63) <= number < 2**63 for number in numbers):
         raise ProgrammingError(f"the arguments of {call.name} must fit {type_}")
     if numbers[2:] == [0]:
         raise ProgrammingError(f"the step of {call.name} must not be zero")
-    return type_, range(*numbers)
+    steps = range(*numbers)
+    beyond = 0 if call.name == "range" else 1 if steps.step > 0 else -1
+    return Series(call.name, type_, range(steps.start, steps.stop + beyond, steps.step))
 
 
-def _microseconds(function: str, argument: Literal) -> int:
-    if argument.type == INTERVAL and not argument.value[0]:
-        return int(argument.value[1] * _MICROSECONDS_A_DAY + argument.value[2])
-    if argument.type.kind not in _MICROSECONDS_A_TICK:
-        raise NotSupportedError(
-            f"{function} over time takes two values of DATE or TIMESTAMP, and a step without months"
-        )
-    microseconds = int(argument.value * _MICROSECONDS_A_TICK[argument.type.kind])
-    if abs(microseconds) >= 2**63 - 1:
-        raise ProgrammingError(f"the ends of {function} must be finite")
-    return microseconds
+def _whole(call: TableCall, argument: Literal) -> int:
+    given = _converted(argument, BIGINT) if argument.type == VARCHAR else argument
+    return integer(f"an argument of {call.name}", given)
+
+
+def _converted(argument: Literal, type_: Type) -> Literal:
+    if argument.type not in (type_, VARCHAR) and argument.type.kind not in _MOMENTS:
+        raise ProgrammingError("a series over time takes two dates or timestamps, and an interval")
+    return require_constant(cast_to(argument, type_), "an argument of a series")
+
+
+def _repeat(call: TableCall) -> Table:
+    if call.options or len(call.arguments) != 2:
+        raise ProgrammingError("repeat takes a value, and how many times to give it")
+    value, count = call.arguments
+    text = require_constant(cast_to(value, VARCHAR), "the value of repeat").value
+    return _repeated(call, {text or "NULL": value}, count)
+
+
+def _repeat_row(call: TableCall) -> Table:
+    if not call.arguments or set(call.options) != {"num_rows"}:
+        raise ProgrammingError("repeat_row takes values, and then num_rows = a count")
+    values = {f"column{place}": value for place, value in enumerate(call.arguments)}
+    return _repeated(call, values, call.options["num_rows"])
+
+
+def _repeated(call: TableCall, values: Mapping[str, Literal], count: Literal) -> Table:
+    rows = integer(f"the count of {call.name}", count)
+    if not 0 <= rows < 2**63:
+        raise ProgrammingError(f"the count of {call.name} must be a BIGINT, and not negative")
+    fields = tuple([Field(name, value.type) for name, value in values.items()])
+    return Repeated(call.name, fields, list(map(call.as_array, values.values())), rows)
 
 
 _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
@@ -116,8 +157,10 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     "parquet_scan": _read_parquet,
     "read_csv": _read_csv,
     "read_csv_auto": _read_csv,
-    "range": _range,
-    "generate_series": _generate_series,
+    "range": _series,
+    "generate_series": _series,
+    "repeat": _repeat,
+    "repeat_row": _repeat_row,
 }
 _UNSUPPORTED = (
     "read_json",
@@ -125,8 +168,12 @@ _UNSUPPORTED = (
     "read_ndjson",
     "read_text",
     "read_blob",
-    "repeat",
-    "unnest",
+    "glob",
+)
+_UNSUPPORTED_PRAGMAS = (
+    *("collations", "functions", "metadata_info", "platform", "storage_info", "user_agent"),
+    *("enable_optimizer", "disable_optimizer", "enable_profiling", "disable_profiling"),
+    *("enable_verification", "disable_verification", "force_checkpoint", "verify_parallelism"),
 )
 _ENDINGS = {
     "parquet": "read_parquet",

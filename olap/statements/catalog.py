@@ -1,20 +1,45 @@
-"""What the binder can find for one statement: named tables, the caller's variables, and files."""
+"""What the binder can find for one statement: named things, the caller's frames, and files."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self, TypeAlias
+
+import pyarrow as pa
 
 from olap.binder import bind_query
-from olap.binder.catalog import Environment, Macro, View
-from olap.errors import NotSupportedError, ProgrammingError
+from olap.binder.catalog import Conventions, Environment, Macro, MacroParameter, View
+from olap.binder.literals import bind_type
+from olap.binder.sources import scan
+from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.table_functions import TableCall, function_for_file, open_function
-from olap.plan.expressions import Expression, Literal
-from olap.plan.nodes import Query
+from olap.plan.expressions import Column, Expression, Literal
+from olap.plan.nodes import Query, Values
 from olap.plan.table import Table
-from olap.sql import syntax
-from olap.sql.parser import parse
+from olap.sql import syntax, syntax_tables
+from olap.sql.cursor import Cursor
+from olap.sql.lexer import TokenKind
+from olap.sql.objects import parse_overloads
+from olap.sql.queries import select_all
+from olap.sql.syntax_statements import Describe, MacroOverload, Summarize
+from olap.sql.type_names import parse_type
+from olap.statements import information_schema, introspection
+from olap.statements.depth import with_room
+from olap.statements.describing import describe, summarize
+from olap.statements.entries import open_entry
+from olap.statements.inventory import Inventory
+from olap.statements.namespace import Snapshot
+from olap.statements.own_calls import bind_own_call
+from olap.statements.paths import Category, split_path
+from olap.statements.rows import physical_rows
+from olap.statements.stored_sql import cursor_over
+from olap.statements.stores import Changes
+from olap.statements.system_tables import system_table
 from olap.storage.merges.final import final_plan
+from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry
 from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
 
@@ -26,23 +51,42 @@ def no_variables(name: str) -> None:
     return None
 
 
-class Names(Protocol):
-    def find(self, name: tuple[str, ...]) -> Table | View | None: ...
-
-    def names(self) -> Iterable[str]: ...
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StatementCatalog:
-    namespace: Names
+    snapshot: Snapshot
     variables: Variables
+    home: tuple[str, ...] = ()
+
+    def environment(self, parameters: Mapping[str, Literal]) -> Environment:
+        preferences = self.snapshot.namespace.preferences
+        nulls = preferences["default_null_order"]
+        conventions = Conventions(
+            descending=preferences["default_order"] == "DESCENDING",
+            nulls_first_ascending=nulls.startswith("NULLS_FIRST"),
+            nulls_first_descending=nulls == "NULLS_FIRST" or nulls.endswith("FIRST_ON_DESC"),
+            integer_division=preferences["integer_division"],
+        )
+        return Environment(self, fold, parameters, conventions)
+
+    def within(self, home: tuple[str, ...]) -> Self:
+        return replace(self, home=home)
 
     def find(self, name: tuple[str, ...]) -> Table | View | None:
-        found = self.namespace.find(name)
-        return self.variables(name[0]) if found is None and len(name) == 1 else found
+        snapshot = self.snapshot
+        if located := snapshot.locate(name, self.home):
+            return open_relation(*located)
+        if (frame := snapshot.frame(name)) is not None:
+            return frame
+        if len(name) == 2 and name[0].lower() == "system":
+            changes = snapshot.require_database(snapshot.namespace.current.database)
+            return system_table(name[1].lower(), changes.transaction, changes.cache)
+        if (listing := information_schema.find(name, self.inventory())) is not None:
+            return listing
+        may_search = len(name) == 1 and snapshot.namespace.preferences["python_enable_replacements"]
+        return self.variables(name[0]) if may_search else None
 
     def names(self) -> Iterable[str]:
-        return self.namespace.names()
+        return self.snapshot.names()
 
     def open_file(self, path: str) -> Table | None:
         function = function_for_file(path)
@@ -51,7 +95,12 @@ class StatementCatalog:
     def open_function(
         self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
     ) -> Table:
-        return open_function(TableCall(name, arguments, options, self._parse_type))
+        call = TableCall(name, arguments, options, self.parse_type, self._as_array)
+        if function := self.snapshot.namespace.database.table_functions.get(name):
+            return function(call)
+        if name in introspection.FUNCTIONS:
+            return introspection.FUNCTIONS[name](call, self.inventory())
+        return open_function(call)
 
     def final(self, table: Table) -> Query:
         if not isinstance(table, MergeTreeTable):
@@ -60,27 +109,82 @@ class StatementCatalog:
         return Query(plan, columns, tuple([field.name for field in table.fields]))
 
     def macros(self, name: tuple[str, ...]) -> Sequence[Macro]:
+        match self.find_entry(name, Category.MACRO):
+            case changes, MacroEntry() as entry:
+                sql, home = entry.overloads, home_of(changes, entry.name)
+                return [as_macro(name[-1], each, sql.text, home) for each in _overloads(sql)]
         return ()
 
     def user_type(self, name: tuple[str, ...]) -> Type | None:
+        match self.find_entry(name, Category.TYPE):
+            case _, TypeEntry(type=type_):
+                return type_
         return None
 
     def own_call(self, name: str, arguments: Sequence[Expression]) -> Expression | None:
-        return None
+        return bind_own_call(name, arguments, self.snapshot, self.home)
 
     def embedded(self, statement: syntax.Embedded, bind: Callable[[syntax.Query], Query]) -> Query:
-        raise NotSupportedError("this statement is not supported inside a query")
+        match command := statement.command:
+            case syntax.Query():
+                return bind(command)
+            case Describe():
+                return describe(bind(command.query))
+            case Summarize():
+                return summarize(command.query, bind, self.run)
+            case syntax_tables.Computed(table=table):
+                return scan(table)
+        if isinstance(command, syntax_tables.RowChange):
+            raise ProgrammingError("a write can stand only in the outermost WITH of a statement")
+        raise ProgrammingError("this statement gives no rows, and cannot stand for a query")
 
     def run(self, query: Query) -> Sequence[Sequence[Any]]:
-        raise NotSupportedError("a query that depends on the rows of another is not supported")
+        return physical_rows(query, self.snapshot.namespace.runner)
 
-    def _parse_type(self, name: str) -> Type:
-        source = f"SELECT CAST(NULL AS {name})"
+    def find_entry(self, name: Sequence[str], category: Category) -> tuple[Changes, Entry] | None:
+        return self.snapshot.find_entry(name, category, self.home)
+
+    def parse_type(self, text: str) -> Type:
+        def bind() -> Type:
+            cursor = Cursor(text)
+            node = parse_type(cursor)
+            if cursor.token.kind is not TokenKind.END:
+                raise cursor.unexpected("the end of the type")
+            return bind_type(node, self)
+
         try:
-            (command,) = (statement.command for statement in parse(source))
-            if isinstance(command, syntax.Query):
-                (column,) = bind_query(command, source, Environment(self, fold)).outputs
-                return column.type
-        except (ProgrammingError, ValueError):
-            pass
-        raise ProgrammingError(f"there is no type '{name}'")
+            return with_room(bind)
+        except ProgrammingError:
+            raise ProgrammingError(f"there is no type '{text}'") from None
+
+    def inventory(self) -> Inventory:
+        return Inventory(self.snapshot, self._select_all)
+
+    def _select_all(self, name: tuple[str, ...]) -> Query:
+        query = select_all(syntax.NamedTable((0, 0), name))
+        return with_room(lambda: bind_query(query, ".".join(name), self.environment({})))
+
+    def _as_array(self, value: Expression) -> pa.Array:
+        column = Column("value", value.type)
+        query = Query(Values((column,), ((value,),)), (column,), ("value",))
+        return self.snapshot.namespace.runner.to_table(query).column(0).combine_chunks()
+
+
+def home_of(changes: Changes, name: str) -> tuple[str, ...]:
+    return changes.owner.name, split_path(name).schema
+
+
+def open_relation(changes: Changes, entry: Relation) -> MergeTreeTable | View:
+    found = open_entry(entry, changes.transaction, changes.cache)
+    return replace(found, home=home_of(changes, entry.name)) if isinstance(found, View) else found
+
+
+def as_macro(name: str, overload: MacroOverload, source: str, home: tuple[str, ...]) -> Macro:
+    parameters = tuple([MacroParameter(*each) for each in overload.parameters])
+    return Macro(name, parameters, overload.body, source, home)
+
+
+@lru_cache(maxsize=1024)
+def _overloads(sql: Sql) -> tuple[MacroOverload, ...]:
+    """The same text gives the same objects, by which the binder knows a macro inside itself."""
+    return with_room(lambda: parse_overloads(cursor_over(sql)))

@@ -1,4 +1,4 @@
-"""Default settings, and the checks on a value from `config=` or `SET`."""
+"""The settings of a whole database: their defaults, and the checks on a value for one."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from olap.execution import PHYSICAL_RULES
 from olap.formats.arguments import unknown
 from olap.optimizer import RULE_NAMES
 from olap.settings import Settings
+from olap.statements.preferences import PREFERENCES
 
 _MAX_THREADS = 1024
 _MAX_VECTOR_SIZE = 65_536
@@ -21,13 +22,13 @@ _MEMORY_SHARE = 0.8
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?)b?|b|bytes?)\s*", re.IGNORECASE)
 
+_ALIASES = {"max_memory": "memory_limit", "worker_threads": "threads"}
 # Well-known settings of DuckDB.
 _UNSUPPORTED = frozenset(
     [
-        *("calendar", "default_collation", "default_null_order", "default_order"),
-        *("enable_external_access", "enable_progress_bar", "ieee_floating_point_ops"),
-        *("integer_division", "max_temp_directory_size", "preserve_insertion_order"),
-        *("schema", "search_path", "timezone"),
+        *("access_mode", "explain_output", "file_search_path", "home_directory"),
+        *("lock_configuration", "max_expression_depth", "max_temp_directory_size"),
+        *("enable_profiling", "order_by_non_integer_literal", "pivot_limit", "profiling_output"),
     ]
 )
 
@@ -47,11 +48,32 @@ def with_default(settings: Settings, name: str) -> Settings:
     return replace(settings, **{key: getattr(default_settings(), key)})
 
 
+def shown_value(settings: Settings, name: str) -> str | int:
+    """As `current_setting` gives it."""
+    match _key(name):
+        case "memory_limit":
+            return readable_size(settings.memory_limit)
+        case "disabled_optimizers":
+            return ",".join(sorted(settings.disabled_optimizers))
+    value: str | int = getattr(settings, _key(name))
+    return value
+
+
+def readable_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 4)
+    if not power:
+        return f"{size} bytes"
+    return f"{(size * 10 >> 10 * power) / 10} {'KMGT'[power - 1]}iB"
+
+
 def _key(name: str) -> str:
+    name = _ALIASES.get(name.lower(), name)
+    if name.lower() in ("schema", "search_path"):
+        raise ProgrammingError(f"{name} is a setting of one connection. Give it by SET or USE")
     if name.lower() in _UNSUPPORTED:
         raise NotSupportedError(f'the setting "{name}" is not supported')
     if name.lower() not in _CHECKS:
-        raise unknown("there is no setting", name, _CHECKS)
+        raise unknown("there is no setting", name, [*_CHECKS, *PREFERENCES])
     return name.lower()
 
 
@@ -111,3 +133,4 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "vector_size": lambda value: _count("vector_size", _MAX_VECTOR_SIZE, value),
     "disabled_optimizers": _disabled_optimizers,
 }
+ENGINE_SETTINGS = tuple(_CHECKS)

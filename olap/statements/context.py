@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from olap.binder import bind_query
 from olap.binder.catalog import Environment, View
+from olap.errors import NotSupportedError
 from olap.execution import fold
+from olap.plan.expressions import Expression
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
-from olap.statements.catalog import StatementCatalog, no_variables
+from olap.statements.catalog import StatementCatalog, home_of, no_variables, open_relation
 from olap.statements.database import Database
 from olap.statements.depth import with_room
-from olap.statements.entries import listed_names, open_entry, open_table
+from olap.statements.entries import listed_names, open_table
+from olap.statements.namespace import Snapshot
+from olap.statements.paths import MAIN, Category
 from olap.statements.rows import Runner
-from olap.statements.stored_sql import parse_stored_query
-from olap.statements.stores import PERMANENT_SCHEMAS, Changes, split_name
-from olap.storage.schema import Sql, TableEntry
+from olap.statements.stored_sql import in_this_zone, parse_stored_query, zone_of
+from olap.statements.stores import Changes
+from olap.storage.schema import Entry, Relation, Sql, TableEntry
 from olap.storage.table import MergeTreeTable
 from olap.storage.transactions.transaction import Transaction
 
@@ -30,29 +34,50 @@ class Context:
     """If the statement raises, all that it did to `transaction` is undone."""
 
     changes: Changes
-    database: Database
-    runner: Runner
+    snapshot: Snapshot
     source: str  # the statement's text, which the spans of its syntax point into
     environment: Environment  # the names and parameters that the statement sees
     interrupts: int  # the runner's count of them when the statement began
+
+    def __post_init__(self) -> None:
+        self.snapshot.require_writable(self.changes)
 
     @property
     def transaction(self) -> Transaction:
         return self.changes.transaction
 
+    @property
+    def database(self) -> Database:
+        return self.snapshot.namespace.database
+
+    @property
+    def runner(self) -> Runner:
+        return self.snapshot.namespace.runner
+
     def bind(self, query: syntax.Query) -> Query:
         """A query of the statement itself."""
         return with_room(lambda: bind_query(query, self.source, self.environment))
 
-    def bind_stored(self, sql: Sql, replacements: Sequence[MergeTreeTable] = ()) -> Query:
-        """A query that the catalog keeps, which must mean the same to every connection.
+    def environment_of(self, name: str) -> Environment:
+        """For the text that belongs to an entry: its own schema is searched first."""
+        catalog = self.environment.catalog.within(home_of(self.changes, name))
+        return replace(self.environment, catalog=catalog)
 
-        So it sees no frame and nothing temporary. Each of `replacements` stands for the table
-        that has its id.
-        """
-        catalog = StatementCatalog(_StoredNames(self.changes, replacements), no_variables)
+    def stored_query(self, text: str) -> Sql:
+        """The query of a materialized view, with what it takes to mean the same to everyone."""
+        return in_this_zone(text)._replace(schema=self._current_schema())
+
+    def find_stored(self, name: Sequence[str]) -> Relation | None:
+        """The table or view that a name means in a `stored_query`."""
+        return stored_relation(self.changes, name, self._current_schema())
+
+    def bind_stored(self, sql: Sql, replacements: Sequence[MergeTreeTable] = ()) -> Query:
+        """A `stored_query`. Each of `replacements` stands for the table that has its id."""
+        home = self.changes.owner.name, sql.schema or MAIN
+        catalog = _StoredCatalog(self.snapshot, no_variables, home, replacements)
         environment = Environment(catalog, fold)
-        return with_room(lambda: bind_query(parse_stored_query(sql), sql.text, environment))
+        with zone_of(sql):
+            return with_room(lambda: bind_query(parse_stored_query(sql), sql.text, environment))
 
     def open(self, entry: TableEntry) -> MergeTreeTable:
         """The rows of the entry's parts, which may be any of those that the transaction sees."""
@@ -71,21 +96,53 @@ class Context:
         """An interrupt between two of the statement's queries must stop it too."""
         self.runner.require_no_interrupt(self.interrupts)
 
+    def _current_schema(self) -> str:
+        database, schema = self.snapshot.namespace.current
+        return schema if database == self.changes.owner.name else MAIN
 
-@dataclass(frozen=True, slots=True)
-class _StoredNames:
-    changes: Changes
-    replacements: Sequence[MergeTreeTable]
+
+def stored_relation(changes: Changes, name: Sequence[str], schema: str) -> Relation | None:
+    """What a name means in stored text whose names without a schema are in `schema`."""
+    entry = _stored_entry(changes, name, schema, Category.RELATION)
+    return entry if isinstance(entry, Relation) else None
+
+
+def _stored_entry(
+    changes: Changes, name: Sequence[str], schema: str, category: Category
+) -> Entry | None:
+    """The name cannot include the database's, which differs from one connection to another."""
+    *qualifier, last = name
+    return None if qualifier[1:] else changes.entry(next(iter(qualifier), schema), last, category)
+
+
+@dataclass(frozen=True)
+class _StoredCatalog(StatementCatalog):
+    """It has one store and no search path, frame, setting or function of the connection's."""
+
+    replacements: Sequence[MergeTreeTable] = ()
+
+    def find_entry(self, name: Sequence[str], category: Category) -> tuple[Changes, Entry] | None:
+        changes = self.snapshot.require_database(self.home[0])
+        entry = _stored_entry(changes, name, self.home[1], category)
+        return (changes, entry) if entry else None
 
     def find(self, name: tuple[str, ...]) -> Table | View | None:
-        schema, key = split_name(name)
-        entry = self.changes.transaction.entries.get(key)
-        if entry is None or schema not in PERMANENT_SCHEMAS:
+        located = self.find_entry(name, Category.RELATION)
+        if located is None or not isinstance(entry := located[1], Relation):
             return None
-        found = open_entry(entry, self.changes.transaction, self.changes.cache)
+        found = open_relation(located[0], entry)
         if isinstance(found, View):
             return found
         return next((each for each in self.replacements if each.entry.id == found.entry.id), found)
 
     def names(self) -> Iterable[str]:
-        return listed_names(self.changes.transaction)
+        return listed_names(self.snapshot.require_database(self.home[0]).transaction, self.home[1])
+
+    def own_call(self, name: str, arguments: Sequence[Expression]) -> None:
+        if super().own_call(name, arguments) is not None:
+            raise NotSupportedError(
+                f"{name} depends on the connection, and is not supported in a materialized view"
+            )
+
+    def embedded(self, statement: syntax.Embedded, bind: Callable[[syntax.Query], Query]) -> Query:
+        raise NotSupportedError("a statement inside a materialized view is not supported")

@@ -1,13 +1,48 @@
-"""What the connections to one database share: settings, the memory budget and the store."""
+"""What the connections to one database share: settings, the memory budget, stores and functions."""
 
+import os
 import threading
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import PurePath
+from typing import Any, TypeAlias
 
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import Budget, release_memory
+from olap.formats.table_functions import TableCall
+from olap.plan.expressions import Expression
+from olap.plan.table import Table
 from olap.settings import Settings
 from olap.statements.configuration import default_settings, with_default, with_value
-from olap.statements.stores import MaintainedStore
+from olap.statements.preferences import checked, default_preferences, preference_key
+from olap.statements.stores import TEMPORARY, MaintainedStore
 from olap.storage.transactions.store import Store
+
+BindCall: TypeAlias = Callable[[Sequence[Expression]], Expression]
+
+_RESERVED_NAMES = ("main", "system", TEMPORARY)
+
+
+def folder_of(path: str, read_only: bool) -> str | None:
+    """The folder that a user's path means, or None for a database in memory."""
+    if path in ("", ":memory:"):
+        if read_only:
+            raise ProgrammingError("a database in memory cannot be read-only")
+        return None
+    if path.startswith(":memory:"):
+        raise NotSupportedError("a named database in memory is not supported. Use cursor()")
+    if "\0" in path:
+        raise ProgrammingError("the path of a database cannot have a null character")
+    return path
+
+
+def name_for(folder: str | None) -> str:
+    if folder is None:
+        return "memory"
+    name = PurePath(os.path.abspath(folder)).name.lstrip(".").partition(".")[0] or "root"
+    name = name.encode(errors="replace").decode()
+    return f"{name}_db" if name.lower() in _RESERVED_NAMES else name
 
 
 class _Current:
@@ -21,49 +56,78 @@ class _Current:
 
 
 class Database:
-    """In the folder at `path`, or in memory if that is None."""
+    """In `folder`, or in memory if that is None."""
 
-    def __init__(self, path: str | None, read_only: bool, config: Mapping[str, object]) -> None:
-        settings = default_settings()
-        for name, value in config.items():
-            settings = with_value(settings, str(name), value)
-        self._current = _Current(settings)
-        self.budget = Budget(settings.memory_limit)
-        if path is None:
-            self.stored = self.in_memory()
-        else:
-            store = Store.open(path, read_only, self.budget)
-            self.stored = MaintainedStore(store, self.budget, self._current)
-        self._sessions = 0
+    def __init__(self, folder: str | None, read_only: bool, config: Mapping[str, object]) -> None:
         self._lock = threading.Lock()
+        self._current = _Current(default_settings())
+        self.budget = Budget(self.settings.memory_limit)
+        # Those of a connection that has not set its own.
+        self.preferences: ChainMap[str, Any] = ChainMap({}, default_preferences())
+        for name, value in config.items():
+            self.set(str(name), value)
+        self.stored = self.open(name_for(folder), folder, read_only)
+        # By name in lower case, as are the next three. Replaced whole, so threads may iterate it.
+        self.stores: Mapping[str, MaintainedStore] = {self.stored.name.lower(): self.stored}
+        self.functions: dict[str, BindCall] = {}
+        self.table_functions: dict[str, Callable[[TableCall], Table]] = {}
+        self.extensions: set[str] = set()
+        self._sessions = 0
 
     @property
     def settings(self) -> Settings:
         return self._current.settings
 
-    def in_memory(self) -> MaintainedStore:
-        """A new store, under this database's settings and budget."""
-        return MaintainedStore(Store.in_memory(self.budget), self.budget, self._current)
+    def open(self, name: str, folder: str | None, read_only: bool) -> MaintainedStore:
+        """A store under this database's settings and budget."""
+        budget = self.budget
+        store = Store.in_memory(budget) if folder is None else Store.open(folder, read_only, budget)
+        real = None if folder is None else os.path.realpath(folder)
+        return MaintainedStore(name, real, store, budget, self._current)
 
-    def attach(self) -> None:
+    def attach(self, name: str, folder: str | None, read_only: bool) -> None:
+        with self._lock:
+            if not name or name.lower() in _RESERVED_NAMES:
+                raise ProgrammingError(f'a database cannot be called "{name}"')
+            if name.lower() in self.stores:
+                raise ProgrammingError(f'database "{name}" is already attached')
+            for other in self.stores.values():
+                if folder is not None and other.folder == os.path.realpath(folder):
+                    raise ProgrammingError(f'"{folder}" is already attached, as "{other.name}"')
+            self.stores = {**self.stores, name.lower(): self.open(name, folder, read_only)}
+
+    def detach(self, store: MaintainedStore) -> None:
+        with self._lock:
+            self.stores = {key: each for key, each in self.stores.items() if each is not store}
+        store.close()
+
+    def add_session(self) -> None:
         with self._lock:
             self._sessions += 1
 
-    def detach(self) -> None:
+    def remove_session(self) -> None:
         with self._lock:
             self._sessions -= 1
             if self._sessions:
                 return
-        self.stored.close()
-        release_memory()
+        with ExitStack() as closing:
+            closing.callback(release_memory)
+            for store in self.stores.values():
+                closing.callback(store.close)
 
     def set(self, name: str, value: object) -> None:
         with self._lock:
-            self._adopt(with_value(self.settings, name, value))
+            if key := preference_key(name):
+                self.preferences[key] = checked(key, value)
+            else:
+                self._adopt(with_value(self.settings, name, value))
 
     def reset(self, name: str) -> None:
         with self._lock:
-            self._adopt(with_default(self.settings, name))
+            if key := preference_key(name):
+                self.preferences.maps[0].pop(key, None)
+            else:
+                self._adopt(with_default(self.settings, name))
 
     def _adopt(self, settings: Settings) -> None:
         self._current.settings = settings

@@ -1,41 +1,51 @@
 """A query that waits to be fetched, and then reads the stored tables as they are at that time.
 
 Invariant: while it waits it holds no snapshot, so it keeps no replaced part on the disk. It does
-keep the frames and views that its names first meant.
+keep the frames and views that its names first meant, and its time zone.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from olap.binder import bind_query
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
+from olap.functions.surroundings import surrounded_by, time_zone
+from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
+from olap.sql import syntax
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
-from olap.statements.namespace import Namespace, Snapshot
-from olap.statements.rows import LazyRows, Runner, result_fields
+from olap.statements.depth import with_room
+from olap.statements.listing import Listing
+from olap.statements.namespace import Namespace
+from olap.statements.rows import LazyRows, result_fields
 from olap.storage.table import MergeTreeTable
-
-_Kept = dict[tuple[str, ...], Table | View]
 
 
 def deferred_rows(
-    bind: Callable[[StatementCatalog], Query],
+    node: syntax.Query,
+    source: str,
+    parameters: Mapping[str, Literal],
     namespace: Namespace,
     variables: Variables,
-    runner: Runner,
 ) -> LazyRows:
-    kept: _Kept = {}
-    with namespace.snapshot() as snapshot:
-        names = _KeepingNames(snapshot, variables, kept)
-        first = bind(StatementCatalog(names, no_variables))
-    if not names.reads_store:
+    memory, runner, zone = _Memory(), namespace.runner, time_zone()
+
+    def bind(variables: Variables) -> Query:
+        with namespace.snapshot() as snapshot:
+            catalog = _KeepingCatalog(snapshot, variables, memory=memory)
+            return with_room(lambda: bind_query(node, source, catalog.environment(parameters)))
+
+    first = bind(variables)
+    if not memory.reads_store:
         return LazyRows.of(first, runner)
     fields = result_fields(first)
 
     def bind_again() -> Query:
         runner.require_open()
-        with namespace.snapshot() as now:
-            query = bind(StatementCatalog(_KeepingNames(now, no_variables, kept), no_variables))
+        with surrounded_by(namespace.surroundings()._replace(time_zone=zone)):
+            query = bind(no_variables)
         if result_fields(query) != fields:
             raise ProgrammingError("the query's columns have changed since sql(). Call it again")
         return query
@@ -43,19 +53,28 @@ def deferred_rows(
     return LazyRows(fields, bind_again, runner)
 
 
-class _KeepingNames:
-    def __init__(self, snapshot: Snapshot, variables: Variables, kept: _Kept) -> None:
-        self._catalog = StatementCatalog(snapshot, variables)
-        self._kept = kept
-        self.reads_store = False
+@dataclass
+class _Memory:
+    kept: dict[tuple[tuple[str, ...], ...], Table | View] = field(default_factory=dict)
+    reads_store: bool = False
+
+
+@dataclass(frozen=True)
+class _KeepingCatalog(StatementCatalog):
+    memory: _Memory = field(kw_only=True)
 
     def find(self, name: tuple[str, ...]) -> Table | View | None:
-        found = self._kept[name] if name in self._kept else self._catalog.find(name)
-        if isinstance(found, MergeTreeTable) or (len(name) == 2 and name[0].lower() == "system"):
-            self.reads_store = True
+        kept, key = self.memory.kept, (self.home, name)
+        found = kept[key] if key in kept else super().find(name)
+        if isinstance(found, MergeTreeTable | Listing):
+            self.memory.reads_store = True
         elif found is not None:
-            self._kept[name] = found
+            kept[key] = found
         return found
 
-    def names(self) -> Iterable[str]:
-        return self._catalog.names()
+    def open_function(
+        self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
+    ) -> Table:
+        table = super().open_function(name, arguments, options)
+        self.memory.reads_store |= isinstance(table, Listing)
+        return table

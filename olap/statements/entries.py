@@ -5,12 +5,14 @@ from functools import partial
 from olap.binder.catalog import View
 from olap.errors import InternalError
 from olap.statements.hidden_columns import hidden_expression
+from olap.statements.paths import MAIN, split_path
 from olap.statements.stored_sql import parse_stored_query
 from olap.storage.parts.reader import PartCache
 from olap.storage.schema import (
     ColumnSchema,
     Entry,
     MaterializedViewEntry,
+    Relation,
     TableEntry,
     TableSchema,
     ViewEntry,
@@ -21,7 +23,9 @@ from olap.storage.transactions.transaction import Transaction
 INNER_PREFIX = ".inner."  # of the name of a table that a materialized view owns
 
 
-def open_entry(entry: Entry, transaction: Transaction, cache: PartCache) -> MergeTreeTable | View:
+def open_entry(
+    entry: Relation, transaction: Transaction, cache: PartCache
+) -> MergeTreeTable | View:
     if isinstance(entry, ViewEntry):
         query = parse_stored_query(entry.query)
         return View(entry.name, query, entry.query.text, entry.column_names)
@@ -54,9 +58,11 @@ def primary_key(schema: TableSchema) -> tuple[int, ...]:
     return first if all(schema.column(id_).not_null for id_ in first) else ()
 
 
-def listed_names(transaction: Transaction) -> list[str]:
-    entries = transaction.entries.values()
-    return [entry.name for entry in entries if not entry.name.startswith(INNER_PREFIX)]
+def listed_names(transaction: Transaction, schema: str = MAIN) -> list[str]:
+    """Of the tables and views in a schema."""
+    entries = [entry for entry in transaction.entries.values() if isinstance(entry, Relation)]
+    paths = [split_path(each.name) for each in entries if not each.name.startswith(INNER_PREFIX)]
+    return [path.name for path in paths if path.schema.lower() == schema.lower()]
 
 
 def kind_of(entry: Entry) -> str:

@@ -1,48 +1,73 @@
 """The names that one connection sees, and the transaction in which it changes them.
 
-Registered frames, temporary tables and temporary views are the connection's own, and hide the
-database's. What is temporary lies in a store in memory, which is made when it is first needed.
+Registered frames and what is temporary are the connection's own, and hide the database's. What is
+temporary lies in a store in memory, which is made when it is first needed.
+
+Invariant: besides that store, a transaction changes at most one, so its commit is atomic.
 """
 
 from __future__ import annotations
 
+import time
 from collections import ChainMap
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple
 
-from olap.binder.catalog import View
 from olap.errors import ProgrammingError
+from olap.execution import fold
+from olap.formats.arguments import unknown
+from olap.functions.surroundings import Surroundings
+from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.statements.database import Database
-from olap.statements.entries import listed_names, open_entry
+from olap.statements.entries import listed_names
+from olap.statements.paths import MAIN, Category, catalog_name, schema_name
+from olap.statements.preferences import TIME_ZONE
 from olap.statements.rows import Runner
-from olap.statements.stores import (
-    PERMANENT_SCHEMAS,
-    TEMPORARY_SCHEMAS,
-    Changes,
-    MaintainedStore,
-    split_name,
-)
-from olap.statements.system_tables import system_table
+from olap.statements.stores import TEMPORARY, Changes, MaintainedStore
 from olap.statements.uniqueness import guard_commit
-from olap.storage.schema import Entry
+from olap.storage.parts.files import PartFiles
+from olap.storage.schema import Entry, Relation
+from olap.storage.transactions.transaction import Conflict
+
+_FRAME_QUALIFIERS = frozenset([(), (MAIN,), (TEMPORARY,), (TEMPORARY, MAIN)])
+
+
+class Place(NamedTuple):
+    database: str
+    schema: str
 
 
 class Namespace:
     def __init__(self, database: Database, frames: ChainMap[str, Table], runner: Runner) -> None:
         self.frames = frames  # a cursor's own, then those of the connection that it came from
         self.database = database
+        self.runner = runner
         self.temporary_store: MaintainedStore | None = None
-        self._runner = runner
+        self.search_path: tuple[Place, ...] = ()  # as it was set
+        self.preferences = database.preferences.new_child()
+        self.variables: dict[str, Literal] = {}  # of SET VARIABLE, by name in lower case
+        self.being_listed: set[tuple[str, ...]] = set()  # views whose columns are being asked for
         self._open: Snapshot | None = None
 
     @property
     def in_transaction(self) -> bool:
         return self._open is not None
 
+    @property
+    def current(self) -> Place:
+        """Where a new table goes if its name does not say."""
+        return self.search_path[0] if self.search_path else Place(self.database.stored.name, MAIN)
+
+    def surroundings(self) -> Surroundings:
+        started = self._open.started if self._open else time.time_ns() // 1000
+        return Surroundings(fold, self.preferences[TIME_ZONE], started)
+
     def register(self, frame: Table) -> None:
         with self.snapshot() as snapshot:
-            if snapshot.temporary_entry(frame.name.lower()):
+            if snapshot.find_entry((TEMPORARY, MAIN, frame.name), Category.RELATION):
                 raise ProgrammingError(
                     f'there is a temporary table or view "{frame.name}". Drop it first'
                 )
@@ -51,15 +76,17 @@ class Namespace:
     def unregister(self, name: str) -> None:
         self.frames.maps[0].pop(name.lower(), None)
 
-    def begin(self) -> None:
+    def begin(self) -> Snapshot:
         if self._open:
             raise ProgrammingError("a transaction is already open")
         snapshot = Snapshot(self)
-        snapshot.permanent()
+        for name in self.database.stores:
+            snapshot.changes_in(name)
         self._open = snapshot
+        return snapshot
 
     def commit(self) -> None:
-        self._end("commit").commit(self._runner)
+        self._end("commit").commit()
 
     def rollback(self) -> None:
         self._end("roll back").rollback()
@@ -73,9 +100,19 @@ class Namespace:
         snapshot = Snapshot(self)
         try:
             yield snapshot
-            snapshot.commit(self._runner)
+            snapshot.commit()
         finally:
             snapshot.rollback()
+
+    @contextmanager
+    def one_statement(self) -> Iterator[Snapshot]:
+        """The statements that are run inside take effect together, or not at all."""
+        with self.snapshot() as snapshot, snapshot.statement():
+            outer, self._open = self._open, snapshot
+            try:
+                yield snapshot
+            finally:
+                self._open = outer
 
     def close(self) -> None:
         self.frames = ChainMap()
@@ -93,61 +130,146 @@ class Namespace:
 
 
 class Snapshot:
-    """One transaction over both stores. Each store's own begins when it is first asked for."""
+    """One transaction over all stores. Each store's own begins when it is first asked for."""
 
     def __init__(self, namespace: Namespace) -> None:
-        self._namespace = namespace
-        self._permanent: Changes | None = None
-        self._temporary: Changes | None = None
+        self.namespace = namespace
+        self.started = time.time_ns() // 1000
+        self.read_only = False
+        self._begun: dict[MaintainedStore, Changes] = {}
+        self._undoing: list[ExitStack] = []
 
-    def permanent(self) -> Changes:
-        self._permanent = self._permanent or Changes(self._namespace.database.stored)
-        return self._permanent
+    def changes_in(self, database: str) -> Changes | None:
+        namespace = self.namespace
+        is_temporary = database.lower() == TEMPORARY
+        stores = namespace.database.stores
+        store = namespace.temporary_store if is_temporary else stores.get(database.lower())
+        if store is not None and store not in self._begun:
+            self._begun[store] = Changes(store)
+            for stack in self._undoing:
+                stack.enter_context(self._begun[store].transaction.statement())
+        return store and self._begun[store]
 
-    def temporary(self) -> Changes:
-        namespace = self._namespace
-        namespace.temporary_store = namespace.temporary_store or namespace.database.in_memory()
-        self._temporary = self._temporary or Changes(namespace.temporary_store)
-        return self._temporary
+    def require_database(self, name: str) -> Changes:
+        changes = self.changes_in(name)
+        if changes is None:
+            raise unknown("there is no database", name, self.namespace.database.stores)
+        return changes
 
-    def temporary_entry(self, key: str) -> Entry | None:
-        has_any = self._namespace.temporary_store is not None
-        return self.temporary().transaction.entries.get(key) if has_any else None
+    def all_changes(self) -> list[Changes]:
+        names = [*self.namespace.database.stores, TEMPORARY]
+        return [changes for name in names if (changes := self.changes_in(name))]
 
-    def frame(self, name: tuple[str, ...]) -> Table | None:
-        schema, key = split_name(name)
-        return self._namespace.frames.get(key) if schema in TEMPORARY_SCHEMAS else None
+    def places(self, qualifier: Sequence[str], home: Sequence[str] = ()) -> list[Place]:
+        """Where a name is looked for, given the words before it and the view that it stands in."""
+        if len(qualifier) >= 2:
+            return [Place(*qualifier)] if len(qualifier) == 2 else []
+        namespace = self.namespace
+        path = [*namespace.search_path, Place(namespace.current.database, MAIN)]
+        if home:
+            path = [Place(*home), Place(home[0], MAIN), *path]
+        path.insert(0, Place(TEMPORARY, MAIN))
+        if qualifier:
+            (word,) = qualifier
+            within = [each for each in path if each.database.lower() == word.lower()]
+            path = [*(Place(each.database, word) for each in path), *within, Place(word, MAIN)]
+        return list(dict.fromkeys(path))
 
-    def locate(self, name: tuple[str, ...]) -> tuple[Changes, Entry] | None:
-        """The entry of this name and the store that has it, unless a frame hides it."""
-        schema, key = split_name(name)
-        if schema in TEMPORARY_SCHEMAS and (entry := self.temporary_entry(key)):
-            return self.temporary(), entry
-        if schema not in PERMANENT_SCHEMAS or self.frame(name) is not None:
+    def find_entry(
+        self, name: Sequence[str], category: Category, home: Sequence[str] = ()
+    ) -> tuple[Changes, Entry] | None:
+        for place in self.places(name[:-1], home):
+            changes = self.changes_in(place.database)
+            if changes and (entry := changes.entry(place.schema, name[-1], category)):
+                return changes, entry
+        return None
+
+    def frame(self, name: Sequence[str]) -> Table | None:
+        *qualifier, key = map(str.lower, name)
+        return self.namespace.frames.get(key) if tuple(qualifier) in _FRAME_QUALIFIERS else None
+
+    def locate(
+        self, name: Sequence[str], home: Sequence[str] = ()
+    ) -> tuple[Changes, Relation] | None:
+        """The table or view of this name and the store that has it, unless a frame hides it."""
+        found = self.find_entry(name, Category.RELATION, home)
+        if found is None or not isinstance(entry := found[1], Relation):
             return None
-        entry = self.permanent().transaction.entries.get(key)
-        return (self.permanent(), entry) if entry else None
-
-    def find(self, name: tuple[str, ...]) -> Table | View | None:
-        if located := self.locate(name):
-            changes, entry = located
-            return open_entry(entry, changes.transaction, changes.cache)
-        schema, key = split_name(name)
-        if schema == ("system",):
-            return system_table(key, self.permanent().transaction, self.permanent().cache)
-        return self.frame(name)
+        is_hidden = found[0].owner.name != TEMPORARY and self.frame(name) is not None
+        return None if is_hidden else (found[0], entry)
 
     def names(self) -> list[str]:
-        names = [frame.name for frame in list(self._namespace.frames.values())]
-        if self._namespace.temporary_store:
-            names += listed_names(self.temporary().transaction)
-        return names + listed_names(self.permanent().transaction)
+        """Of the tables and views that need no schema before them."""
+        names = [frame.name for frame in list(self.namespace.frames.values())]
+        for place in self.places(()):
+            if changes := self.changes_in(place.database):
+                names += listed_names(changes.transaction, place.schema)
+        return names
 
-    def commit(self, runner: Runner) -> None:
-        """The folder goes first: no one else writes to the temporary store, so it cannot fail."""
-        written = [(each.owner, each.written) for each in self._begun() if each.written]
+    def schema(self, qualifier: Sequence[str]) -> Place:
+        """The schema that `[database.]schema`, or `database` alone, means."""
+        if [word.lower() for word in qualifier[:1]] == [TEMPORARY]:
+            if len(qualifier) > 2 or qualifier[-1].lower() not in (TEMPORARY, MAIN):
+                raise ProgrammingError("what is temporary has only the schema main")
+            return Place(TEMPORARY, MAIN)
+        for place in self.places(qualifier) if qualifier else [self.namespace.current]:
+            changes = None if place.database == TEMPORARY else self.changes_in(place.database)
+            if changes and (schema := changes.schema(place.schema)):
+                return Place(changes.owner.name, schema)
+        known = [schema for each in self.all_changes() for schema in each.schemas()]
+        raise unknown("there is no schema", ".".join(qualifier or self.namespace.current), known)
+
+    def home(
+        self, name: Sequence[str], category: Category = Category.RELATION
+    ) -> tuple[Changes, str]:
+        """The store in which something new goes, and its name there."""
+        place = self.schema(name[:-1])
+        if place.database == TEMPORARY:
+            return self.temporary_home(name, category)
+        changes = self.require_database(place.database)
+        if (key := schema_name(place.schema).lower()) in changes.snapshot:
+            changes.transaction.on_commit(partial(_require_schema, key, place.schema))
+        return changes, catalog_name(place.schema, name[-1], category)
+
+    def temporary_home(
+        self, name: Sequence[str], category: Category = Category.RELATION
+    ) -> tuple[Changes, str]:
+        if tuple(map(str.lower, name[:-1])) not in _FRAME_QUALIFIERS:
+            raise ProgrammingError(f'nothing temporary can be created in "{".".join(name[:-1])}"')
+        if category is Category.RELATION and self.frame(name) is not None:
+            raise ProgrammingError(f'there is a frame "{name[-1]}". Unregister it first')
+        namespace = self.namespace
+        if namespace.temporary_store is None:
+            namespace.temporary_store = namespace.database.open(TEMPORARY, None, read_only=False)
+        return self.require_database(TEMPORARY), catalog_name(MAIN, name[-1], category)
+
+    def require_writable(self, changes: Changes) -> None:
+        changes.owner.require_writable()
+        if changes.owner.name == TEMPORARY:
+            return
+        if self.read_only:
+            raise ProgrammingError("cannot write: the transaction is READ ONLY")
+        for store, other in self._begun.items():
+            if other is not changes and other.is_changed and store.name != TEMPORARY:
+                raise ProgrammingError(
+                    f'cannot write to "{changes.owner.name}": a transaction writes to one'
+                    f' database, and this one has written to "{store.name}"'
+                )
+
+    @contextmanager
+    def statement(self) -> Iterator[None]:
+        """Undo in every store what was done inside, if it ends with an exception."""
+        with ExitStack() as stack:
+            for changes in self._begun.values():
+                stack.enter_context(changes.transaction.statement())
+            self._undoing.append(stack)
+            stack.callback(self._undoing.pop)
+            yield
+
+    def commit(self) -> None:
+        written = [(store, each.written) for store, each in self._begun.items() if each.written]
         try:
-            self._commit_each(runner)
+            self._commit_each()
         finally:
             self.rollback()
         # Only now, since a merge may wait until no snapshot is held.
@@ -155,14 +277,22 @@ class Snapshot:
             owner.maintenance.after_commit(table_ids)
 
     def rollback(self) -> None:
-        begun, self._permanent, self._temporary = self._begun(), None, None
-        for changes in begun:
+        begun, self._begun = self._begun, {}
+        for changes in begun.values():
             changes.transaction.rollback()
 
-    def _commit_each(self, runner: Runner) -> None:
-        for changes in self._begun():
-            guard_commit(changes, runner.to_table)
+    def _commit_each(self) -> None:
+        """The temporary store goes last: no one else writes to it, so it cannot fail."""
+        for changes in sorted(self._begun.values(), key=lambda each: each.owner.name == TEMPORARY):
+            if changes.is_changed:
+                guard_commit(changes, self.namespace.runner.to_table)
+                changes.owner.counters.before_commit(changes.transaction)
             changes.transaction.commit()
 
-    def _begun(self) -> list[Changes]:
-        return [each for each in (self._permanent, self._temporary) if each]
+
+def _require_schema(key: str, schema: str, committed: Mapping[str, Entry], _: PartFiles) -> None:
+    if key not in committed:
+        raise Conflict(
+            f'transaction conflict on "{schema}": another transaction dropped the schema.'
+            " Nothing was committed; run the transaction again."
+        )

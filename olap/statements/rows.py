@@ -1,8 +1,10 @@
 """What a statement gives back: rows that are at hand, or a query that runs when they are wanted."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +12,14 @@ import pyarrow as pa
 from olap.errors import OperationalError, ProgrammingError
 from olap.execution import Execution, fold
 from olap.formats.buffers import array_of, strings_of
+from olap.functions.hosted import Hosted
+from olap.functions.surroundings import Surroundings, surrounded_by, time_zone, transaction_start
 from olap.optimizer import optimize
-from olap.plan.nodes import Query
+from olap.plan.expressions import Column, Literal
+from olap.plan.nodes import Query, Values
 from olap.statements.database import Database
 from olap.statements.depth import with_room
-from olap.types import BIGINT, VARCHAR, Field
+from olap.types import BIGINT, VARCHAR, Field, list_of
 
 _T = TypeVar("_T")
 
@@ -25,6 +30,11 @@ class Rows(Protocol):
     @property
     def fields(self) -> tuple[Field, ...]: ...
 
+    @property
+    def time_zone(self) -> str:
+        """The connection's, when the statement began."""
+        ...
+
     def to_table(self) -> pa.Table: ...
 
     def stream(self) -> Generator[pa.RecordBatch, None, None]: ...
@@ -34,6 +44,11 @@ class Rows(Protocol):
 class StoredRows:
     fields: tuple[Field, ...]
     table: pa.Table
+    time_zone: str = field(default_factory=time_zone)
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        return cls(rows.fields, rows.to_table(), rows.time_zone)
 
     @classmethod
     def of_texts(cls, columns: Mapping[str, Sequence[str | None]]) -> Self:
@@ -123,6 +138,25 @@ def result_fields(query: Query) -> tuple[Field, ...]:
     return tuple(map(Field, query.names, [column.type for column in query.outputs]))
 
 
+def values_query(fields: Sequence[Field], rows: Sequence[Sequence[Any]]) -> Query:
+    """Of rows in the physical form of literals."""
+    columns = tuple([Column(*each) for each in fields])
+    literals = tuple([tuple(map(Literal, row, [each.type for each in fields])) for row in rows])
+    return Query(Values(columns, literals), columns, tuple([each.name for each in fields]))
+
+
+def physical_rows(query: Query, runner: Runner) -> list[tuple[Any, ...]]:
+    """The inverse: each column is read as the one value of a list."""
+    table = runner.to_table(query)
+    offsets = array_of(np.array([0, table.num_rows], np.int32), pa.int32())
+
+    def values(column: pa.ChunkedArray, output: Column) -> Any:
+        listed = pa.ListArray.from_arrays(offsets, column.combine_chunks())
+        return fold(Hosted("rows", lambda _: listed).call([], list_of(output.type))).value
+
+    return list(zip(*map(values, table.columns, query.outputs), strict=True))
+
+
 class LazyRows:
     """A query that runs whenever its rows are asked for, as `bound` gives it at that time."""
 
@@ -130,6 +164,8 @@ class LazyRows:
         self, fields: tuple[Field, ...], bound: Callable[[], Query], runner: Runner
     ) -> None:
         self.fields = fields
+        self.time_zone = time_zone()
+        self._surroundings = Surroundings(fold, self.time_zone, transaction_start())
         self._bound = bound
         self._runner = runner
 
@@ -138,7 +174,19 @@ class LazyRows:
         return cls(result_fields(query), lambda: query, runner)
 
     def to_table(self) -> pa.Table:
-        return self._runner.to_table(self._bound())
+        with surrounded_by(self._surroundings):
+            return self._runner.to_table(self._bound())
 
     def stream(self) -> Generator[pa.RecordBatch, None, None]:
-        return self._runner.stream(self._bound())
+        return self._planned_here(self._runner.stream(self._bound()))
+
+    def _planned_here(
+        self, batches: Generator[pa.RecordBatch, None, None]
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """A stream is planned when its first batch is asked for."""
+        with closing(batches):
+            with surrounded_by(self._surroundings):
+                first = list(islice(batches, 1))
+            while first:
+                yield first.pop()
+            yield from batches

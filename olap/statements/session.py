@@ -3,45 +3,47 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
-from olap.binder import bind_constant, bind_query
-from olap.binder.catalog import Environment
 from olap.errors import ProgrammingError
-from olap.execution import fold
+from olap.functions.surroundings import surrounded_by
 from olap.plan.expressions import Literal
-from olap.plan.nodes import Query
-from olap.plan.printing import format_plan
 from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
 from olap.sql import syntax_statements as commands
 from olap.sql.parser import parse
-from olap.sql.syntax_statements import ExplainMode, Statement
-from olap.sql.walking import nodes_in
-from olap.statements.catalog import StatementCatalog, Variables
-from olap.statements.changing import Change, Changer
-from olap.statements.context import Context
-from olap.statements.database import Database
+from olap.sql.syntax_statements import Statement
+from olap.statements import options
+from olap.statements.catalog import StatementCatalog, Variables, no_variables
+from olap.statements.database import Database, folder_of, name_for
 from olap.statements.deferred import deferred_rows
 from olap.statements.depth import with_room
-from olap.statements.describing import describe, show_tables
-from olap.statements.namespace import Namespace, Snapshot
-from olap.statements.rows import NO_ROWS, LazyRows, Rows, Runner, StoredRows
-from olap.types import VARCHAR
+from olap.statements.namespace import Namespace, Place, Snapshot
+from olap.statements.paths import MAIN
+from olap.statements.prepared import PreparedStatements
+from olap.statements.rows import NO_ROWS, Rows, Runner, StoredRows
+from olap.statements.running import Running
+
+Parameters: TypeAlias = Mapping[str, Literal]
+# INSTALL or LOAD. What an extension registers is for the layer above to say.
+Extender: TypeAlias = Callable[["Session", commands.Install | commands.Load], None]
 
 
 class Session:
-    def __init__(self, database: Database, frames: ChainMap[str, Table]) -> None:
-        database.attach()
-        self._database = database
+    def __init__(self, database: Database, frames: ChainMap[str, Table], extend: Extender) -> None:
+        database.add_session()
+        self.database = database
         self.runner = Runner(database)
         self.namespace = Namespace(database, frames, self.runner)
+        self._extend = extend
+        self._prepared = PreparedStatements()
 
     def branch(self) -> Session:
         """Another session on the same database, which also sees this one's frames."""
-        return Session(self._database, self.namespace.frames.new_child())
+        return Session(self.database, self.namespace.frames.new_child(), self._extend)
 
     def close(self) -> None:
         if not self.runner.is_closed:
@@ -50,107 +52,101 @@ class Session:
             try:
                 self.namespace.close()
             finally:
-                self._database.detach()
+                self.database.remove_session()
 
     def parse(self, text: str) -> list[Statement]:
         return with_room(lambda: parse(text))
 
-    def run(
-        self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
-    ) -> Rows:
+    def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""
-        match command := statement.command:
-            case commands.Reset():
-                self._database.reset(".".join(command.name.parts))
-            case commands.Begin():
-                self.namespace.begin()
-            case commands.Commit():
-                self.namespace.commit()
-            case commands.Rollback():
-                self.namespace.rollback()
-            case syntax_tables.Optimize():
-                self._optimize(command, statement.source, variables)
-            case syntax_tables.Checkpoint():
-                self._checkpoint()
-            case _:
-                return self._run_in_snapshot(statement, parameters, variables)
-        return NO_ROWS
+        with surrounded_by(self.namespace.surroundings()):
+            return self._run(statement, parameters, variables) or NO_ROWS
 
-    def defer(
-        self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
-    ) -> Rows:
+    def defer(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Like `run`, but a query reads its tables as they are when its rows are asked for."""
-        if not isinstance(statement.command, syntax.Query):
+        query = statement.command
+        if not isinstance(query, syntax.Query) or syntax_tables.holds_write(query):
             return self.run(statement, parameters, variables)
-        bind = partial(_bind, statement.command, statement.source, parameters)
-        return deferred_rows(bind, self.namespace, variables, self.runner)
+        with surrounded_by(self.namespace.surroundings()):
+            return deferred_rows(query, statement.source, parameters, self.namespace, variables)
 
     def run_many(
-        self,
-        statement: Statement,
-        parameter_sets: Iterable[Mapping[str, Literal]],
-        variables: Variables,
+        self, statement: Statement, parameter_sets: Iterable[Parameters], variables: Variables
     ) -> Rows:
         """Run a statement with each set. Values that read no table go in as one insert."""
         match command := statement.command:
-            case syntax_tables.Insert(rows=syntax_tables.InsertedValues() as values) if not any(
-                isinstance(node, syntax.Query) for node in nodes_in(values)
+            case syntax_tables.Insert(
+                rows=syntax_tables.InsertedValues() as values, can_be_batched=True
             ):
-                with self.namespace.snapshot() as snapshot:
-                    shared = Environment(StatementCatalog(snapshot, variables), fold)
+                namespace = self.namespace
+                with surrounded_by(namespace.surroundings()), namespace.snapshot() as snapshot:
+                    running = _running(snapshot, statement, {}, variables)
+                    shared = running.environment
                     each = (replace(shared, parameters=given) for given in parameter_sets)
-                    changer = self._changer(snapshot, statement.source, shared)
-                    return StoredRows.of_count(changer.insert_many(command, values, each))
+                    return StoredRows.of_count(running.changer().insert_many(command, values, each))
         last: Rows = NO_ROWS
         for parameters in parameter_sets:
             rows = self.run(statement, parameters, variables)
-            last = StoredRows(rows.fields, rows.to_table())
+            last = StoredRows.of(rows)
         return last
 
-    def _run_in_snapshot(
-        self, statement: Statement, parameters: Mapping[str, Literal], variables: Variables
-    ) -> Rows:
-        command, source = statement.command, statement.source
-        with self.namespace.snapshot() as snapshot:
-            catalog = StatementCatalog(snapshot, variables)
-            environment = Environment(catalog, fold, parameters)
-            match command:
-                case syntax.Query():
-                    return LazyRows.of(_bind(command, source, parameters, catalog), self.runner)
-                case commands.Explain():
-                    query = _bind(command.query, source, parameters, catalog)
-                    key, text = command.mode.lower(), self._explain(command.mode, query)
-                    return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
-                case commands.Describe():
-                    return describe(_bind(command.query, source, parameters, catalog))
-                case syntax_tables.ShowTables():
-                    return show_tables(snapshot.names())
-                case commands.Set():
-                    value = with_room(partial(bind_constant, command.value, source, environment))
-                    self._set(".".join(command.name.parts), value)
-                    return NO_ROWS
-            assert isinstance(command, Change)
-            count = self._changer(snapshot, source, environment).run(command)
-            return NO_ROWS if count is None else StoredRows.of_count(count)
+    def _run(
+        self, statement: Statement, parameters: Parameters, variables: Variables
+    ) -> Rows | None:
+        """The statements that need no snapshot, or must not hold one throughout."""
+        namespace = self.namespace
+        start = partial(_running, statement=statement, parameters=parameters, variables=variables)
+        match command := statement.command:
+            case commands.Begin():
+                namespace.begin().read_only = command.read_only
+            case commands.Commit():
+                namespace.commit()
+            case commands.Rollback():
+                namespace.rollback()
+            case commands.Reset(is_global=True):
+                self.database.reset(".".join(command.name.parts))
+            case commands.Reset():
+                options.reset_own(namespace, ".".join(command.name.parts))
+            case commands.Use():
+                options.use(namespace, [command.name.parts])
+            case commands.Prepare():
+                with namespace.snapshot() as snapshot:
+                    self._prepared.add(command, start(snapshot))
+            case commands.Execute() | commands.Explain(command=commands.Execute()):
+                with namespace.snapshot() as snapshot:
+                    statement, arguments = self._prepared.resolve(command, start(snapshot))
+                return self._run(statement, arguments, variables)
+            case commands.Deallocate():
+                self._prepared.remove(command.name)
+            case syntax_tables.Optimize():
+                self._optimize(command, start)
+            case syntax_tables.Checkpoint():
+                self._checkpoint()
+            case commands.Vacuum():
+                with namespace.snapshot() as snapshot:
+                    start(snapshot).require_columns(command.table, command.columns)
+                self._checkpoint()
+            case commands.Attach():
+                self._attach(command)
+            case commands.Detach():
+                self._detach(command)
+            case commands.ImportDatabase():
+                self._import(command.folder)
+            case commands.Install() | commands.Load():
+                self._extend(self, command)
+            case _:
+                with namespace.snapshot() as snapshot:
+                    return start(snapshot).run(command)
+        return None
 
-    def _changer(self, snapshot: Snapshot, source: str, environment: Environment) -> Changer:
-        context_for = partial(
-            Context,
-            database=self._database,
-            runner=self.runner,
-            source=source,
-            environment=environment,
-            interrupts=self.runner.interrupts,
-        )
-        return Changer(snapshot, source, context_for)
-
-    def _optimize(self, command: syntax_tables.Optimize, source: str, variables: Variables) -> None:
+    def _optimize(
+        self, command: syntax_tables.Optimize, start: Callable[[Snapshot], Running]
+    ) -> None:
         check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
         with self.namespace.snapshot() as snapshot:
-            environment = Environment(StatementCatalog(snapshot, variables), fold)
-            changes, table = self._changer(snapshot, source, environment).table(command.table)
+            changes, table = start(snapshot).changer().table(command.table)
             owner = changes.owner
-            owner.require_writable()
+            snapshot.require_writable(changes)
             if self.namespace.in_transaction:
                 with changes.transaction.statement():
                     owner.maintenance.optimize(changes.transaction, table.id, command.final, check)
@@ -160,26 +156,58 @@ class Session:
 
     def _checkpoint(self) -> None:
         check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
-        for stored in filter(None, (self._database.stored, self.namespace.temporary_store)):
+        for stored in filter(
+            None, (*self.database.stores.values(), self.namespace.temporary_store)
+        ):
             stored.maintenance.checkpoint(check)
 
-    def _explain(self, mode: ExplainMode, query: Query) -> str:
-        match mode:
-            case ExplainMode.PLAN:
-                return with_room(lambda: format_plan(self.runner.optimize(query).plan))
-            case ExplainMode.PIPELINE:
-                return self.runner.explain_pipelines(query)
-            case ExplainMode.ANALYZE:
-                return self.runner.analyze(query)
+    def _attach(self, command: commands.Attach) -> None:
+        folder = folder_of(command.path, command.read_only)
+        name = name_for(folder) if command.name is None else command.name
+        if not (command.if_not_exists and name.lower() in self.database.stores):
+            self.database.attach(name, folder, command.read_only)
 
-    def _set(self, name: str, value: Literal) -> None:
-        # The physical form of any other type would pass for a number: 1.5 is held as 15.
-        if value.value is None or not (value.type.is_integer or value.type == VARCHAR):
-            raise ProgrammingError(f"{name} must be set to a whole number or a string")
-        self._database.set(name, value.value)
+    def _detach(self, command: commands.Detach) -> None:
+        store = self.database.stores.get(command.name.lower())
+        if store is None:
+            if not command.if_exists:
+                raise ProgrammingError(f'there is no database "{command.name}"')
+        elif store is self.database.stored:
+            raise ProgrammingError(f'"{store.name}" was opened by connect(), and stays attached')
+        elif store.name == self.namespace.current.database:
+            raise ProgrammingError(f'"{store.name}" is the current database. USE another first')
+        elif self.namespace.in_transaction:
+            raise ProgrammingError("a database cannot be detached inside a transaction")
+        else:
+            self.database.detach(store)
+
+    def _import(self, folder: str) -> None:
+        """All or nothing, and the script's settings do not outlast it."""
+        from olap.statements.exporting import import_database
+
+        def run(script: str) -> None:
+            for statement in self.parse(script):
+                if isinstance(statement.command, _NOT_IMPORTED):
+                    error = ProgrammingError("this statement cannot be part of an export")
+                    raise error.at(script, *statement.command.span)
+                self.run(statement, {}, no_variables).to_table()
+
+        namespace = self.namespace
+        path, preferences = namespace.search_path, namespace.preferences
+        namespace.search_path = (Place(namespace.current.database, MAIN),)
+        namespace.preferences = preferences.new_child()
+        try:
+            with namespace.one_statement() as snapshot:
+                import_database(snapshot, folder, run)
+        finally:
+            namespace.search_path, namespace.preferences = path, preferences
 
 
-def _bind(
-    query: syntax.Query, source: str, parameters: Mapping[str, Literal], catalog: StatementCatalog
-) -> Query:
-    return with_room(lambda: bind_query(query, source, Environment(catalog, fold, parameters)))
+_NOT_IMPORTED = (commands.Begin, commands.Commit, commands.Rollback, commands.ImportDatabase)
+
+
+def _running(
+    snapshot: Snapshot, statement: Statement, parameters: Parameters, variables: Variables
+) -> Running:
+    catalog = StatementCatalog(snapshot, variables)
+    return Running(snapshot, statement.source, catalog.environment(parameters))

@@ -6,29 +6,36 @@ from olap.errors import ProgrammingError
 from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.maintenance import Maintenance
+from olap.statements.paths import MAIN, Category, catalog_name, schema_name, split_path
+from olap.statements.sequences import Counters
+from olap.storage.schema import Entry, SchemaEntry
 from olap.storage.transactions.store import Store
 
-# What may stand before the name of a table or view, in lower case.
-PERMANENT_SCHEMAS = frozenset([(), ("main",), ("memory",), ("memory", "main")])
-TEMPORARY_SCHEMAS = frozenset([(), ("main",), ("temp",), ("temp", "main")])
-
-
-def split_name(name: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    """The schema, and the key under which the catalog lists the name."""
-    return tuple([part.lower() for part in name[:-1]]), name[-1].lower()
+TEMPORARY = "temp"  # the name of the store that each connection has for itself
 
 
 class MaintainedStore:
-    def __init__(self, store: Store, budget: Budget, settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: str | None,
+        store: Store,
+        budget: Budget,
+        settings: Callable[[], Settings],
+    ) -> None:
+        self.name = name
+        self.folder = folder
         self.store = store
         self.maintenance = Maintenance(store, budget, settings)
+        self.counters = Counters(store)
 
     def require_writable(self) -> None:
         if self.store.read_only:
-            raise ProgrammingError("cannot write: the database was opened with read_only=True")
+            raise ProgrammingError(f'cannot write: "{self.name}" was opened with read_only=True')
 
     def close(self) -> None:
         try:
+            self.counters.give_back()
             self.maintenance.close()
         finally:
             self.store.close()
@@ -43,3 +50,22 @@ class Changes:
         self.transaction = owner.store.begin()
         self.snapshot = self.transaction.entries  # as they were when it began
         self.written: set[str] = set()  # table ids
+
+    @property
+    def is_changed(self) -> bool:
+        return self.transaction.entries is not self.snapshot
+
+    def entry(self, schema: str, name: str, category: Category) -> Entry | None:
+        return self.transaction.entries.get(catalog_name(schema, name, category).lower())
+
+    def schema(self, name: str) -> str | None:
+        """The schema's name as it was created, if there is one."""
+        if name.lower() == MAIN:
+            return MAIN
+        entry = self.transaction.entries.get(schema_name(name).lower())
+        return split_path(entry.name).name if entry else None
+
+    def schemas(self) -> list[str]:
+        entries = self.transaction.entries.values()
+        own = [split_path(each.name).name for each in entries if isinstance(each, SchemaEntry)]
+        return sorted([MAIN, *own])

@@ -4,25 +4,19 @@ Invariant: they show the snapshot of the transaction that asks, with its own cha
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 import xxhash
 
-from olap.formats.arrow_types import arrow_type
-from olap.formats.buffers import array_of, bitmap_of, strings_of
-from olap.formats.frame import Frame
 from olap.plan.table import Table
+from olap.statements.listing import Listing, Row, typed
+from olap.statements.paths import split_path
 from olap.storage.parts.reader import Part, PartCache
-from olap.storage.schema import MaterializedViewEntry, PartEntry, TableEntry, TableSchema
+from olap.storage.schema import MaterializedViewEntry, PartEntry, Relation, TableEntry, TableSchema
 from olap.storage.transactions.transaction import Transaction
-from olap.types import BIGINT, BOOLEAN, VARCHAR, Field, Type
+from olap.types import BIGINT, BOOLEAN, VARCHAR, Type
 
-_Row: TypeAlias = tuple[Any, ...]
-
-_DATABASE = "main"
 _PLAIN_PARTITION = re.compile(r"-?[0-9]{1,20}")
 _DATE_PARTITION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -52,13 +46,7 @@ def system_table(name: str, transaction: Transaction, cache: PartCache) -> Table
     if name not in _TABLES:
         return None
     types, list_rows = _TABLES[name]
-    rows = list(list_rows(_Catalog(transaction, cache)))
-    fields = tuple(Field(*each) for each in types.items())
-
-    def load(column: int) -> pa.ChunkedArray:
-        return pa.chunked_array([_array([row[column] for row in rows], fields[column].type)])
-
-    return Frame(f"system.{name}", fields, len(rows), load)
+    return Listing.of(f"system.{name}", types, list_rows(_Catalog(transaction, cache)))
 
 
 def part_name(part: PartEntry) -> str:
@@ -76,43 +64,37 @@ def _partition_id(partition: str) -> str:
     return xxhash.xxh3_128_hexdigest(partition.encode())
 
 
-def _array(values: Sequence[Any], type_: Type) -> pa.Array:
-    if type_ == VARCHAR:
-        return strings_of(values)
-    if type_ == BOOLEAN:
-        flags = bitmap_of(np.array(values, bool))
-        return pa.Array.from_buffers(pa.bool_(), len(values), [None, flags])
-    numbers = np.array([value or 0 for value in values], np.int64)
-    valid = np.array([value is not None for value in values], bool)
-    return array_of(numbers, arrow_type(type_), valid)
+def _place(name: str) -> tuple[str, str]:
+    """What ClickHouse calls a database is a schema here."""
+    return split_path(name)[:2]
 
 
-def _parts(catalog: _Catalog) -> Iterator[_Row]:
+def _parts(catalog: _Catalog) -> Iterator[Row]:
     for name, table in catalog.tables():
         for part in table.parts:
             data = part.data
             yield (
-                *(_DATABASE, name, part_name(part), part.partition, _partition_id(part.partition)),
+                *(*_place(name), part_name(part), part.partition, _partition_id(part.partition)),
                 *(data.layout.value, not part.detached, data.rows, part.deleted_count),
                 *(catalog.open(part).granule_count, data.size),
                 *(part.first_block, part.last_block, part.level, data.id),
             )
 
 
-def _tables(catalog: _Catalog) -> Iterator[_Row]:
+def _tables(catalog: _Catalog) -> Iterator[Row]:
     stored = dict(catalog.tables())
     for entry in sorted(catalog.transaction.entries.values(), key=lambda each: each.name):
         table = stored.get(entry.name)
         if isinstance(entry, TableEntry):
             if table is not None:
-                yield _DATABASE, entry.name, entry.schema.engine.value, *_totals(table), None
-        else:
+                yield *_place(entry.name), entry.schema.engine.value, *_totals(table), None
+        elif isinstance(entry, Relation):
             engine = "MaterializedView" if isinstance(entry, MaterializedViewEntry) else "View"
             totals = ("", "", "", None, None, None) if table is None else _totals(table)
-            yield _DATABASE, entry.name, engine, *totals, entry.query.text
+            yield *_place(entry.name), engine, *totals, entry.query.text
 
 
-def _totals(table: TableEntry) -> _Row:
+def _totals(table: TableEntry) -> Row:
     schema = table.schema
     keys = schema.partition_by, schema.order_by, _primary_key(schema)
     parts = [part for part in table.parts if not part.detached]
@@ -128,7 +110,7 @@ def _primary_key(schema: TableSchema) -> tuple[int, ...]:
     return schema.order_by[: schema.primary_key_length]
 
 
-def _columns(catalog: _Catalog) -> Iterator[_Row]:
+def _columns(catalog: _Catalog) -> Iterator[Row]:
     for name, table in catalog.tables():
         schema = table.schema
         parts = [catalog.open(part) for part in table.parts if not part.detached]
@@ -137,7 +119,7 @@ def _columns(catalog: _Catalog) -> Iterator[_Row]:
             if column.computed is None:
                 codec = column.codec
                 yield (
-                    *(_DATABASE, name, column.name, str(column.type), position),
+                    *(*_place(name), column.name, str(column.type), position),
                     *(not column.not_null, column.default and column.default.text),
                     codec and (f"{codec.name}({codec.level})" if codec.level else codec.name),
                     sum(part.column_bytes(column.id) for part in parts),
@@ -145,32 +127,28 @@ def _columns(catalog: _Catalog) -> Iterator[_Row]:
                 )
 
 
-def _typed(type_: Type, names: str) -> dict[str, Type]:
-    return dict.fromkeys(names.split(), type_)
-
-
-_TABLES: dict[str, tuple[dict[str, Type], Callable[[_Catalog], Iterable[_Row]]]] = {
+_TABLES: dict[str, tuple[dict[str, Type], Callable[[_Catalog], Iterable[Row]]]] = {
     "parts": (
-        _typed(VARCHAR, "database table name partition partition_id part_type")
-        | _typed(BOOLEAN, "active")
-        | _typed(BIGINT, "rows deleted_rows marks bytes_on_disk")
-        | _typed(BIGINT, "min_block_number max_block_number level")
-        | _typed(VARCHAR, "uuid"),
+        typed(VARCHAR, "database table name partition partition_id part_type")
+        | typed(BOOLEAN, "active")
+        | typed(BIGINT, "rows deleted_rows marks bytes_on_disk")
+        | typed(BIGINT, "min_block_number max_block_number level")
+        | typed(VARCHAR, "uuid"),
         _parts,
     ),
     "tables": (
-        _typed(VARCHAR, "database name engine partition_key sorting_key primary_key")
-        | _typed(BIGINT, "total_rows total_bytes parts")
-        | _typed(VARCHAR, "as_select"),
+        typed(VARCHAR, "database name engine partition_key sorting_key primary_key")
+        | typed(BIGINT, "total_rows total_bytes parts")
+        | typed(VARCHAR, "as_select"),
         _tables,
     ),
     "columns": (
-        _typed(VARCHAR, "database table name type")
-        | _typed(BIGINT, "position")
-        | _typed(BOOLEAN, "is_nullable")
-        | _typed(VARCHAR, "default_expression compression_codec")
-        | _typed(BIGINT, "data_compressed_bytes")
-        | _typed(BOOLEAN, "is_in_partition_key is_in_sorting_key is_in_primary_key"),
+        typed(VARCHAR, "database table name type")
+        | typed(BIGINT, "position")
+        | typed(BOOLEAN, "is_nullable")
+        | typed(VARCHAR, "default_expression compression_codec")
+        | typed(BIGINT, "data_compressed_bytes")
+        | typed(BOOLEAN, "is_in_partition_key is_in_sorting_key is_in_primary_key"),
         _columns,
     ),
 }

@@ -1,0 +1,307 @@
+"""Parse the statements about settings, databases and extensions, and those that list things."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from olap.errors import ProgrammingError
+from olap.keywords import quoted
+from olap.sql import syntax_statements as commands
+from olap.sql.cursor import Cursor
+from olap.sql.lexer import TokenKind
+from olap.sql.objects import parse_string
+from olap.sql.operators import parse_expression
+from olap.sql.queries import at_query, parse_query, select_all
+from olap.sql.syntax import (
+    Constant,
+    Expression,
+    Name,
+    NamedArgument,
+    NamedTable,
+    Query,
+    Span,
+    TableFunction,
+)
+from olap.sql.syntax_statements import Command
+from olap.sql.syntax_tables import Checkpoint
+
+_SHOWN = {
+    "ALL TABLES": "pragma_show_tables_expanded",
+    "ALL": "pragma_show_tables_expanded",
+    "TABLES": "pragma_show_tables",
+    "DATABASES": "pragma_show_databases",
+    "SCHEMAS": "pragma_show_schemas",
+}
+_WORD = r'\s*"(?:[^"]|"")*"\s*|[^".,]+'
+# `PRAGMA disable_progress_bar` sets `enable_progress_bar` to false.
+_SWITCHES = ("progress_bar", "object_cache", "print_progress_bar")
+
+
+def at_end(cursor: Cursor) -> bool:
+    return cursor.token.key == ";" or cursor.token.kind is TokenKind.END
+
+
+class Copy(NamedTuple):
+    table: tuple[str, ...]
+    path: str
+    options: tuple[tuple[str, str], ...]
+
+
+def parse_names(text: str) -> tuple[tuple[str, ...], ...]:
+    """Dotted names between commas, as a string gives them. Any word can be one."""
+    if not re.fullmatch(f"(?:{_WORD})(?:[.,](?:{_WORD}))*", text):
+        raise ProgrammingError(f"'{text}' is not a name")
+    names: list[list[str]] = [[]]
+    for word, separator in re.findall(f"({_WORD})([.,]?)", text):
+        word = word.strip()
+        names[-1].append(word[1:-1].replace('""', '"') if word.startswith('"') else word)
+        if separator == ",":
+            names.append([])
+    return tuple(map(tuple, names))
+
+
+def parse_name(text: str) -> tuple[str, ...]:
+    name, *others = parse_names(text)
+    if others:
+        raise ProgrammingError(f"'{text}' is more than one name")
+    return name
+
+
+def parse_copies(text: str) -> list[Copy]:
+    """The `load.sql` of an export."""
+    cursor, copies = Cursor(text), []
+    while cursor.token.kind is not TokenKind.END:
+        cursor.expect("COPY")
+        table = cursor.dotted_name().parts
+        cursor.expect("FROM")
+        path = parse_string(cursor)
+        copies.append(Copy(table, path, cursor.enclosed(_option) if not at_end(cursor) else ()))
+        cursor.expect(";")
+    return copies
+
+
+def _setting(cursor: Cursor) -> Command:
+    verb = cursor.advance()
+    if cursor.token.key == "VARIABLE":
+        return _variable(cursor, verb.key, verb.start)
+    cursor.refuse({"LOCAL": f"{verb.key} LOCAL"})
+    is_global = cursor.accept("GLOBAL")
+    if not is_global:
+        cursor.accept("SESSION")
+    start = cursor.token.start
+    is_phrase = cursor.accept_phrase("TIME", "ZONE")
+    name = Name(cursor.span_from(start), ("TimeZone",)) if is_phrase else cursor.dotted_name()
+    is_phrase |= cursor.token.kind is TokenKind.STRING and name.parts[0].lower() == "schema"
+    if verb.key == "SET" and not is_phrase and not cursor.accept("TO"):
+        cursor.expect("=")
+    if verb.key == "RESET" or cursor.accept("DEFAULT") or (is_phrase and cursor.accept("LOCAL")):
+        return commands.Reset(cursor.span_from(verb.start), name, is_global)
+    value = _setting_value(cursor)
+    return commands.Set(cursor.span_from(verb.start), name, value, is_global)
+
+
+def _setting_value(cursor: Cursor) -> Expression:
+    if cursor.token.key in ("ON", "ASC", "DESC"):
+        word = cursor.advance()
+        return Constant((word.start, word.end), word.text)
+    value = parse_expression(cursor)
+    return Constant(value.span, ".".join(value.parts)) if isinstance(value, Name) else value
+
+
+def _variable(cursor: Cursor, verb: str, start: int) -> commands.SetVariable:
+    cursor.advance()
+    name = cursor.name()
+    if verb == "RESET":
+        return commands.SetVariable(cursor.span_from(start), name, None)
+    if not cursor.accept("TO"):
+        cursor.expect("=")
+    value = _setting_value(cursor)
+    return commands.SetVariable(cursor.span_from(start), name, value)
+
+
+def _use(cursor: Cursor) -> commands.Use:
+    start = cursor.advance().start
+    name = cursor.dotted_name()
+    return commands.Use(cursor.span_from(start), name)
+
+
+def _pragma(cursor: Cursor) -> Command:
+    start = cursor.advance().start
+    name = cursor.dotted_name()
+    word = ".".join(name.parts).lower()
+    if cursor.accept("="):
+        value = _setting_value(cursor)
+        return commands.Set(cursor.span_from(start), name, value)
+    verb, _, switch = word.partition("_")
+    if verb in ("enable", "disable") and switch in _SWITCHES:
+        setting = replace(name, parts=(f"enable_{switch}",))
+        return commands.Set(name.span, setting, Constant(name.span, verb == "enable"))
+    arguments = _arguments(cursor) if cursor.token.key == "(" else ()
+    return _rows_of(cursor.span_from(start), f"pragma_{word}", arguments)
+
+
+def _call(cursor: Cursor) -> Command:
+    start = cursor.advance().start
+    name = cursor.label().lower()
+    arguments = _arguments(cursor)
+    if name in ("checkpoint", "force_checkpoint") and not arguments:
+        return Checkpoint(cursor.span_from(start))
+    return _rows_of(cursor.span_from(start), name, arguments)
+
+
+def _arguments(cursor: Cursor) -> tuple[Expression, ...]:
+    cursor.expect("(")
+    arguments = cursor.until(")", _argument)
+    return tuple([_as_text(each) if isinstance(each, Name) else each for each in arguments])
+
+
+def _argument(cursor: Cursor) -> Expression:
+    start = cursor.token.start
+    if cursor.peek().key not in ("=", ":=", "=>"):
+        return parse_expression(cursor)
+    name = cursor.label()
+    cursor.advance()
+    value = parse_expression(cursor)
+    return NamedArgument(cursor.span_from(start), name, value)
+
+
+def _as_text(name: Name) -> Constant:
+    return Constant(name.span, ".".join(map(quoted, name.parts)))
+
+
+def _rows_of(span: Span, function: str, arguments: tuple[Expression, ...] = ()) -> Query:
+    return select_all(TableFunction(span, function, arguments))
+
+
+def _describe(cursor: Cursor) -> Command:
+    """Also SHOW, which means the same."""
+    start = cursor.advance().start
+    if at_end(cursor):
+        return _rows_of(cursor.span_from(start), _SHOWN["ALL"])
+    if cursor.accept_phrase("TABLES", "FROM"):
+        schema = _as_text(cursor.dotted_name())
+        return _rows_of(cursor.span_from(start), _SHOWN["TABLES"], (schema,))
+    for phrase, function in _SHOWN.items():
+        if cursor.accept_phrase(*phrase.split()):
+            return _rows_of(cursor.span_from(start), function)
+    cursor.refuse({"CREATE": "SHOW CREATE"})
+    query = _subject(cursor)
+    return commands.Describe(cursor.span_from(start), query)
+
+
+def _summarize(cursor: Cursor) -> commands.Summarize:
+    start = cursor.advance().start
+    query = _subject(cursor)
+    return commands.Summarize(cursor.span_from(start), query)
+
+
+def _subject(cursor: Cursor) -> Query:
+    if cursor.token.key == "(" or at_query(cursor):
+        return parse_query(cursor)
+    name = cursor.dotted_name()
+    return select_all(NamedTable(name.span, name.parts))
+
+
+def _vacuum(cursor: Cursor) -> Command:
+    verb = cursor.advance()
+    cursor.refuse(dict.fromkeys(("(", "FREEZE", "VERBOSE"), f"{verb.key} with options"))
+    if verb.key == "VACUUM":
+        cursor.accept("FULL")
+        cursor.accept("ANALYZE")
+    table = None if at_end(cursor) else cursor.dotted_name()
+    columns = cursor.column_names()
+    kind = commands.Vacuum if verb.key == "VACUUM" else commands.Analyze
+    return kind(cursor.span_from(verb.start), table, columns)
+
+
+def _attach(cursor: Cursor) -> commands.Attach:
+    start = cursor.advance().start
+    cursor.refuse({"OR": "ATTACH OR REPLACE"})
+    cursor.accept("DATABASE")
+    if_not_exists = cursor.accept_phrase("IF", "NOT", "EXISTS")
+    cursor.accept("DATABASE")
+    path = parse_string(cursor)
+    name = cursor.name() if cursor.accept("AS") else None
+    modes = cursor.enclosed(_access_mode) if cursor.token.key == "(" else (False,)
+    if len(modes) > 1:
+        raise cursor.error("a database is either READ_ONLY or READ_WRITE")
+    return commands.Attach(cursor.span_from(start), path, name, modes[0], if_not_exists)
+
+
+def _access_mode(cursor: Cursor) -> bool:
+    """Whether it is read-only."""
+    if cursor.token.key not in ("READ_ONLY", "READONLY", "READ_WRITE", "READWRITE"):
+        raise cursor.unsupported(f"the option {cursor.token.text} of ATTACH")
+    is_read_only = cursor.advance().key.endswith("ONLY")
+    if cursor.accept("FALSE"):
+        return not is_read_only
+    cursor.accept("TRUE")
+    return is_read_only
+
+
+def _detach(cursor: Cursor) -> commands.Detach:
+    start = cursor.advance().start
+    cursor.accept("DATABASE")
+    if_exists = cursor.accept_phrase("IF", "EXISTS")
+    name = cursor.name()
+    return commands.Detach(cursor.span_from(start), name, if_exists)
+
+
+def _export(cursor: Cursor) -> commands.ExportDatabase:
+    start = cursor.advance().start
+    cursor.expect("DATABASE")
+    database = None
+    if cursor.peek().key == "TO":
+        database = cursor.name()
+        cursor.advance()
+    folder = parse_string(cursor)
+    options = cursor.enclosed(_option) if cursor.token.key == "(" else ()
+    return commands.ExportDatabase(cursor.span_from(start), database, folder, options)
+
+
+def _option(cursor: Cursor) -> tuple[str, str]:
+    name = cursor.label().lower()
+    if cursor.token.key in (",", ")") or at_end(cursor):
+        return name, "true"
+    if cursor.token.key in ("(", "["):  # of columns
+        closer = ")" if cursor.advance().key == "(" else "]"
+        return name, ",".join(cursor.until(closer, Cursor.label))
+    return name, cursor.advance().text
+
+
+def _import(cursor: Cursor) -> commands.ImportDatabase:
+    start = cursor.advance().start
+    cursor.expect("DATABASE")
+    folder = parse_string(cursor)
+    return commands.ImportDatabase(cursor.span_from(start), folder)
+
+
+def _extension(cursor: Cursor) -> Command:
+    verb = cursor.advance()
+    name = cursor.name()
+    cursor.refuse({"FROM": "installing an extension from a repository"})
+    kind = commands.Load if verb.key == "LOAD" else commands.Install
+    return kind(cursor.span_from(verb.start), name)
+
+
+COMMANDS: dict[str, Callable[[Cursor], Command]] = {
+    "SET": _setting,
+    "RESET": _setting,
+    "USE": _use,
+    "PRAGMA": _pragma,
+    "CALL": _call,
+    "DESCRIBE": _describe,
+    "DESC": _describe,
+    "SHOW": _describe,
+    "SUMMARIZE": _summarize,
+    "VACUUM": _vacuum,
+    "ANALYZE": _vacuum,
+    "ANALYSE": _vacuum,
+    "ATTACH": _attach,
+    "DETACH": _detach,
+    "EXPORT": _export,
+    "IMPORT": _import,
+    "INSTALL": _extension,
+    "LOAD": _extension,
+}

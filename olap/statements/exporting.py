@@ -1,0 +1,312 @@
+"""EXPORT DATABASE and IMPORT DATABASE, in DuckDB's layout.
+
+A folder has `schema.sql`, a file for each table, and `load.sql`, which has a COPY for each file.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from olap.binder.sources import scan
+from olap.errors import NotSupportedError, OperationalError, ProgrammingError
+from olap.formats import writers
+from olap.functions import explicit_cast
+from olap.keywords import quoted
+from olap.plan.expressions import Column
+from olap.plan.nodes import Project, Query
+from olap.sql import syntax
+from olap.sql.administration import Copy, parse_copies
+from olap.sql.objects import parse_overloads
+from olap.sql.syntax_statements import ExportDatabase
+from olap.sql.walking import nodes_in
+from olap.statements.creation_text import creation_text, index_texts, qualified, string
+from olap.statements.depth import with_room
+from olap.statements.entries import open_table, table_behind, visible_columns
+from olap.statements.inventory import Item, items_in
+from olap.statements.namespace import Snapshot
+from olap.statements.paths import MAIN
+from olap.statements.stored_sql import cursor_over, parse_stored_expression, parse_stored_query
+from olap.statements.stores import Changes
+from olap.statements.writing import query_of
+from olap.storage.schema import (
+    ColumnSchema,
+    MacroEntry,
+    MaterializedViewEntry,
+    Relation,
+    SchemaEntry,
+    SequenceEntry,
+    TableEntry,
+    TypeEntry,
+    ViewEntry,
+)
+from olap.types import BLOB, VARCHAR, Field, Kind, Type
+
+_SCHEMA_FILE, _LOAD_FILE = "schema.sql", "load.sql"
+_CSV_OPTIONS = {
+    "delimiter": "delim",
+    "delim": "delim",
+    "sep": "delim",
+    "null": "nullstr",
+    "nullstr": "nullstr",
+    "quote": "quote",
+    "escape": "escape",
+    "header": "header",
+    "compression": "compression",
+}
+
+
+class _Format(NamedTuple):
+    name: str
+    option: str  # Parquet's compression, or CSV's delimiter
+
+
+def export_database(snapshot: Snapshot, command: ExportDatabase) -> None:
+    """`load.sql` goes first and comes back last, so that half an export cannot be imported."""
+    changes = snapshot.require_database(command.database or snapshot.namespace.current.database)
+    format_, folder = _format(dict(command.options)), command.folder
+    items = items_in(changes)
+    definitions = list(_definitions(items))
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, _LOAD_FILE))
+    except (OSError, ValueError) as error:
+        raise OperationalError(f'cannot export to "{folder}": {error}') from None
+    copies, stems = [], set[str]()
+    for item, table in _in_feeding_order(changes, items):
+        stem = _unused(item.name if item.schema == MAIN else f"{item.schema}_{item.name}", stems)
+        path = os.path.join(folder, f"{stem}.{format_.name}")
+        options = _write_table(snapshot, changes, table, path, format_)
+        copies.append(f"COPY {_name(item)} FROM {string(path)} ({options});")
+    for name, lines in ((_SCHEMA_FILE, definitions), (_LOAD_FILE, copies)):
+        with writers.new_file(os.path.join(folder, name)) as file:
+            file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def import_database(snapshot: Snapshot, folder: str, run: Callable[[str], None]) -> None:
+    """`run` takes a script, and carries it out in `snapshot`."""
+    definitions, loads = (_read(os.path.join(folder, name)) for name in (_SCHEMA_FILE, _LOAD_FILE))
+    copies = parse_copies(loads)
+    before = {entry.id for entry in _stored_tables(snapshot)}
+    run(definitions)
+    for copy in copies:
+        name = ".".join(map(quoted, (snapshot.namespace.current.database, *_in_schema(copy.table))))
+        located = snapshot.locate((snapshot.namespace.current.database, *_in_schema(copy.table)))
+        if located is None or isinstance(located[1], ViewEntry):
+            raise ProgrammingError(f"{_LOAD_FILE} names {name}, which is not a table")
+        table = table_behind(located[1], located[0].transaction)
+        if table.parts and table.id not in before:  # a materialized view has filled it meanwhile
+            run(f"TRUNCATE {name}")
+        columns = _written_columns(table)
+        values = ", ".join([_restored(column) for column in columns])
+        names = ", ".join([quoted(column.name) for column in columns])
+        rows = _reader(os.path.join(folder, os.path.basename(copy.path)), copy, columns)
+        run(f"INSERT INTO {name} ({names}) SELECT {values} FROM {rows} AS file({names})")
+
+
+def _format(options: dict[str, str]) -> _Format:
+    name = options.pop("format", "csv").lower()
+    if name == "parquet":
+        option = options.pop("compression", "snappy").lower()
+        if option not in writers.PARQUET_COMPRESSIONS:
+            known = ", ".join(writers.PARQUET_COMPRESSIONS)
+            raise ProgrammingError(f"COMPRESSION must be one of {known}")
+    elif name == "csv":
+        option = options.pop("delimiter", ",").replace("\\t", "\t")
+        if len(option) != 1 or not option.isascii() or option in '"\r\n\0':
+            raise ProgrammingError("DELIMITER must be one ASCII character, and not the quote")
+        if options.get("header", "").lower() in ("true", "1"):
+            del options["header"]
+    else:
+        raise NotSupportedError(f"the format {name} is not supported. Use CSV or PARQUET")
+    for other in options:
+        raise NotSupportedError(f"the option {other} of EXPORT DATABASE is not supported")
+    return _Format(name, option)
+
+
+def _name(item: Item) -> str:
+    return qualified(item.entry.name if item.entry else item.name)
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    """A file's name, of letters and digits whatever the table's is."""
+    stem = first = re.sub("[^a-z0-9]", "_", name.lower())[:100] or "_"
+    while stem in taken:
+        stem = f"{first}_{len(taken)}" if stem == first else f"{stem}_"
+    taken.add(stem)
+    return stem
+
+
+def _definitions(items: Sequence[Item]) -> Iterator[str]:
+    for kind in (SchemaEntry, TypeEntry, SequenceEntry):
+        yield from (creation_text(item) for item in items if isinstance(item.entry, kind))
+    zone = ""
+    for item in _in_order_of_use([i for i in items if isinstance(i.entry, Relation | MacroEntry)]):
+        zones = _zones(item)
+        if len(zones) > 1:
+            raise NotSupportedError(
+                f"exporting {_name(item)} is not supported: it was defined in several time zones"
+            )
+        if zones and zones != {zone}:
+            (zone,) = zones
+            yield f"SET TimeZone = {string(zone)};"
+        entry = item.entry
+        schema = entry.query.schema if isinstance(entry, MaterializedViewEntry) else ""
+        if schema not in ("", MAIN):
+            yield from (f"USE {quoted(schema)};", creation_text(item), f"USE {MAIN};")
+        else:
+            yield creation_text(item)
+        if isinstance(entry, TableEntry):
+            yield from index_texts(entry)
+        yield from _comments(item)
+
+
+def _zones(item: Item) -> set[str]:
+    texts = [item.entry.query] if isinstance(item.entry, MaterializedViewEntry) else []
+    if isinstance(item.entry, TableEntry):
+        schema = item.entry.schema
+        computed = [column.computed or column.generated for column in schema.columns]
+        texts = [*schema.checks, *filter(None, [schema.ttl, *computed])]
+        if not any(column.type.contains(*_ZONED) for column in schema.columns):
+            texts = texts[:1]
+    return {text.time_zone for text in texts} - {""}
+
+
+_ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS, Kind.TIMETZ)
+
+
+def _comments(item: Item) -> Iterator[str]:
+    kind = "TABLE" if isinstance(item.entry, TableEntry) else "VIEW"
+    if item.comment is not None:
+        yield f"COMMENT ON {kind} {_name(item)} IS {string(item.comment)};"
+    for column in item.table.schema.columns if item.table else ():
+        if column.comment is not None:
+            name = f"{_name(item)}.{quoted(column.name)}"
+            yield f"COMMENT ON COLUMN {name} IS {string(column.comment)};"
+
+
+def _in_order_of_use(items: Sequence[Item]) -> list[Item]:
+    """Each after those that it names. A namesake in another schema counts too."""
+    places: dict[tuple[bool, str], list[int]] = {}
+    for place, item in enumerate(items):
+        places.setdefault((isinstance(item.entry, MacroEntry), item.name.lower()), []).append(place)
+    needs = [[p for key in _mentions(item) for p in places.get(key, ())] for item in items]
+    first = sorted(range(len(items)), key=lambda p: not isinstance(items[p].entry, TableEntry))
+    return [items[place] for place in _needs_first(first, needs)]
+
+
+def _mentions(item: Item) -> Iterator[tuple[bool, str]]:
+    """The names in its text, each with whether it is called."""
+    roots: Iterable[syntax.Node] = ()
+    match item.entry:
+        case ViewEntry(query=query) | MaterializedViewEntry(query=query):
+            roots = [parse_stored_query(query)]
+        case MacroEntry(overloads=overloads):
+            roots = with_room(lambda: parse_overloads(cursor_over(overloads)))
+        case TableEntry(schema=schema):
+            roots = [parse_stored_expression(c.default) for c in schema.columns if c.default]
+    for node in (node for root in roots for node in nodes_in(root)):
+        if isinstance(node, syntax.NamedTable):
+            yield False, node.parts[-1].lower()
+        elif isinstance(node, syntax.Call | syntax.TableFunction):
+            yield True, node.name
+
+
+def _needs_first(places: Iterable[int], needs: Sequence[Sequence[int]]) -> Iterator[int]:
+    seen: set[int] = set()
+    pending: list[tuple[int | None, Iterator[int]]] = [(None, iter(places))]
+    while pending:
+        needed = next((each for each in pending[-1][1] if each not in seen), None)
+        if needed is not None:
+            seen.add(needed)
+            pending.append((needed, iter(needs[needed])))
+        elif (done := pending.pop()[0]) is not None:
+            yield done
+
+
+def _in_feeding_order(changes: Changes, items: Sequence[Item]) -> list[tuple[Item, TableEntry]]:
+    """A materialized view's target comes after its source, whose loading adds rows to it."""
+    entries = changes.transaction.entries.values()
+    views = [entry for entry in entries if isinstance(entry, MaterializedViewEntry)]
+    tables = [
+        (item, table)
+        for item in items
+        if (table := item.table) and getattr(item.entry, "owns_target", True)
+    ]
+    places = {table.id: place for place, (_, table) in enumerate(tables)}
+    needs = [[places[v.source] for v in views if v.target == table.id] for _, table in tables]
+    return [tables[place] for place in _needs_first(range(len(tables)), needs)]
+
+
+def _written_columns(table: TableEntry) -> list[ColumnSchema]:
+    return [column for column in visible_columns(table.schema) if column.generated is None]
+
+
+def _write_table(
+    snapshot: Snapshot, changes: Changes, table: TableEntry, path: str, format_: _Format
+) -> str:
+    """Returns the options of the COPY that reads the file."""
+    whole = scan(open_table(table, changes.transaction, changes.cache))
+    by_name = dict(zip(whole.names, whole.outputs, strict=True))
+    columns = [by_name[column.name] for column in _written_columns(table)]
+    types = [writers.parquet_type(column.type) for column in columns]
+    states_as_bytes = [BLOB if c.type.kind is Kind.AGGREGATE_STATE else c.type for c in columns]
+    query = _cast(Query(whole.plan, tuple(columns), ()), states_as_bytes)
+    query = _cast(query, types if format_.name == "parquet" else [VARCHAR] * len(types))
+    with closing(snapshot.namespace.runner.stream(query)) as batches:
+        if format_.name == "parquet":
+            writers.write_parquet(
+                path, list(map(Field, query.names, types)), batches, format_.option
+            )
+            return "FORMAT 'parquet'"
+        writers.write_csv(path, query.names, batches, format_.option)
+    delimiter = string(format_.option)
+    return f"FORMAT 'csv', delimiter {delimiter}, quote '\"', header 1, allow_quoted_nulls false"
+
+
+def _cast(query: Query, types: Sequence[Type]) -> Query:
+    pairs = zip(query.outputs, types, strict=True)
+    return query_of(Project(query.plan, {Column(c.name, t): explicit_cast(c, t) for c, t in pairs}))
+
+
+def _restored(column: ColumnSchema) -> str:
+    is_state = column.type.kind is Kind.AGGREGATE_STATE
+    return f"CAST({quoted(column.name)}{'::BLOB' * is_state} AS {column.type})"
+
+
+def _reader(path: str, copy: Copy, columns: Sequence[ColumnSchema]) -> str:
+    options: Mapping[str, str] = {"format": "csv", "header": "false", **dict(copy.options)}
+    pattern = string(path)
+    if options["format"].lower() == "parquet":
+        return f"read_parquet({pattern})"
+    if options["format"].lower() != "csv":
+        raise NotSupportedError(f"importing the format {options['format']} is not supported")
+    arguments = [pattern, "auto_detect = false", "allow_quoted_nulls = false"]
+    for name, value in options.items():
+        if name in _CSV_OPTIONS:
+            value = {"0": "false", "1": "true"}.get(value, value) if name == "header" else value
+            arguments.append(f"{_CSV_OPTIONS[name]} = {string(value)}")
+        elif name not in ("format", "allow_quoted_nulls", "force_not_null"):
+            raise NotSupportedError(f"the option {name} in {_LOAD_FILE} is not supported")
+    texts = ", ".join(f"{string(column.name)}: 'VARCHAR'" for column in columns)
+    return f"read_csv({', '.join(arguments)}, columns = {{{texts}}})"
+
+
+def _in_schema(name: Sequence[str]) -> tuple[str, ...]:
+    return (MAIN, *name)[-2:]
+
+
+def _stored_tables(snapshot: Snapshot) -> list[TableEntry]:
+    entries = snapshot.require_database(snapshot.namespace.current.database).transaction.entries
+    return [entry for entry in entries.values() if isinstance(entry, TableEntry)]
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", newline="") as file:
+            return file.read()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise OperationalError(f'cannot read "{path}": {reason}') from None

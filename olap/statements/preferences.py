@@ -1,0 +1,136 @@
+"""The settings that each connection has for itself, and the checks on their values."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from olap.errors import DataError, NotSupportedError, ProgrammingError
+from olap.functions.time_zones import zone_name
+
+TIME_ZONE = "timezone"
+
+_ALIASES = {
+    "null_order": "default_null_order",
+    "wal_autocheckpoint": "checkpoint_threshold",
+    "enable_print_progress_bar": "enable_progress_bar_print",
+}
+_TRUTHS = dict.fromkeys(["true", "t", "on", "yes", "1"], True) | dict.fromkeys(
+    ["false", "f", "off", "no", "0"], False
+)
+_ORDERS = {"asc": "ASCENDING", "desc": "DESCENDING"}
+_NULL_ORDERS = {
+    "first": "NULLS_FIRST",
+    "last": "NULLS_LAST",
+    "sqlite": "NULLS_FIRST_ON_ASC_LAST_ON_DESC",
+    "mysql": "NULLS_FIRST_ON_ASC_LAST_ON_DESC",
+    "postgres": "NULLS_LAST_ON_ASC_FIRST_ON_DESC",
+}
+
+
+class Preference(NamedTuple):
+    default: Any
+    check: Callable[[str, object], Any]  # takes the name, for its error
+
+
+def preference_key(name: str) -> str | None:
+    key = _ALIASES.get(name.lower(), name.lower())
+    return key if key in PREFERENCES else None
+
+
+def checked(key: str, value: object) -> Any:
+    return PREFERENCES[key].check(key, value)
+
+
+def default_preferences() -> dict[str, Any]:
+    return {key: each.default for key, each in PREFERENCES.items()} | {TIME_ZONE: _system_zone()}
+
+
+def _system_zone() -> str:
+    with suppress(OSError, ProgrammingError):
+        given = os.environ.get("TZ")
+        name = os.readlink("/etc/localtime") if given is None else given.removeprefix(":")
+        return _time_zone(TIME_ZONE, name.rpartition("zoneinfo/")[2] or "UTC")
+    return "UTC"
+
+
+def _time_zone(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ProgrammingError(f"TimeZone must be a name such as 'Europe/Paris', not {value!r}")
+    if value == "UTC":
+        return value
+    try:
+        return zone_name(value)
+    except DataError as error:
+        raise ProgrammingError(str(error)) from None
+
+
+def _choice(choices: Mapping[str, str], name: str, value: object) -> str:
+    word = str(value).lower().replace(" ", "_")
+    spellings = {**choices, **{each.lower(): each for each in choices.values()}}
+    if word not in spellings:
+        listed = ", ".join(dict.fromkeys(choices.values()))
+        raise ProgrammingError(f"{name} must be one of {listed}, not {value!r}")
+    return spellings[word]
+
+
+def _truth(name: str, value: object) -> bool:
+    if str(value).lower() not in _TRUTHS:
+        raise ProgrammingError(f"{name} must be true or false, not {value!r}")
+    return _TRUTHS[str(value).lower()]
+
+
+def _number(name: str, value: object) -> int:
+    if not re.fullmatch("-?[0-9]{1,18}", str(value)):
+        raise ProgrammingError(f"{name} must be a whole number, not {value!r}")
+    return int(str(value))
+
+
+def _text(name: str, value: object) -> str:
+    return str(value)
+
+
+def _flag(default: bool) -> Preference:
+    return Preference(default, _truth)
+
+
+def _fixed(only: str | bool) -> Preference:
+    """A setting of DuckDB of which the engine has just one behaviour."""
+
+    def check(name: str, value: object) -> str | bool:
+        given = _truth(name, value) if isinstance(only, bool) else str(value).lower()
+        if given != only:
+            raise NotSupportedError(f"{name} other than {only!r} is not supported")
+        return only
+
+    return Preference(only, check)
+
+
+PREFERENCES = {
+    TIME_ZONE: Preference("UTC", _time_zone),
+    "default_order": Preference("ASCENDING", partial(_choice, _ORDERS)),
+    "default_null_order": Preference("NULLS_LAST", partial(_choice, _NULL_ORDERS)),
+    "integer_division": _flag(False),
+    "python_enable_replacements": _flag(True),
+    "calendar": _fixed("gregorian"),
+    "default_collation": _fixed(""),
+    "enable_external_access": _fixed(True),
+    "ieee_floating_point_ops": _fixed(True),
+    "old_implicit_casting": _fixed(False),
+    "preserve_identifier_case": _fixed(True),
+    "scalar_subquery_error_on_multiple_rows": _fixed(True),
+    # Hints. No answer may depend on them in DuckDB, and here nothing does.
+    "allocator_background_threads": _flag(False),
+    "autoinstall_known_extensions": _flag(False),
+    "autoload_known_extensions": _flag(False),
+    "checkpoint_threshold": Preference("16.0 MiB", _text),
+    "enable_external_file_cache": _flag(True),
+    "enable_object_cache": _flag(False),
+    "enable_progress_bar": _flag(False),
+    "enable_progress_bar_print": _flag(True),
+    "prefer_range_joins": _flag(False),
+    "preserve_insertion_order": _flag(True),
+    "progress_bar_time": Preference(2000, _number),
+}

@@ -1,0 +1,124 @@
+"""Carry out one statement within one snapshot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from olap.binder import bind_constant, bind_query
+from olap.binder.catalog import Environment
+from olap.errors import NotSupportedError, ProgrammingError
+from olap.formats.arguments import unknown
+from olap.plan.expressions import Literal
+from olap.plan.nodes import Query
+from olap.plan.printing import format_plan
+from olap.sql import syntax, syntax_tables
+from olap.sql import syntax_statements as commands
+from olap.sql.queries import select_all
+from olap.sql.syntax_statements import ExplainMode
+from olap.sql.walking import nodes_in
+from olap.statements import options
+from olap.statements.changing import Change, Changer
+from olap.statements.context import Context
+from olap.statements.depth import with_room
+from olap.statements.namespace import Snapshot
+from olap.statements.objects import ObjectChanger
+from olap.statements.rows import LazyRows, Rows, StoredRows
+from olap.statements.stores import Changes
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    snapshot: Snapshot
+    source: str
+    environment: Environment
+
+    def run(self, command: commands.Command) -> Rows | None:
+        namespace = self.snapshot.namespace
+        match command:
+            case syntax.Query() if not syntax_tables.holds_write(command):
+                return LazyRows.of(self.bind(command), namespace.runner)
+            case commands.Describe() | commands.Summarize():
+                embedded = syntax.Embedded(command.span, command)
+                query = self.environment.catalog.embedded(embedded, self.bind)
+                return LazyRows.of(query, namespace.runner)
+            case commands.Explain():
+                key, text = command.mode.lower(), self._explain(command)
+                return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
+            case commands.Set():
+                name = ".".join(command.name.parts)
+                value = options.plain_value(name, *self.values([command.value]))
+                if command.is_global:
+                    namespace.database.set(name, value)
+                else:
+                    options.set_own(namespace, name, value)
+            case commands.SetVariable(value=None):
+                namespace.variables.pop(command.name.lower(), None)
+            case commands.SetVariable(value=expression) if expression:
+                (namespace.variables[command.name.lower()],) = self.values([expression])
+            case commands.Analyze():  # each part has its statistics from the start
+                self.require_columns(command.table, command.columns)
+            case commands.ExportDatabase():
+                from olap.statements.exporting import export_database
+
+                export_database(self.snapshot, command)
+            case commands.DropSeveral():
+                with self.snapshot.statement():
+                    for drop in command.drops:
+                        self.run(drop)
+            case _ if isinstance(command, commands.ObjectCommand):
+                ObjectChanger(self.snapshot, self.source, self._context_for()).run(command)
+            case _:
+                assert isinstance(command, Change)
+                result = self.changer().run(command)
+                return StoredRows.of_count(result) if isinstance(result, int) else result
+        return None
+
+    def bind(self, query: syntax.Query) -> Query:
+        return with_room(lambda: bind_query(query, self.source, self.environment))
+
+    def values(self, expressions: Sequence[syntax.Expression]) -> list[Literal]:
+        """Of expressions that read no column. They may hold subqueries."""
+        return list(map(self._value, expressions))
+
+    def changer(self) -> Changer:
+        return Changer(self.snapshot, self.source, self._context_for())
+
+    def require_columns(self, table: syntax.Name | None, columns: Sequence[str]) -> None:
+        if table is not None:
+            names = self.bind(select_all(syntax.NamedTable(table.span, table.parts))).names
+            for column in columns:
+                if column.lower() not in map(str.lower, names):
+                    raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
+
+    def _value(self, expression: syntax.Expression) -> Literal:
+        span = expression.span
+        if not any(isinstance(node, syntax.Query) for node in nodes_in(expression)):
+            return with_room(lambda: bind_constant(expression, self.source, self.environment))
+        query = self.bind(syntax.Query(span, syntax.Select(span, (syntax.SelectItem(expression),))))
+        rows = self.environment.catalog.run(query)
+        if len(rows) != 1 or len(query.outputs) != 1:
+            raise ProgrammingError("this must be one value").at(self.source, *span)
+        return Literal(rows[0][0], query.outputs[0].type)
+
+    def _context_for(self) -> Callable[[Changes], Context]:
+        return partial(
+            Context,
+            snapshot=self.snapshot,
+            source=self.source,
+            environment=self.environment,
+            interrupts=self.snapshot.namespace.runner.interrupts,
+        )
+
+    def _explain(self, explain: commands.Explain) -> str:
+        runner, command = self.snapshot.namespace.runner, explain.command
+        if not isinstance(command, syntax.Query) or syntax_tables.holds_write(command):
+            error = NotSupportedError("EXPLAIN of this statement is not supported")
+            raise error.at(self.source, *command.span)
+        query = self.bind(command)
+        match explain.mode:
+            case ExplainMode.PLAN:
+                return with_room(lambda: format_plan(runner.optimize(query).plan))
+            case ExplainMode.PIPELINE:
+                return runner.explain_pipelines(query)
+            case ExplainMode.ANALYZE:
+                return runner.analyze(query)
