@@ -8,19 +8,25 @@ namespace olap::maths {
 // A way to round. `away` says whether a quotient that was cut towards zero grows by one.
 struct Nearest {
     template <class T> static T whole(T value) { return std::round(value); }
-    template <class U> static bool away(bool, U rest, U divisor) { return rest >= divisor - rest; }
+    template <class U> static bool away(bool, U, U rest, U by) { return rest >= by - rest; }
+};
+struct NearestEven {
+    template <class T> static T whole(T value) { return std::nearbyint(value); }
+    template <class U> static bool away(bool, U cut, U rest, U divisor) {
+        return rest > divisor - rest || (rest == divisor - rest && cut % 2);
+    }
 };
 struct TowardsZero {
     template <class T> static T whole(T value) { return std::trunc(value); }
-    template <class U> static bool away(bool, U, U) { return false; }
+    template <class U> static bool away(bool, U, U, U) { return false; }
 };
 struct Down {
     template <class T> static T whole(T value) { return std::floor(value); }
-    template <class U> static bool away(bool negative, U rest, U) { return negative && rest; }
+    template <class U> static bool away(bool negative, U, U rest, U) { return negative && rest; }
 };
 struct Up {
     template <class T> static T whole(T value) { return std::ceil(value); }
-    template <class U> static bool away(bool negative, U rest, U) { return !negative && rest; }
+    template <class U> static bool away(bool negative, U, U rest, U) { return !negative && rest; }
 };
 
 template <class Way>
@@ -34,8 +40,8 @@ struct RoundExact {
     __int128 divisor, multiplier, limit;
     template <class T> T operator()(T value, Fault<T>& fault) const {
         using U = std::conditional_t<sizeof(T) == 16, unsigned __int128, uint64_t>;
-        const U size = magnitude(value), by = U(divisor);
-        const U rounded = (size / by + Way::away(value < 0, size % by, by)) * U(multiplier);
+        const U size = magnitude(value), by = U(divisor), cut = size / by;
+        const U rounded = (cut + Way::away(value < 0, cut, size % by, by)) * U(multiplier);
         fault |= rounded > U(limit);
         return T(value < 0 ? -rounded : rounded);
     }
@@ -60,11 +66,11 @@ struct ToDigits {
         const double scaled = digits < 0 ? value / unit : value * unit;
         if (!(std::fabs(scaled) < 0x1p53)) return value;  // it has no digits so far down
         double whole = Way::whole(scaled);
-        if (std::fabs(whole - scaled) == 0.5) {
-            // Scaling may have rounded up to the half, as it does for 2.675, which is 2.67499...
+        if (!std::is_same_v<Way, TowardsZero> && std::fabs(whole - scaled) == 0.5) {
+            // Scaling may have rounded to the half, as it does for 2.675, which is 2.67499...
             const double lost = digits < 0 ? std::fma(-scaled, unit, value)
                                            : std::fma(value, unit, -scaled);
-            if (lost * scaled < 0) whole = std::trunc(scaled);
+            if (lost != 0) whole = lost * scaled < 0 ? std::trunc(scaled) : std::round(scaled);
         }
         return whole == 0 ? whole : digits < 0 ? whole * unit : whole / unit;
     }
@@ -77,6 +83,30 @@ struct ToDigits {
 
 struct Sign {
     template <class T> int8_t operator()(T a, Fault<T>&) const { return (a > 0) - (a < 0); }
+};
+
+inline double cotangent(double angle) { return 1 / std::tan(angle); }
+
+// `std::lgamma` writes a global, which workers would race for.
+inline double log_gamma(double value) {
+    int sign;
+    return lgamma_r(value, &sign);
+}
+
+inline double next_even(double value) {
+    return std::copysign(2 * std::ceil(std::ceil(std::fabs(value)) / 2), value);
+}
+
+struct NextAfter {
+    template <class T> T operator()(T a, T b, Fault<T>&) const { return std::nextafter(a, b); }
+};
+
+// The remainder that has the sign of the divisor.
+struct FlooredRemainder {
+    template <class T> T operator()(T a, T b, Fault<T>&) const {
+        const T rest = std::fmod(a, b);
+        return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
 };
 
 template <double (*function)(double)>
@@ -102,12 +132,15 @@ ScalarLoop find_rounding(std::string_view form, int type) {
 }
 
 inline ScalarLoop find(std::string_view name, int type) {
+    if (name.substr(0, 10) == "round_even") return find_rounding<NearestEven>(name.substr(10), type);
     const std::string_view way = name.substr(0, name.find('_')), form = name.substr(way.size());
     if (way == "round") return find_rounding<Nearest>(form, type);
     if (way == "trunc") return find_rounding<TowardsZero>(form, type);
     if (way == "floor") return find_rounding<Down>(form, type);
     if (way == "ceil") return find_rounding<Up>(form, type);
     if (name == "sign") return for_number(type, of_one<Sign>);
+    if (name == "nextafter") return for_real(type, of_two<NextAfter>);
+    if (name == "fmod") return for_real(type, of_two<FlooredRemainder>);
     if (type != FLOAT64) return nullptr;
     if (name == "sqrt") return best<unary<double, Elementary<std::sqrt>>>();
     if (name == "cbrt") return unary<double, Elementary<std::cbrt>>;
@@ -121,8 +154,19 @@ inline ScalarLoop find(std::string_view name, int type) {
     if (name == "asin") return unary<double, Elementary<std::asin>>;
     if (name == "acos") return unary<double, Elementary<std::acos>>;
     if (name == "atan") return unary<double, Elementary<std::atan>>;
+    if (name == "cot") return unary<double, Elementary<cotangent>>;
+    if (name == "sinh") return unary<double, Elementary<std::sinh>>;
+    if (name == "cosh") return unary<double, Elementary<std::cosh>>;
+    if (name == "tanh") return unary<double, Elementary<std::tanh>>;
+    if (name == "asinh") return unary<double, Elementary<std::asinh>>;
+    if (name == "acosh") return unary<double, Elementary<std::acosh>>;
+    if (name == "atanh") return unary<double, Elementary<std::atanh>>;
+    if (name == "gamma") return unary<double, Elementary<std::tgamma>>;
+    if (name == "lgamma") return unary<double, Elementary<log_gamma>>;
+    if (name == "even") return unary<double, Elementary<next_even>>;
     if (name == "pow") return binary<double, ElementaryOfTwo<std::pow>>;
     if (name == "atan2") return binary<double, ElementaryOfTwo<std::atan2>>;
+    if (name == "signbit") return unary<double, Test<std::signbit>>;
     if (name == "isnan") return unary<double, Test<std::isnan>>;
     if (name == "isinf") return unary<double, Test<std::isinf>>;
     if (name == "isfinite") return unary<double, Test<std::isfinite>>;

@@ -11,6 +11,8 @@ from olap.keywords import quoted
 MAX_DECIMAL_DIGITS = 38
 MAX_INT64_DECIMAL_DIGITS = 18
 MAX_ARRAY_SIZE = 100_000
+# A UUID is held as its 128 bits less this, so that it orders as its text does.
+UUID_BIAS = 2**127
 
 
 class Kind(StrEnum):
@@ -247,7 +249,7 @@ _PHYSICAL = {
     Kind.TIME_NS: Physical.INT64,
     Kind.TIMETZ: Physical.INT64,
     Kind.TIMESTAMPTZ_NS: Physical.INT64,
-    Kind.UUID: Physical.INT128,  # its 128 bits less 2^127, so that it orders as its text does
+    Kind.UUID: Physical.INT128,
     Kind.ARRAY: Physical.LIST,
     Kind.TIMESTAMP_S: Physical.INT64,
     Kind.TIMESTAMP_MS: Physical.INT64,

@@ -15,11 +15,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap.errors import DataError, NotSupportedError, ProgrammingError
+from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of, validity_of
 from olap.formats.frame import Frame, Stream
 from olap.formats.readable import distinct_names, field_type
 from olap.plan.table import Table
-from olap.types import Field
+from olap.types import Field, Type, enum_of
 
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -33,6 +34,7 @@ class _Column(NamedTuple):
     type: pa.DataType
     convert: Callable[[], pa.Array | pa.ChunkedArray]
     owner: object = None
+    enum: Type | None = None  # for categories, which come as its codes or as a dictionary
 
 
 def frame_table(name: str, value: Any) -> Table | None:
@@ -108,7 +110,7 @@ def _frame(
             raise kind(f'cannot read column "{names[position]}" of "{name}": {error}') from None
         return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
-    fields = tuple(map(Field, names, [field_type(column.type) for column in columns]))
+    fields = tuple(map(Field, names, [each.enum or field_type(each.type) for each in columns]))
     return Frame(name, fields, len(sources[0]), load)
 
 
@@ -128,13 +130,20 @@ def _pandas_column(series: Any) -> _Column:
     arrow = pa.array(series.array[:0], from_pandas=True).type
     if isinstance(arrow, pa.BaseExtensionType) and arrow.extension_name == "pandas.period":
         raise pa.ArrowNotImplementedError("a period has no SQL type. Use .dt.to_timestamp()")
-    return _Column(arrow, lambda: pa.array(series, from_pandas=True))
+    categories = getattr(series.dtype, "categories", None)
+    are_labels = categories is not None and categories.inferred_type == "string"
+    enum = enum_of(categories.tolist()) if are_labels else None
+    return _Column(arrow, lambda: pa.array(series, from_pandas=True), enum=enum)
 
 
 def _polars_column(series: Any) -> _Column:
     if series.dtype.is_object():
         raise pa.ArrowNotImplementedError("a Polars Object has no SQL type")
     values = pa.chunked_array(series)
+    if series.dtype == sys.modules["polars"].Enum:
+        codes = pa.chunked_array(series.to_physical())
+        enum = enum_of(series.dtype.categories.to_list())
+        return _Column(values.type, partial(codes.cast, arrow_type(enum)), enum=enum)
     return _Column(values.type, lambda: values)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
 from olap import types
 from olap.errors import DataError, NotSupportedError, ProgrammingError
+from olap.formats.arrow_exchange import time_with_offset
 from olap.plan.expressions import Literal
 from olap.types import Type
 
@@ -144,9 +146,8 @@ def _timestamps(values: list[dt.datetime]) -> _Typed:
     nanoseconds = [getattr(value, "nanosecond", 0) for value in values]  # of a pandas Timestamp
     if not any(nanoseconds):
         return (types.TIMESTAMP if offsets[0] is None else types.TIMESTAMPTZ), ticks
-    if offsets[0] is not None:
-        raise DataError("a timestamp with a time zone has a fraction of a microsecond")
-    return types.TIMESTAMP_NS, [t * 1000 + n for t, n in zip(ticks, nanoseconds, strict=True)]
+    type_ = types.TIMESTAMP_NS if offsets[0] is None else types.TIMESTAMPTZ_NS
+    return type_, [t * 1000 + n for t, n in zip(ticks, nanoseconds, strict=True)]
 
 
 def _dates(values: list[dt.date]) -> _Typed:
@@ -156,9 +157,19 @@ def _dates(values: list[dt.date]) -> _Typed:
 
 
 def _times(values: list[dt.time]) -> _Typed:
-    if any(value.tzinfo for value in values):
-        raise NotSupportedError("no SQL type holds a time of day with a time zone")
-    return types.TIME, [(dt.datetime.combine(_EPOCH, v) - _EPOCH) // _MICROSECOND for v in values]
+    clocks = [(dt.datetime.combine(_EPOCH, v, None) - _EPOCH) // _MICROSECOND for v in values]
+    if not any(value.tzinfo for value in values):
+        return types.TIME, clocks
+    return types.TIMETZ, list(map(time_with_offset, clocks, map(_offset_seconds, values)))
+
+
+def _offset_seconds(time: dt.time) -> int:
+    offset = time.utcoffset()
+    if offset is None or offset.microseconds:
+        raise DataError(
+            "each time needs a fixed offset of whole seconds, or else none may have one"
+        )
+    return int(offset.total_seconds())
 
 
 def _intervals(values: list[dt.timedelta]) -> _Typed:
@@ -205,6 +216,7 @@ _CONVERTERS: tuple[tuple[Any, Callable[[list[Any]], _Typed]], ...] = (
     (dt.date, _dates),
     (dt.time, _times),
     (dt.timedelta, _intervals),
+    (UUID, lambda values: (types.UUID, [value.int - types.UUID_BIAS for value in values])),
     (list | tuple, _lists),
     (Mapping, _dicts),
 )

@@ -5,16 +5,19 @@ and as text. A month of an interval is 30 days.
 """
 
 import datetime as dt
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap.errors import DataError
+from olap.formats.arrow_exchange import clocks_and_offsets
 from olap.formats.buffers import INTERVAL_LAYOUT, integers_of, validity_of, values_of
-from olap.types import Kind, Type
+from olap.functions.time_zones import tzinfo
+from olap.types import UUID_BIAS, Kind, Type
 
 HUGEINT_LAYOUT = np.dtype([("low", "u8"), ("high", "i8")])
 
@@ -22,7 +25,7 @@ _MICROSECONDS_A_DAY = 86_400 * 10**6
 _DAYS_A_MONTH = 30
 
 
-def python_values(array: pa.Array, type_: Type) -> list[Any]:
+def python_values(array: pa.Array, type_: Type, zone: str = "UTC") -> list[Any]:
     values: list[Any]
     match type_.kind:
         case Kind.HUGEINT:
@@ -31,18 +34,32 @@ def python_values(array: pa.Array, type_: Type) -> list[Any]:
             values = _moments(integers_of(array), "D", 2**31 - 1)
         case Kind.TIME:
             values = _times(integers_of(array))
+        case Kind.TIME_NS:
+            values = _times(integers_of(array) // 1000)
+        case Kind.TIMETZ:
+            clocks, offsets = clocks_and_offsets(array)
+            values = list(map(_with_offset, _times(clocks), offsets.tolist()))
         case Kind.TIMESTAMP_S | Kind.TIMESTAMP_MS | Kind.TIMESTAMP | Kind.TIMESTAMP_NS:
             values = _moments(integers_of(array), array.type.unit, 2**63 - 1)
-        case Kind.TIMESTAMPTZ:
-            values = list(map(_in_utc, _moments(integers_of(array), "us", 2**63 - 1)))
+        case Kind.TIMESTAMPTZ | Kind.TIMESTAMPTZ_NS:
+            values = list(map(_in_utc, _moments(integers_of(array), array.type.unit, 2**63 - 1)))
+            if zone != "UTC":
+                values = list(map(_in_zone, values, repeat(tzinfo(zone))))
         case Kind.INTERVAL:
             values = interval_microseconds(array).view("m8[us]").tolist()
+        case Kind.ENUM:
+            return [None if code is None else type_.labels[code] for code in array.to_pylist()]
+        case Kind.UUID:
+            halves = values_of(array, HUGEINT_LAYOUT).tolist()
+            values = [UUID(int=(high << 64 | low) + UUID_BIAS) for low, high in halves]
         case Kind.LIST:
-            values = _lists(array, type_.element)
+            values = _lists(array, type_.element, zone)
+        case Kind.ARRAY:
+            values = list(map(tuple, _lists(array, type_.element, zone)))
         case Kind.STRUCT:
-            values = _structs(array, type_)
+            values = _structs(array, type_, zone)
         case Kind.MAP:
-            values = _maps(array, type_)
+            values = _maps(array, type_, zone)
         case _:
             return list(array.to_pylist())
     if array.null_count:
@@ -92,6 +109,23 @@ def _in_utc(moment: dt.datetime | str) -> dt.datetime | str:
     return moment if moment in (dt.datetime.min, dt.datetime.max) else moment.replace(tzinfo=dt.UTC)
 
 
+def _in_zone(moment: dt.datetime | str, zone: dt.tzinfo) -> dt.datetime | str:
+    """One that would leave Python's years stays in UTC."""
+    if isinstance(moment, str) or moment.tzinfo is None:
+        return moment
+    try:
+        return moment.astimezone(zone)
+    except OverflowError:
+        return moment
+
+
+def _with_offset(clock: dt.time | str, seconds: int) -> dt.time | str:
+    zone = dt.timezone(dt.timedelta(seconds=seconds))
+    if isinstance(clock, str):
+        return clock + dt.time(tzinfo=zone).isoformat().removeprefix("00:00:00")
+    return clock.replace(tzinfo=zone)
+
+
 def _times(ticks: NDArray[np.int64]) -> list[Any]:
     return [m.time() if m.day == 1 else "24:00:00" for m in ticks.view("M8[us]").tolist()]
 
@@ -104,25 +138,26 @@ def _split(array: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
     return array.values[offsets[0] : offsets[-1]], list(pairwise((offsets - offsets[0]).tolist()))
 
 
-def _lists(array: pa.Array, element: Type) -> list[Any]:
+def _lists(array: pa.Array, element: Type, zone: str) -> list[Any]:
     children, spans = _split(array)
-    elements = python_values(children, element)
+    elements = python_values(children, element, zone)
     return [elements[start:end] for start, end in spans]
 
 
-def _members(array: pa.Array, type_: Type) -> list[list[Any]]:
-    return list(map(python_values, array.flatten(), [field.type for field in type_.fields]))
+def _members(array: pa.Array, type_: Type, zone: str) -> list[list[Any]]:
+    types = [field.type for field in type_.fields]
+    return list(map(python_values, array.flatten(), types, repeat(zone)))
 
 
-def _structs(array: pa.Array, type_: Type) -> list[Any]:
+def _structs(array: pa.Array, type_: Type, zone: str) -> list[Any]:
     names = [field.name for field in type_.fields]
-    rows = zip(*_members(array, type_), strict=True)
+    rows = zip(*_members(array, type_, zone), strict=True)
     return [dict(zip(names, row, strict=True)) for row in rows] if any(names) else list(rows)
 
 
-def _maps(array: pa.Array, type_: Type) -> list[Any]:
+def _maps(array: pa.Array, type_: Type, zone: str) -> list[Any]:
     entries, spans = _split(array)
-    keys, items = _members(entries, type_.element)
+    keys, items = _members(entries, type_.element, zone)
     if type_.element.fields[0].type.is_nested:  # such keys cannot be hashed
         return [{"key": keys[start:end], "value": items[start:end]} for start, end in spans]
     return [dict(zip(keys[start:end], items[start:end], strict=True)) for start, end in spans]

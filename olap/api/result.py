@@ -6,7 +6,7 @@ import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow as pa
 from olap.api import display, result_frames
 from olap.api.python_values import python_values
 from olap.errors import ProgrammingError
-from olap.formats.arrow_types import arrow_type
+from olap.formats.arrow_exchange import exported, exported_column, exported_type
 from olap.formats.frame import Frame
 from olap.formats.readable import distinct_names
 from olap.plan.table import Bound, ColumnEstimate
@@ -40,9 +40,8 @@ class Result:
     form gives all the rows, and for a result of `sql` runs the query again to do so.
     """
 
-    def __init__(self, rows: Rows, time_zone: str = "UTC") -> None:
+    def __init__(self, rows: Rows) -> None:
         self._rows = rows
-        self._time_zone = time_zone
         self._cursor: _Cursor | None = None
 
     @property
@@ -58,23 +57,34 @@ class Result:
     def fetchmany(self, size: int = 1) -> list[Row]:
         """The next `size` rows, or as many as are left."""
         _require_count("size", size, 0)
-        self._cursor = self._cursor or _Cursor(self._rows.stream(), self._rows.fields)
+        self._cursor = self._cursor or _Cursor(self._rows.stream(), self._rows)
         return self._cursor.take(size)
 
     def fetchall(self) -> list[Row]:
         """The rows that are left. After it, a result of `sql` starts again from its first row."""
-        cursor = self._cursor or _Cursor(self._rows.to_table().to_batches(), self._rows.fields)
+        cursor = self._cursor or _Cursor(self._rows.to_table().to_batches(), self._rows)
         self._cursor = None if isinstance(self._rows, LazyRows) else cursor
         return cursor.take(None)
 
     def to_arrow_table(self) -> pa.Table:
-        return self._rows.to_table()
+        table, fields, zone = self._held()
+        if not fields:
+            return table
+        columns = map(exported_column, table.columns, [f.type for f in fields], repeat(zone))
+        return pa.Table.from_arrays(list(columns), [field.name for field in fields])
 
     def to_arrow_reader(self, batch_size: int = 1_000_000) -> pa.RecordBatchReader:
         """Batches of at most `batch_size` rows. A result of `sql` makes them as they are read."""
         _require_count("batch_size", batch_size, 1)
-        schema = pa.schema([(name, arrow_type(type_)) for name, type_ in self._rows.fields])
-        return pa.RecordBatchReader.from_batches(schema, _resized(self._rows.stream(), batch_size))
+        fields, zone = self._rows.fields, self._rows.time_zone
+        schema = pa.schema([(name, exported_type(type_, zone)) for name, type_ in fields])
+
+        def converted(batch: pa.RecordBatch) -> pa.RecordBatch:
+            columns = map(exported, batch.columns, [f.type for f in fields], repeat(zone))
+            return pa.RecordBatch.from_arrays(list(columns), schema=schema)
+
+        batches = _resized(self._rows.stream(), batch_size)
+        return pa.RecordBatchReader.from_batches(schema, map(converted, batches))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # Finished first, so that a failing query raises its own error and not the consumer's.
@@ -82,33 +92,37 @@ class Result:
 
     def df(self) -> pd.DataFrame:
         """A pandas frame, in which decimals and large or nullable integers stay exact."""
-        return result_frames.pandas_frame(self.to_arrow_table(), self._rows.fields)
+        return result_frames.pandas_frame(*self._held())
 
     def pl(self) -> pl.DataFrame:
         """A Polars frame."""
-        frame: pl.DataFrame = result_frames.polars_frame(self.to_arrow_table(), self._rows.fields)
+        frame: pl.DataFrame = result_frames.polars_frame(*self._held())
         return frame
 
     def fetchnumpy(self) -> dict[str, NDArray[Any]]:
         """An array for each column, masked if it has NULLs."""
-        return result_frames.numpy_arrays(self.to_arrow_table(), self._rows.fields)
+        return result_frames.numpy_arrays(*self._held())
 
     def show(self) -> None:
         """Print the first rows as a table."""
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(repr(self).encode(encoding, "replace").decode(encoding))
 
+    def _held(self) -> tuple[pa.Table, tuple[Field, ...], str]:
+        """All rows as the engine holds them, and what it takes to convert them."""
+        return self._rows.to_table(), self._rows.fields, self._rows.time_zone
+
     def __repr__(self) -> str:
         with closing(self._rows.stream()) as batches:
-            rows = _Cursor(batches, self._rows.fields).take(display.SHOWN_ROWS + 1)
+            rows = _Cursor(batches, self._rows).take(display.SHOWN_ROWS + 1)
         return display.draw(self._rows.fields, rows)
 
 
 class _Cursor:
     """A place among rows. Once their source has failed it keeps failing, never seeming to end."""
 
-    def __init__(self, batches: Iterable[pa.RecordBatch], fields: Sequence[Field]) -> None:
-        self._rows = _python_rows(batches, fields)
+    def __init__(self, batches: Iterable[pa.RecordBatch], source: Rows) -> None:
+        self._rows = _python_rows(batches, source.fields, source.time_zone)
         self._has_failed = False
 
     def take(self, count: int | None) -> list[Row]:
@@ -154,12 +168,14 @@ def _require_count(name: str, value: int, least: int) -> None:
         raise ProgrammingError(f"{name} must be a whole number, at least {least}, not {value!r}")
 
 
-def _python_rows(batches: Iterable[pa.RecordBatch], fields: Sequence[Field]) -> Iterator[Row]:
+def _python_rows(
+    batches: Iterable[pa.RecordBatch], fields: Sequence[Field], zone: str
+) -> Iterator[Row]:
     types = [field.type for field in fields]
     for batch in batches:
         for start in range(0, batch.num_rows, _FETCH_ROWS):
             columns = batch.slice(start, _FETCH_ROWS).columns
-            yield from zip(*map(python_values, columns, types), strict=True)
+            yield from zip(*map(python_values, columns, types, repeat(zone)), strict=True)
 
 
 def _resized(

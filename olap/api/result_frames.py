@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from olap.api.python_values import HUGEINT_LAYOUT, interval_microseconds, python_values
 from olap.errors import DataError
+from olap.formats.arrow_exchange import arrow_zone, exported_column
 from olap.formats.buffers import array_of, integers_of, validity_of, values_of
 from olap.formats.readable import distinct_names
 from olap.types import Field, Kind, Type
@@ -21,40 +22,39 @@ from olap.types import Field, Kind, Type
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 
 
-def numpy_arrays(table: pa.Table, fields: Sequence[Field]) -> dict[str, NDArray[Any]]:
+def numpy_arrays(table: pa.Table, fields: Sequence[Field], zone: str) -> dict[str, NDArray[Any]]:
     arrays = {}
     for name, type_, column in _columns(table, fields):
-        values = _numpy_values(column, type_)
+        values = _numpy_values(column, type_, zone)
         arrays[name] = np.ma.masked_array(values, _nulls(column)) if column.null_count else values
     return arrays
 
 
-def pandas_frame(table: pa.Table, fields: Sequence[Field]) -> Any:
+def pandas_frame(table: pa.Table, fields: Sequence[Field], zone: str) -> Any:
     import pandas as pd
 
-    columns = {name: _series(column, type_) for name, type_, column in _columns(table, fields)}
+    columns = {
+        name: _series(column, type_, zone) for name, type_, column in _columns(table, fields)
+    }
     return pd.DataFrame(columns, copy=False)
 
 
-def polars_frame(table: pa.Table, fields: Sequence[Field]) -> Any:
+def polars_frame(table: pa.Table, fields: Sequence[Field], zone: str) -> Any:
     import polars as pl
 
-    columns = {}
-    for name, type_, column in _columns(table, fields):
-        if type_.kind is Kind.INTERVAL:
-            lengths = _numpy_values(column, type_)
-            column = array_of(lengths, pa.duration("us"), ~_nulls(column))
-        elif not _fits_polars(type_):
-            raise DataError(f'Polars has no type for column "{name}", of {type_}')
-        columns[name] = column
-    return pl.DataFrame(pa.table(columns))
+    return pl.DataFrame([_polars_series(*each, zone) for each in _columns(table, fields)])
 
 
-def _fits_polars(type_: Type) -> bool:
-    """Polars has no interval, and needs a different name for each field."""
-    if type_.kind is Kind.INTERVAL or len({name for name, _ in type_.fields}) < len(type_.fields):
-        return False
-    return all(_fits_polars(field.type) for field in type_.fields)
+def _polars_series(name: str, type_: Type, column: pa.ChunkedArray, zone: str) -> Any:
+    import polars as pl
+
+    if type_.kind is Kind.INTERVAL:
+        lengths = _numpy_values(column, type_, zone)
+        return pl.Series(name, array_of(lengths, pa.duration("us"), ~_nulls(column)))
+    if type_.contains(Kind.INTERVAL):
+        raise DataError(f'Polars has no type for column "{name}", of {type_}')
+    series = pl.DataFrame(pa.table({name: exported_column(column, type_, zone)}))[name]
+    return series.cast(pl.Enum(type_.labels)) if type_.kind is Kind.ENUM else series
 
 
 def _columns(table: pa.Table, fields: Sequence[Field]) -> list[tuple[str, Type, pa.ChunkedArray]]:
@@ -70,12 +70,12 @@ def _nulls(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     return ~np.concatenate([validity_of(chunk) for chunk in _chunks(column)])
 
 
-def _numpy_values(column: pa.ChunkedArray, type_: Type) -> NDArray[Any]:
+def _numpy_values(column: pa.ChunkedArray, type_: Type, zone: str) -> NDArray[Any]:
     """A new, writable array. What it holds for a NULL is not defined, except None among objects."""
     parts = [_fixed_width(chunk, type_) for chunk in _chunks(column)]
     if all(part is not None for part in parts):
         return np.concatenate(parts)
-    values = chain.from_iterable(python_values(chunk, type_) for chunk in column.chunks)
+    values = chain.from_iterable(python_values(chunk, type_, zone) for chunk in column.chunks)
     return np.fromiter(values, object, len(column))
 
 
@@ -107,12 +107,16 @@ def _midnights(days: NDArray[np.int64]) -> NDArray[np.datetime64]:
     return ticks.view("M8[us]")
 
 
-def _series(column: pa.ChunkedArray, type_: Type) -> Any:
+def _series(column: pa.ChunkedArray, type_: Type, zone: str) -> Any:
     import pandas as pd
 
     if type_.kind is Kind.VARCHAR:
         return column.to_pandas()
-    values: Any = _numpy_values(column, type_)
+    if type_.kind is Kind.ENUM:
+        codes = np.concatenate([values_of(each, type_.physical.value) for each in _chunks(column)])
+        known = np.where(_nulls(column), np.int32(-1), codes)
+        return pd.Series(pd.Categorical.from_codes(known, pd.Index(type_.labels), ordered=True))
+    values: Any = _numpy_values(column, type_, zone)
     if column.null_count:
         match values.dtype.kind:
             case "i" | "u":
@@ -122,4 +126,6 @@ def _series(column: pa.ChunkedArray, type_: Type) -> Any:
             case "f" | "M" | "m":
                 values[_nulls(column)] = None  # NaN or NaT
     series = pd.Series(values, dtype=values.dtype, copy=False)
-    return series.dt.tz_localize("UTC") if type_.kind is Kind.TIMESTAMPTZ else series
+    if type_.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS):
+        return series.dt.tz_localize("UTC").dt.tz_convert(arrow_zone(zone))
+    return series

@@ -80,6 +80,8 @@ def sql_type(arrow: pa.DataType) -> Type:
         return sql_type(arrow.value_type)
     if pa.types.is_map(arrow):
         return types.map_of(sql_type(arrow.key_type), sql_type(arrow.item_type))
+    if pa.types.is_fixed_size_list(arrow) and 1 <= arrow.list_size <= types.MAX_ARRAY_SIZE:
+        return types.array_of(sql_type(arrow.value_type), arrow.list_size)
     if is_any_list(arrow):
         return types.list_of(sql_type(arrow.value_type))
     if pa.types.is_struct(arrow) and arrow.num_fields:
@@ -87,9 +89,9 @@ def sql_type(arrow: pa.DataType) -> Type:
     if pa.types.is_decimal(arrow):
         return _decimal_type(arrow)
     if pa.types.is_timestamp(arrow) and arrow.tz:
-        return types.TIMESTAMPTZ
+        return types.TIMESTAMPTZ_NS if arrow.unit == "ns" else types.TIMESTAMPTZ
     if pa.types.is_time(arrow):
-        return types.TIME
+        return types.TIME_NS if arrow.unit == "ns" else types.TIME
     if pa.types.is_duration(arrow):
         return types.INTERVAL
     if pa.types.is_fixed_size_binary(arrow):
@@ -120,6 +122,8 @@ def _decimal_type(arrow: pa.DataType) -> Type:
 def _extension_type(arrow: pa.DataType) -> Type:
     if arrow.extension_name == "arrow.bool8":
         return types.BOOLEAN
+    if arrow.extension_name == "arrow.uuid":
+        return types.UUID
     return sql_type(arrow.storage_type)
 
 

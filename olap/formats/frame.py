@@ -7,11 +7,12 @@ from typing import Self
 import pyarrow as pa
 
 from olap.errors import DataError, Error, NotSupportedError
+from olap.formats.arrow_exchange import enum_codes, enum_of_dictionary
 from olap.formats.buffers import table_of
 from olap.formats.estimates import estimate
 from olap.formats.readable import fields_of, holds_null, readable_column
 from olap.plan.table import Bound, ColumnEstimate, Piece
-from olap.types import Field
+from olap.types import Field, Kind
 
 # A stream is taken for large, so that a join probes with it and does not hold it in memory.
 _STREAM_ROWS = 10_000_000
@@ -37,7 +38,11 @@ class Frame:
 
     @classmethod
     def from_arrow(cls, name: str, table: pa.Table) -> Self:
-        return cls(name, fields_of(table.schema), table.num_rows, table.column)
+        fields = tuple(
+            Field(field.name, enum_of_dictionary(column) or field.type)
+            for field, column in zip(fields_of(table.schema), table.columns, strict=True)
+        )
+        return cls(name, fields, table.num_rows, table.column)
 
     def estimate_rows(self) -> int:
         return self._rows
@@ -60,7 +65,10 @@ class Frame:
 
     def _column(self, column: int) -> pa.ChunkedArray:
         if column not in self._columns:
-            self._columns[column] = readable_column(self._load(column), self.fields[column].name)
+            (name, type_), values = self.fields[column], self._load(column)
+            if type_.kind is Kind.ENUM and pa.types.is_dictionary(values.type):
+                values = enum_codes(values, type_)
+            self._columns[column] = readable_column(values, name)
         return self._columns[column]
 
     def _column_if_readable(self, column: int) -> pa.ChunkedArray | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from olap.errors import DataError, NotSupportedError
+from olap.formats.arrow_exchange import uuids_of
 from olap.formats.arrow_types import arrow_type, is_any_list, sql_type
 from olap.formats.buffers import INTERVAL_LAYOUT, array_of, bitmap_of, integers_of, validity_of
 from olap.types import BLOB, Field, Type
@@ -74,9 +75,9 @@ def _is_readable(arrow: pa.DataType) -> bool:
     if pa.types.is_struct(arrow):
         return all(_is_readable(field.type) for field in arrow)
     if pa.types.is_timestamp(arrow):
-        return arrow.unit == "us" or not arrow.tz
+        return arrow.unit in ("us", "ns") or not arrow.tz
     if pa.types.is_time(arrow):
-        return bool(arrow.unit == "us")
+        return arrow.unit in ("us", "ns")
     return not (
         is_any_list(arrow)
         or isinstance(arrow, pa.BaseExtensionType | pa.RunEndEncodedType | pa.DurationType)
@@ -92,6 +93,8 @@ def _readable(array: pa.Array) -> pa.Array:
     if _is_readable(arrow):
         return array
     if isinstance(arrow, pa.BaseExtensionType):
+        if arrow.extension_name == "arrow.uuid":
+            return uuids_of(array.storage)
         is_flag = arrow.extension_name == "arrow.bool8"
         return array.storage.cast(pa.bool_()) if is_flag else _readable(array.storage)
     if pa.types.is_dictionary(arrow):

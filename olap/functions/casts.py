@@ -299,7 +299,12 @@ def _nested_to_text(source: Type, zone: str) -> Conversion:
 
 def _fields_to_text(source: Type, labels: list[str], closing: str, zone: str) -> Conversion:
     steps = [
-        _step(at, conversion(field.type, VARCHAR, zone), labels[at], "" if labels[at + 1 :] else closing)
+        _step(
+            at,
+            conversion(field.type, VARCHAR, zone),
+            labels[at],
+            "" if labels[at + 1 :] else closing,
+        )
         for at, field in enumerate(source.fields)
     ]
     return Conversion(nested_casts.fields_to_text, b"".join(steps))

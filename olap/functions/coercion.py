@@ -19,6 +19,9 @@ from olap.types import INTEGER_RANGES, MAX_DECIMAL_DIGITS, Kind, Type
 
 _SIGNED = (types.TINYINT, types.SMALLINT, types.INTEGER, types.BIGINT, types.HUGEINT)
 _TIMESTAMPS = (Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP, Kind.TIMESTAMP_NS)
+_ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
+_SEQUENCES = (Kind.LIST, Kind.ARRAY)
+_PARAMETERISED = (Kind.DECIMAL, Kind.ENUM, Kind.LIST, Kind.ARRAY, Kind.STRUCT, Kind.MAP)
 
 
 def _holders(low: int, high: int) -> frozenset[Kind]:
@@ -33,11 +36,25 @@ _WIDER: dict[Kind, frozenset[Kind]] = {
     },
     Kind.DECIMAL: frozenset({Kind.FLOAT, Kind.DOUBLE}),
     Kind.FLOAT: frozenset({Kind.DOUBLE}),
-    Kind.DATE: frozenset({*_TIMESTAMPS, Kind.TIMESTAMPTZ}),
-    Kind.TIMESTAMP_S: frozenset({*_TIMESTAMPS[1:], Kind.TIMESTAMPTZ}),
-    Kind.TIMESTAMP_MS: frozenset({*_TIMESTAMPS[2:], Kind.TIMESTAMPTZ}),
-    Kind.TIMESTAMP: frozenset({Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ}),
+    Kind.DATE: frozenset({*_TIMESTAMPS, *_ZONED}),
+    Kind.TIMESTAMP_S: frozenset({*_TIMESTAMPS[1:], *_ZONED}),
+    Kind.TIMESTAMP_MS: frozenset({*_TIMESTAMPS[2:], *_ZONED}),
+    Kind.TIMESTAMP: frozenset({Kind.TIMESTAMP_NS, *_ZONED}),
     Kind.TIMESTAMP_NS: frozenset({Kind.TIMESTAMP}),
+    Kind.TIMESTAMPTZ: frozenset({Kind.TIMESTAMPTZ_NS}),
+    Kind.TIMESTAMPTZ_NS: frozenset({Kind.TIMESTAMPTZ}),
+    Kind.TIME: frozenset({Kind.TIME_NS, Kind.TIMETZ}),
+    Kind.TIME_NS: frozenset({Kind.TIME}),
+    Kind.ENUM: frozenset({Kind.VARCHAR}),
+}
+# Where two kinds meet that are each cast to the other unasked, or neither is.
+_MEETINGS = {
+    frozenset({Kind.TIMESTAMP, Kind.TIMESTAMP_NS}): types.TIMESTAMP_NS,
+    frozenset({Kind.TIMESTAMPTZ, Kind.TIMESTAMP_NS}): types.TIMESTAMPTZ,
+    frozenset({Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS}): types.TIMESTAMPTZ_NS,
+    frozenset({Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS}): types.TIMESTAMPTZ_NS,
+    frozenset({Kind.TIME, Kind.TIME_NS}): types.TIME_NS,
+    frozenset({Kind.ENUM}): types.VARCHAR,
 }
 
 # Of the overloads that a call could take, the one whose casts cost least wins. Any cast of a
@@ -49,11 +66,14 @@ _TARGET_COST = {
     Kind.TIMESTAMP: 120,
     Kind.TIMESTAMP_NS: 121,
     Kind.TIMESTAMPTZ: 123,
+    **dict.fromkeys((Kind.TIMESTAMPTZ_NS, Kind.TIME_NS, Kind.TIMETZ), 124),
     Kind.VARCHAR: 149,
     **dict.fromkeys((Kind.BLOB, Kind.LIST, Kind.STRUCT, Kind.MAP), 160),
+    **dict.fromkeys((Kind.ARRAY, Kind.ENUM, Kind.UUID), 161),
 }
 _LITERAL_DISCOUNT = 90
 _TEXT_LITERAL_COST = 20
+_ARRAY_AS_LIST_COST = 1
 
 
 class Operand(NamedTuple):
@@ -87,8 +107,9 @@ def implicit_cost(source: Operand, target: Kind) -> int | None:
     if kind is target:
         return 0
     if source.is_text_literal:
-        needs_parameters = target in (Kind.DECIMAL, Kind.LIST, Kind.STRUCT, Kind.MAP)
-        return None if needs_parameters else _TEXT_LITERAL_COST
+        return None if target in _PARAMETERISED else _TEXT_LITERAL_COST
+    if (kind, target) == (Kind.ARRAY, Kind.LIST):
+        return _ARRAY_AS_LIST_COST
     if target in source.fits:
         return _TARGET_COST[target] - _LITERAL_DISCOUNT
     if kind is Kind.NULL or target in _WIDER.get(kind, ()):
@@ -96,11 +117,36 @@ def implicit_cost(source: Operand, target: Kind) -> int | None:
     return None
 
 
+def implicitly_castable(source: Type, target: Type) -> bool:
+    """Whether a column is cast to the type unasked. This looks inside nested types."""
+    if not (source.is_nested and target.is_nested):
+        return implicit_cost(Operand(source), target.kind) is not None
+    if source.kind in _SEQUENCES and target.kind in _SEQUENCES:
+        sizes_agree = source.size == target.size or not (source.size and target.size)
+        return sizes_agree and implicitly_castable(source.element, target.element)
+    if source.kind is not target.kind or len(source.fields) != len(target.fields):
+        return False
+    return all(
+        at is not None and implicitly_castable(source.fields[at].type, field.type)
+        for at, field in zip(field_sources(source, target) or (), target.fields, strict=True)
+    )
+
+
 def explicit_cast(expression: Expression, type_: Type, lenient: bool = False) -> Expression:
-    if (temporal := temporal_cast(expression, type_, lenient)) is not None:
-        return temporal
-    conversion(expression.type, type_)  # raises if there is none
-    return Cast(expression, type_, lenient)
+    """Where the types have no cast, TRY_CAST gives NULL, and so does the cast of a NULL."""
+    try:
+        conversion(expression.type, type_)
+    except ProgrammingError:
+        if lenient or _is_null(expression):
+            return Cast(Literal(None, types.NULL), type_)
+        raise
+    return temporal_cast(expression, type_, lenient) or Cast(expression, type_, lenient)
+
+
+def _is_null(expression: Expression) -> bool:
+    while isinstance(expression, Cast):
+        expression = expression.argument
+    return isinstance(expression, Literal) and expression.value is None
 
 
 def cast_to(expression: Expression, type_: Type) -> Expression:
@@ -117,6 +163,8 @@ def _retype(literal: Literal, target: Type) -> Literal | None:
     if literal.value is None:
         return Literal(None, target)
     source = literal.type
+    if source.kind is Kind.VARCHAR and literal.value in target.labels:
+        return Literal(target.labels.index(literal.value), target)
     if source.is_integer and target.is_integer:
         low, high = INTEGER_RANGES[target.kind]
         return Literal(literal.value, target) if low <= literal.value <= high else None
@@ -153,9 +201,22 @@ def common_type(expressions: Iterable[Expression]) -> Type:
 
 def equality_type(expressions: Sequence[Expression]) -> Type:
     """The type in which `=` and IN compare. Here a BOOLEAN gives way too, and text to anything."""
-    for pliable in (Kind.NULL, Kind.VARCHAR, Kind.BOOLEAN):
-        expressions = [e for e in expressions if e.type.kind is not pliable] or expressions
+    if enum := _enum_of_all(expressions):
+        return enum
+    for pliable in ((Kind.NULL,), (Kind.VARCHAR, Kind.ENUM), (Kind.BOOLEAN,)):
+        expressions = [e for e in expressions if e.type.kind not in pliable] or expressions
     return common_type(expressions)
+
+
+def _enum_of_all(expressions: Sequence[Expression]) -> Type | None:
+    """The one ENUM that is compared with its own labels, for which the codes are enough."""
+    enum = next((each.type for each in expressions if each.type.kind is Kind.ENUM), None)
+    if enum is None:
+        return None
+    others = [each for each in expressions if each.type != enum]
+    if all(isinstance(each, Literal) and each.value in (None, *enum.labels) for each in others):
+        return enum
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -166,25 +227,28 @@ def _meet(left: Operand, right: Operand) -> Operand | None:
         return left
     if not (left.fits and right.fits):
         for pliable, firm in ((left, right), (right, left)):
+            if pliable.is_text_literal and firm.type.kind is Kind.ENUM:
+                return Operand(types.VARCHAR)
             if pliable.is_text_literal or firm.type.kind in pliable.fits:
                 return Operand(firm.type)
-    met = _wider_type(left.type, right.type)
+    met = wider_type(left.type, right.type)
     return None if met is None else Operand(met)
 
 
-def _wider_type(left: Type, right: Type) -> Type | None:
+def wider_type(left: Type, right: Type) -> Type | None:
+    """The type in which columns of two types meet, if there is one."""
     if left == right or right.kind is Kind.NULL:
         return left
     if left.kind is Kind.NULL:
         return right
     if left.is_nested or right.is_nested:
+        if left.kind in _SEQUENCES and right.kind in _SEQUENCES:
+            return _wider_sequence(left, right)
         return _wider_nested(left, right) if left.kind is right.kind else None
     if Kind.DECIMAL in (left.kind, right.kind) and not (left.is_float or right.is_float):
         return _wider_decimal(left, right) if left.is_numeric and right.is_numeric else None
-    if {left.kind, right.kind} == {Kind.TIMESTAMP, Kind.TIMESTAMP_NS}:
-        return types.TIMESTAMP_NS
-    if {left.kind, right.kind} == {Kind.TIMESTAMPTZ, Kind.TIMESTAMP_NS}:
-        return types.TIMESTAMPTZ
+    if met := _MEETINGS.get(frozenset({left.kind, right.kind})):
+        return met
     for narrow, wide in ((left, right), (right, left)):
         if wide.kind in _WIDER.get(narrow.kind, ()) or (
             narrow.kind is Kind.BOOLEAN and wide.is_integer
@@ -203,6 +267,15 @@ def _wider_decimal(left: Type, right: Type) -> Type:
     return types.decimal(min(whole + scale, MAX_DECIMAL_DIGITS), scale)
 
 
+def _wider_sequence(left: Type, right: Type) -> Type | None:
+    """An ARRAY stays one, so a LIST or a shorter ARRAY that meets it fails the cast to it."""
+    element = wider_type(left.element, right.element)
+    if element is None:
+        return None
+    size = max(left.size, right.size)
+    return types.array_of(element, size) if size else types.list_of(element)
+
+
 def _wider_nested(left: Type, right: Type) -> Type | None:
     """A field that just one STRUCT has is NULL in the other."""
     positions = field_sources(left, right)
@@ -212,7 +285,7 @@ def _wider_nested(left: Type, right: Type) -> Type | None:
     for at, field in zip(positions, right.fields, strict=True):
         if at is None:
             fields.append(field)
-        elif wider := _wider_type(fields[at].type, field.type):
+        elif wider := wider_type(fields[at].type, field.type):
             fields[at] = types.Field(fields[at].name or field.name, wider)
         else:
             return None

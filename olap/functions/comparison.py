@@ -12,7 +12,7 @@ from typing import Any
 
 from olap._kernels import ordering
 from olap._kernels.functions import comparison as kernels
-from olap._kernels.functions import logic
+from olap._kernels.functions import logic, value_hashes
 from olap.errors import ProgrammingError
 from olap.functions.coercion import cast_to, common_type, equality_type
 from olap.functions.implementation import Implementation, Native
@@ -20,7 +20,7 @@ from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature
 from olap.functions.resolution import bind_call, call
 from olap.functions.values import int64s, int128s
 from olap.plan.expressions import Call, Case, Cast, Expression, Literal, Or
-from olap.types import BLOB, BOOLEAN, MAX_DECIMAL_DIGITS, Kind, Physical, Type, decimal
+from olap.types import BLOB, BOOLEAN, MAX_DECIMAL_DIGITS, UBIGINT, Kind, Physical, Type, decimal
 
 scalar = Topic("Comparison")
 
@@ -147,6 +147,11 @@ def _extreme(bound: Call) -> Implementation:
     return Case(((wins, a),), b, bound.type)
 
 
+def _hash(bound: Call) -> Implementation:
+    keys = tuple([Call("order_key", (each,), BLOB) for each in bound.arguments])
+    return Native(value_hashes.of_keys, keys, sees_nulls=True)
+
+
 scalar(
     "=",
     aliases=["=="],
@@ -248,6 +253,13 @@ scalar(
     nulls=Nulls.SKIPPED,
     doc="The least of the values that are not NULL.",
     examples={"least('pear', 'fig')": "fig"},
+)
+scalar(
+    "hash",
+    overloads=[Overload((ANY, MORE), UBIGINT, _hash)],
+    nulls=Nulls.NEVER,
+    doc="A number that is the same for equal values of one type. It is not DuckDB's number.",
+    examples={"hash([1, 2], 'a') = hash([1, 2], 'a')": True, "hash(1) = hash(2)": False},
 )
 scalar(
     "order_key",

@@ -1,18 +1,17 @@
 """Rounding and the elementary functions."""
 
 import math
-import os
 from collections.abc import Callable
 from decimal import Decimal
 
-from olap._kernels.functions import maths, randomness
-from olap.errors import NotSupportedError
+from olap._kernels.functions import bins, maths, randomness
 from olap.functions.arithmetic import FLOATS, INTEGERS, overflow
 from olap.functions.coercion import cast_to
 from olap.functions.implementation import Implementation, Native
-from olap.functions.registry import Macro, Overload, Signature, Topic
+from olap.functions.registry import ANY, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import call
-from olap.functions.values import int128s
+from olap.functions.surroundings import require_constant
+from olap.functions.values import failure, int64s, int128s
 from olap.plan.expressions import Call, Cast, Expression, Literal
 from olap.types import (
     BIGINT,
@@ -22,6 +21,7 @@ from olap.types import (
     HUGEINT,
     INTEGER,
     MAX_DECIMAL_DIGITS,
+    NULL,
     SMALLINT,
     TIMESTAMP,
     TIMESTAMPTZ,
@@ -30,12 +30,14 @@ from olap.types import (
     Kind,
     Type,
     decimal,
+    list_of,
 )
 
 scalar = Topic("Mathematics")
 
 _SIGNED = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)
 _MOMENTS = (DATE, TIMESTAMP, TIMESTAMPTZ)
+_MOST_BINS = 1_000_000
 
 
 def _by_name(bound: Call) -> Implementation:
@@ -53,7 +55,7 @@ def _digits(written: Expression | None = None) -> int:
             return _digits(argument)
         case Call("-", (argument,)):
             return -_digits(argument)
-    raise NotSupportedError("a DECIMAL is rounded only to a literal number of digits")
+    return int(require_constant(written, "the digits to round a DECIMAL to").value or 0)
 
 
 def _rounded_decimal(value: Expression, *written: Expression) -> Signature:
@@ -90,6 +92,17 @@ def _round_to_digits(bound: Call) -> Implementation:
     return Native(kernel, bound.arguments, failure=None if bound.type.is_float else overflow(bound))
 
 
+def _restart_random(bound: Call) -> Implementation:
+    problem = failure("a seed must be between -1 and 1, not {}", bound.arguments)
+    return Native(randomness.restart, bound.arguments, failure=problem, makes_nulls=True)
+
+
+def _bins(bound: Call) -> Implementation:
+    wanted = f"a finite range and from 1 to {_MOST_BINS} bins"
+    problem = failure(f"cannot cut {{}} to {{}} into {{}} bins: it takes {wanted}", bound.arguments)
+    return Native(bins.equal_widths, bound.arguments, int64s(_MOST_BINS), problem)
+
+
 def _is_infinite_moment(moment: Expression) -> Expression:
     return call("in", moment, Literal("infinity", VARCHAR), Literal("-infinity", VARCHAR))
 
@@ -100,12 +113,14 @@ _TO_WHOLE: list[Overload | Macro] = [
 ]
 
 
+def _to_whole(integers: tuple[Type, ...]) -> list[Overload | Macro]:
+    return [*_TO_WHOLE, *(Macro((each,), lambda value: value) for each in integers)]
+
+
 def _to_digits(
     integers: tuple[Type, ...], rule: Callable[..., Signature]
 ) -> list[Overload | Macro]:
     return [
-        *_TO_WHOLE,
-        *(Macro((each,), lambda value: value) for each in integers),
         *(Overload((each, INTEGER), each, _round_to_digits) for each in integers + FLOATS),
         Overload((Kind.DECIMAL, INTEGER), rule, _round_decimal),
     ]
@@ -113,13 +128,20 @@ def _to_digits(
 
 scalar(
     "round",
-    overloads=_to_digits(_SIGNED, _nearest_decimal),
+    overloads=_to_whole(_SIGNED) + _to_digits(_SIGNED, _nearest_decimal),
     doc="The nearest number with so many digits after the point, or none. Halves go away from 0.",
     examples={"round(2.5)": 3, "round(1.255, 2)": Decimal("1.26"), "round(1250, -2)": 1300},
 )
 scalar(
+    "round_even",
+    aliases=["roundbankers"],
+    overloads=_to_digits(_SIGNED, _nearest_decimal),
+    doc="The nearest number with so many digits after the point. Halves go to the even digit.",
+    examples={"round_even(2.5, 0)": 2, "round_even(1350, -2)": 1400},
+)
+scalar(
     "trunc",
-    overloads=_to_digits(INTEGERS, _rounded_decimal),
+    overloads=_to_whole(INTEGERS) + _to_digits(INTEGERS, _rounded_decimal),
     doc="The number cut off after so many digits past the point, or at the point.",
     examples={"trunc(-2.7)": -2},
 )
@@ -172,11 +194,57 @@ scalar(
 )
 scalar(
     "random",
-    # A seed for each query, so that forked processes do not draw the same numbers.
-    overloads=[Overload((), DOUBLE, lambda _: Native(randomness.fraction, (), os.urandom(8)))],
+    overloads=[Overload((), DOUBLE, randomness.fraction)],
     volatile=True,
     doc="A number from 0 up to but not including 1, drawn anew for each row.",
     examples={"floor(random())": 0.0},
+)
+scalar(
+    "setseed",
+    overloads=[Overload((DOUBLE,), NULL, _restart_random)],
+    nulls=Nulls.ADDED,
+    volatile=True,
+    doc="Restarts the process's `random` from a seed between -1 and 1, and gives NULL.",
+    examples={"setseed(0.42)": None},
+)
+scalar(
+    "equi_width_bins",
+    overloads=[Overload((t, t, BIGINT, BOOLEAN), list_of(t), _bins) for t in (BIGINT, DOUBLE)],
+    doc="The upper ends of so many equal bins between two numbers, or of about so many round ones.",
+    examples={
+        "equi_width_bins(0, 10, 3, false)": [3, 6, 10],
+        "equi_width_bins(0.1, 2.7, 3, true)": [1.0, 2.0, 3.0],
+    },
+)
+scalar(
+    "nextafter",
+    overloads=[Overload((each, each), each, _by_name) for each in FLOATS],
+    doc="The float next to the first number, in the direction of the second.",
+    examples={"nextafter(1::DOUBLE, 2)": 1.0000000000000002},
+)
+scalar(
+    "fmod",
+    overloads=[Overload((each, each), each, _by_name) for each in FLOATS],
+    doc="The remainder in floating point, with the sign of the divisor.",
+    examples={"fmod(-5.5, 2)": 0.5},
+)
+scalar(
+    "fdiv",
+    overloads=[Macro((ANY, ANY), lambda a, b: call("floor", call("/", a, b)))],
+    doc="The quotient in floating point, rounded down.",
+    examples={"fdiv(-7, 2)": -4.0},
+)
+scalar(
+    "degrees",
+    overloads=[Macro((DOUBLE,), lambda x: call("*", x, Literal(180 / math.pi, DOUBLE)))],
+    doc="An angle in radians as one in degrees.",
+    examples={"degrees(pi())": 180.0},
+)
+scalar(
+    "radians",
+    overloads=[Macro((DOUBLE,), lambda x: call("*", x, Literal(math.pi / 180, DOUBLE)))],
+    doc="An angle in degrees as one in radians.",
+    examples={"radians(180)": math.pi},
 )
 
 for name, doc, example, answer in [
@@ -192,11 +260,27 @@ for name, doc, example, answer in [
     ("asin", "The angle in radians that has this sine.", "asin(1)", math.pi / 2),
     ("acos", "The angle in radians that has this cosine.", "acos(1)", 0.0),
     ("atan", "The angle in radians that has this tangent.", "atan(0)", 0.0),
+    ("cot", "The cotangent of an angle in radians.", "cot(0)", math.inf),
+    ("sinh", "The hyperbolic sine.", "sinh(0)", 0.0),
+    ("cosh", "The hyperbolic cosine.", "cosh(0)", 1.0),
+    ("tanh", "The hyperbolic tangent.", "tanh(0)", 0.0),
+    ("asinh", "The number that has this hyperbolic sine.", "asinh(0)", 0.0),
+    ("acosh", "The number that has this hyperbolic cosine.", "acosh(1)", 0.0),
+    ("atanh", "The number that has this hyperbolic tangent.", "atanh(0)", 0.0),
+    ("gamma", "The gamma function: the factorial of one less.", "gamma(5)", 24.0),
+    ("lgamma", "The natural logarithm of the gamma function's magnitude.", "lgamma(2)", 0.0),
+    ("even", "The next even number away from 0.", "even(-2.1)", -4.0),
 ]:
     scalar(
         name, overloads=[Overload((DOUBLE,), DOUBLE, _by_name)], doc=doc, examples={example: answer}
     )
 
+scalar(
+    "signbit",
+    overloads=[Overload((DOUBLE,), BOOLEAN, _by_name)],
+    doc="Whether the number's sign is minus, as that of a zero or a NaN can be too.",
+    examples={"signbit(-(0::DOUBLE))": True},
+)
 scalar(
     "isnan",
     overloads=[Overload((DOUBLE,), BOOLEAN, _by_name)],

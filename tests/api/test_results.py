@@ -143,7 +143,7 @@ def test_polars_and_numpy(con):
     assert pl.DataFrame(con.sql("SELECT 1 AS n")).rows() == [(1,)]
 
 
-@pytest.mark.parametrize("value", ["(1, 2)", "[(1, 2)]", "[INTERVAL 1 DAY]"])
+@pytest.mark.parametrize("value", ["{a: INTERVAL 1 DAY}", "[INTERVAL 1 DAY]"])
 def test_a_type_that_polars_lacks_is_a_data_error(con, value):
     with pytest.raises(olap.DataError, match="Polars has no type"):
         con.sql(f"SELECT {value}").pl()

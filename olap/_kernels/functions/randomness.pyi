@@ -1,3 +1,4 @@
 from olap._kernels.scalar import Kernel
 
 fraction: Kernel
+restart: Kernel

@@ -1,0 +1,3 @@
+from olap._kernels.scalar import Kernel
+
+equal_widths: Kernel
