@@ -110,6 +110,8 @@ def _without_zones(source: Kind, target: Kind) -> Found | None:
         return temporal.coarsen_timestamp, int64s(have // want), False
     if source is Kind.DATE and want:
         return temporal.date_to_timestamp, int64s(want), True
+    if (source, target) == (Kind.TIMESTAMPTZ_NS, Kind.DATE):
+        return temporal.nanoseconds_to_date, int64s(_NANOS), False
     if have and target is Kind.DATE:
         return temporal.timestamp_to_date, int64s(have), have < _MICROS
     if have and target is Kind.TIME:

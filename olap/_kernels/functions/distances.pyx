@@ -16,7 +16,7 @@ from olap._kernels.functions.zones cimport Zone, fixed_zone, wall_of, zone_in_ro
 from olap._kernels.scalar cimport Call, kernel, reject
 from olap._kernels.vector cimport Interval, int128
 
-# From an instant to another that is not earlier, in units of so many microseconds, days or months.
+# From one instant to another, in whole units of so many microseconds, days or months.
 ctypedef int128 (*Measure)(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil
 
 
@@ -53,25 +53,30 @@ cdef int64_t count_boundaries(Call* call) except -1 nogil:
 
 
 cdef int128 in_micros(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil:
-    return (<size_t>end - <size_t>start) // <size_t>unit
+    return (<int128>end - start) // unit
 
 
 cdef int128 in_days(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil:
-    cdef int64_t days = max(day_of(wall_of(zone, end)) - day_of(wall_of(zone, start)), 0)
-    while after_days(zone, start, days) > end:
+    cdef int64_t sign = 1 if start <= end else -1
+    cdef int64_t days = max(sign * (day_of(wall_of(zone, end)) - day_of(wall_of(zone, start))), 0)
+    while sign * (after_days(zone, start, sign * days) - end) > 0:
         days -= 1
-    return days // unit
+    return sign * days // unit
 
 
 cdef int128 in_months(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil:
-    cdef int64_t months = month_of(day_of(wall_of(zone, end)))
-    months = max(months - month_of(day_of(wall_of(zone, start))), 0)
-    while after_months(zone, start, months) > end:
+    cdef int64_t sign = 1 if start <= end else -1, months = month_of(day_of(wall_of(zone, end)))
+    months = max(sign * (months - month_of(day_of(wall_of(zone, start)))), 0)
+    while sign * (after_months(zone, start, sign * months) - end) > 0:
         months -= 1
-    return months // unit
+    return sign * months // unit
 
 
 cdef inline int64_t count_whole(Call* call, Measure measure) except -1 nogil:
+    """As in DuckDB, instants, which have a zone, are counted from the start even if that is later.
+
+    Wall times are always counted from the earlier one.
+    """
     cdef const int64_t* starts = int64s(call, 0)
     cdef const int64_t* ends = int64s(call, 1)
     cdef int64_t* out = <int64_t*>call.out.data
@@ -84,9 +89,12 @@ cdef inline int64_t count_whole(Call* call, Measure measure) except -1 nogil:
         if not (is_finite_timestamp(start) and is_finite_timestamp(end)):
             set_null(call, row)
             continue
-        zone_in_row(&zone, call, row)
-        count = measure(&zone, min(start, end), max(start, end), unit)
-        out[row] = count = count if start <= end else -count
+        if call.argument_count == 3:
+            zone_in_row(&zone, call, row)
+        if call.argument_count == 3 or start <= end:
+            out[row] = count = measure(&zone, start, end, unit)
+        else:
+            out[row] = count = -measure(&zone, end, start, unit)
         if count != out[row] and reject(call, row):
             return row + 1
     return 0

@@ -17,5 +17,6 @@ coarsen_timestamp: Kernel
 whole_microseconds: Kernel
 date_to_timestamp: Kernel
 timestamp_to_date: Kernel
+nanoseconds_to_date: Kernel
 timestamp_to_time: Kernel
 nanoseconds_to_time: Kernel

@@ -319,6 +319,18 @@ cdef int64_t timestamps_to_dates(Call* call) except -1 nogil:
     return write_dates(call, parameter(call, 0))
 
 
+cdef int64_t nanoseconds_to_dates(Call* call) except -1 nogil:
+    """With no rounding, as DuckDB has it for an instant."""
+    cdef const int64_t* nanos = int64s(call, 0)
+    cdef int32_t* out = <int32_t*>call.out.data
+    cdef size_t row
+    for row in range(call.count):
+        out[row] = floor_divide(nanos[row], 1000 * MICROS_PER_DAY)
+        if not is_finite_timestamp(nanos[row]):
+            out[row] = INT32_MAX if nanos[row] > 0 else -INT32_MAX
+    return 0
+
+
 cdef int64_t timestamps_to_times(Call* call) except -1 nogil:
     cdef const int64_t* ticks = int64s(call, 0)
     cdef int64_t* out = <int64_t*>call.out.data
@@ -361,5 +373,6 @@ coarsen_timestamp = kernel(coarsen_timestamps)
 whole_microseconds = kernel(cut_off_nanoseconds)
 date_to_timestamp = kernel(dates_to_timestamps)
 timestamp_to_date = kernel(timestamps_to_dates)
+nanoseconds_to_date = kernel(nanoseconds_to_dates)
 timestamp_to_time = kernel(timestamps_to_times)
 nanoseconds_to_time = kernel(nanoseconds_to_times)

@@ -104,9 +104,9 @@ def _whole_units(bound: Call) -> Implementation:
     error = failure(f"too many {unit}s lie between {{}} and {{}}", [start, end])
     return Native(
         kernel,
-        (start, end, zone[0] if zone else word("UTC")),
+        (start, end, *zone),
         int64s(months or days or micros),
-        lambda first, last, _: error(first, last),
+        lambda first, last, *_: error(first, last),
         makes_nulls=True,
     )
 

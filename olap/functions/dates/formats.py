@@ -84,9 +84,10 @@ def _bind_writing(moment: Expression, form: Expression, *zone: Expression) -> Ex
 
 
 def _formats_in(forms: Literal) -> list[str]:
-    if forms.value == ():
-        raise ProgrammingError("the list of formats cannot be empty")
-    return [_checked(form) for form in forms.value or () if form is not None]
+    listed = [_checked(form) for form in forms.value or () if form is not None]
+    if forms.value is not None and not listed:
+        raise ProgrammingError("the list of formats has no format in it")
+    return listed
 
 
 def _type_read(forms: Literal) -> Type:

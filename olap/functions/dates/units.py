@@ -82,7 +82,7 @@ PARTS = (
     ),
     Part("epoch", TEMPORAL, "The seconds since 1970, or in a span.", 1735566356.789, type=DOUBLE),
     Part(
-        "julian", MOMENTS, "The Julian day, from midnight.", 2460675.5735739465, "jd", type=DOUBLE
+        "julian", MOMENTS, "The Julian day, from midnight.", , "jd", type=DOUBLE
     ),
     Part("timezone", _CLOCKS, "The offset from UTC, in seconds east.", 0),
     Part("timezone_hour", _CLOCKS, "The hours of the offset from UTC.", 0),
