@@ -81,9 +81,7 @@ PARTS = (
         "us usec usecs usecond useconds microseconds",
     ),
     Part("epoch", TEMPORAL, "The seconds since 1970, or in a span.", 1735566356.789, type=DOUBLE),
-    Part(
-        "julian", MOMENTS, "The Julian day, from midnight.", , "jd", type=DOUBLE
-    ),
+    Part("julian", MOMENTS, "The Julian day, from midnight.", 2460675.573573947, "jd", type=DOUBLE),
     Part("timezone", _CLOCKS, "The offset from UTC, in seconds east.", 0),
     Part("timezone_hour", _CLOCKS, "The hours of the offset from UTC.", 0),
     Part("timezone_minute", _CLOCKS, "The minutes of the offset from UTC, past its hours.", 0),
