@@ -14,7 +14,7 @@ namespace olap {
 // What a loop over states returns, unless it is -1 with a Python exception set.
 enum Status {
     FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE, NULL_BIN,
-    DIFFERENT_BINS,
+    DIFFERENT_BINS, BIN_OF_OTHERS,
 };
 
 // One node of a type, followed by those of its children. `state_formats.py` packs them.

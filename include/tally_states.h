@@ -175,14 +175,12 @@ struct Bins {
     }
     int finish(Results& out, const Scope&) const {
         if (!counts) return FINE;
-        // A map's keys differ, so a bin that has the key of the others counts them too.
-        const size_t namesake = std::find(bounds, bounds + size, bounds[size]) - bounds;
-        const uint64_t others = shows_others ? counts[size] : 0;
-        const size_t length = size + (others && namesake == size);
+        const size_t length = size + (shows_others && counts[size]);
+        if (length > size && std::binary_search(bounds, bounds + size, bounds[size]))
+            return BIN_OF_OTHERS;
         OLAP_TRY(out.begin_list(length));
         for (size_t i = 0; i < length; i++)
-            out.append_entry(bounds[i].cell(out.values().physical),
-                             (i < size ? counts[i] : 0) + (i == namesake ? others : 0));
+            out.append_entry(bounds[i].cell(out.values().physical), counts[i]);
         return FINE;
     }
 

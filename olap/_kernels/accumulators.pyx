@@ -16,7 +16,7 @@ from olap.errors import DataError, InternalError
 cdef extern from "stored_states.h" namespace "olap":
     cdef enum Status:
         FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE
-        NULL_BIN, DIFFERENT_BINS
+        NULL_BIN, DIFFERENT_BINS, BIN_OF_OTHERS
 
 
 cdef extern from "fixed_states.h" namespace "olap::accumulators":
@@ -49,6 +49,7 @@ cdef dict PROBLEMS = {
     OUT_OF_RANGE: "an aggregate's result is out of range for its type",
     NULL_BIN: "the bins of a histogram cannot be NULL",
     DIFFERENT_BINS: "all rows of a histogram must have the same bins",
+    BIN_OF_OTHERS: "a bin of a histogram equals the key under which the other values are counted",
 }
 
 

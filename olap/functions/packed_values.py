@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 from olap._kernels import ordering
 from olap._kernels.aggregates import conversions
+from olap.functions.registry import Nulls
+from olap.functions.unspelled import declare_unspelled
 from olap.plan.expressions import Call, Expression, Literal, SortKey
 from olap.types import BLOB, Kind, Type
 
-# No SQL can spell these names.
-_ORDER_KEY, _SORT_KEY, _PACK, _REPACK = "(order key)", "(sort key)", "(pack)", "(repack)"
-KERNELS = {
-    _ORDER_KEY: ordering.order_key(),
-    _SORT_KEY: conversions.sort_key,
-    _PACK: ordering.pack(),
-    _REPACK: conversions.repack,
-}
+_ORDER_KEY = declare_unspelled("(order key)", ordering.order_key(), Nulls.PROPAGATED)
+_SORT_KEY = declare_unspelled("(sort key)", conversions.sort_key, Nulls.NEVER)
+_REPACK = declare_unspelled("(repack)", conversions.repack, Nulls.PROPAGATED)
+_PACK = declare_unspelled("(pack)", ordering.pack(), Nulls.PROPAGATED)
 
 
 def is_own_key(type_: Type) -> bool:

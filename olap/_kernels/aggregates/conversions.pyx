@@ -38,7 +38,6 @@ cdef int64_t encode_keys(Call* call) except -1 nogil:
     cdef Direction* directions = <Direction*>take(call.heap, width * sizeof(Direction))
     for index in range(width):
         directions[index] = Direction(flags[2 * index], flags[2 * index + 1], True)
-    call.out.valid = NULL
     return encode_sort_keys(
         <String*>call.out.data, call.arguments + 1, directions, width, call.count, call.heap
     )

@@ -129,7 +129,7 @@ aggregate_lists = kernel(aggregate_each)
 def parameters(Accumulator accumulator not None, sources, packed_depth):
     """Those of `aggregate_lists`. `sources` has a `Source` for each input."""
     cdef Plan plan
-    cdef bytes own = accumulator.parameters + bytes(-len(accumulator.parameters) % 8)
+    cdef bytes own = accumulator.parameters + bytes(-len(accumulator.parameters) & 7)
     memset(&plan, 0, sizeof(Plan))
     plan.loops, plan.format_offset = accumulator.loops, sizeof(Plan) + len(own)
     plan.packed_depth = -1 if packed_depth is None else packed_depth

@@ -14,7 +14,7 @@ _LONGEST_LIST = 1_000_000
 
 
 class Holding(Enum):
-    """The form in which an accumulator gets an INTERVAL or a nested value. Others come as they are."""
+    """The form in which an accumulator gets an INTERVAL or a nested value."""
 
     AS_IT_IS = auto()
     PACKED = auto()  # bytes that it can compare and give back

@@ -149,7 +149,7 @@ declare(
             )
         ],
         aliases=["quantile", "percentile_disc"],
-        doc="The least value that the share q of the values are not above; for a list of q, a list.",
+        doc="The least value that the share q of the values are not above, or a list of such.",
         examples={"quantile_disc(x, 0.25)": 1, "quantile_disc(x, [0.5, 0.8])": [2, 5]},
         one_is_enough=True,
     )

@@ -13,9 +13,10 @@ from olap.functions.aggregates.binding import bind_aggregate
 from olap.functions.aggregates.forms import find_form
 from olap.functions.coercion import cast_to
 from olap.functions.implementation import Native
-from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
+from olap.functions.registry import ANY, MORE, Macro, Nulls, Topic
 from olap.functions.resolution import call
 from olap.functions.surroundings import require_constant
+from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant
 from olap.plan.expressions import AggregateCall, Call, Case, Column, Expression, Literal
 from olap.types import BLOB, INTEGER, NULL, VARCHAR, Kind, Type, list_of
@@ -44,20 +45,16 @@ def _bind(values: Expression, name: Expression, *others: Expression) -> Expressi
     canonical = "uniqExact" if bound.distinct else bound.name
     arguments = (
         cast_to(values, list_of(element.type)),
-        Literal(canonical.encode(), BLOB),
+        Literal(canonical, VARCHAR),
         *[require_constant(each, f"each further argument of {_NAME}") for each in rest],
     )
-    return Call(_NAME, arguments, bound.type)
-
-
-def _refuse_bound_form(*_: Expression) -> Signature:
-    raise ProgrammingError(f"the second argument of {_NAME} is the name of an aggregate, as text")
+    return Call(_BOUND, arguments, bound.type)
 
 
 def _implement(bound: Call) -> Native:
     values, name, *rest = bound.arguments
     element = Column("element", values.type.element)
-    aggregate = AggregateCall(constant(name).decode(), (element, *rest), bound.type)
+    aggregate = AggregateCall(constant(name), (element, *rest), bound.type)
     sources, arguments = [], []
     for value, how in inputs_of(aggregate):
         held = how.held_type(value.type)
@@ -79,6 +76,10 @@ def _implement(bound: Call) -> Native:
         makes_nulls=True,
         costly=True,
     )
+
+
+# Its arguments are the list, the aggregate's own name, and constants of the right types.
+_BOUND = declare_unspelled("(list aggregate)", _implement, Nulls.ADDED)
 
 
 def _packed_depth(held: Type, result: Type) -> int | None:
@@ -113,16 +114,12 @@ scalar(
     overloads=[
         Macro((ANY, VARCHAR), _bind),
         Macro((ANY, VARCHAR, ANY, MORE), _bind),
-        # What those are bound as: the name is the aggregate's own, and all else has its type.
-        Overload((Kind.LIST, BLOB), _refuse_bound_form, _implement),
-        Overload((Kind.LIST, BLOB, ANY, MORE), _refuse_bound_form, _implement),
     ],
     doc="The named aggregate of the list's elements. Any further arguments are constants.",
     examples={
         "list_aggregate([1, 2, NULL], 'sum')": 3,
         "list_aggregate([1, 2], 'string_agg', '-')": "1-2",
     },
-    nulls=Nulls.ADDED,
 )
 scalar(
     "array_to_string",
