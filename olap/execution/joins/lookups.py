@@ -53,6 +53,7 @@ def _is_comparable(key: Type, column: Type) -> bool:
 def _is_indexed(table: MergeTreeTable, position: int) -> bool:
     schema = table.entry.schema
     ids = [each.id for each in indexed_key(schema)] + [each.column for each in skip_indexes(schema)]
+    ids += [id_ for key in schema.unique_keys for id_ in key]
     return position < len(table.stored_columns) and table.stored_columns[position].id in ids
 
 
