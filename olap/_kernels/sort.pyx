@@ -1,8 +1,13 @@
-"""Sort and top-N. Each worker sorts a run, and the next pipeline merges the runs by key range."""
+"""Sort and top-N. Each worker sorts a run, and the next pipeline merges the runs by key range.
+
+A sort is stable: a run keeps the order of its ties, and a row's header holds the number of its
+morsel, which settles ties between runs.
+"""
 
 cimport cython
 from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
+from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from olap._kernels.atomics cimport prefetch
@@ -12,9 +17,10 @@ from olap._kernels.ordering cimport Direction, encode_sort_keys, rank_roughly
 from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Source, take_columns
 from olap._kernels.program cimport Program
 from olap._kernels.rows cimport Keys, RowLayout, Span, point_to, store_field
-from olap._kernels.sort_entries cimport Entry, key_word, precedes, sort_entries
+from olap._kernels.sort_entries cimport Entry, key_of, key_word, sort_entries
 from olap._kernels.vector cimport (
-    STRING, Batch, Heap, String, Vector, gather, keep_string, take, take_bytes,
+    STRING, Batch, Heap, String, Vector, compare_strings, gather, keep_string, load, store, take,
+    take_bytes,
 )
 
 cdef size_t VECTORS_PER_MORSEL = 32
@@ -23,6 +29,13 @@ cdef size_t VECTORS_PER_MORSEL = 32
 cdef struct Run:
     Entry* next
     Entry* end
+
+
+cdef inline bint precedes(Entry a, Entry b) noexcept nogil:
+    if a.prefix != b.prefix:
+        return a.prefix < b.prefix
+    cdef int order = compare_strings(key_of(a.row), key_of(b.row))
+    return order < 0 if order else load[uint64_t](a.row) < load[uint64_t](b.row)
 
 
 @cython.final
@@ -36,30 +49,41 @@ cdef class SortedRuns:
     cdef Budget budget
     cdef vector[Direction] directions
     cdef vector[Run] runs
-    cdef list memory
+    cdef list rows
+    cdef list strings
     cdef vector[Entry] splitters
 
     def __init__(self, RowLayout layout not None, directions, Budget budget not None):
-        self.layout, self.budget, self.memory = layout, budget, []
+        self.layout, self.budget, self.rows, self.strings = layout, budget, [], []
         for descending, nulls_first, nullable in directions:
             self.directions.push_back(Direction(descending, nulls_first, nullable))
 
     def close(self, size_t vector_size):
         """Called when all runs are sorted. Returns the number of key ranges to merge."""
         cdef size_t step = vector_size * VECTORS_PER_MORSEL, index
-        cdef int64_t not_cancelled = 0
-        cdef vector[Entry] samples, spare
         for run in self.runs:
             for index in range(1, <size_t>(run.end - run.next) // step + 1):
-                samples.push_back(run.next[index * step - 1])
-        spare.resize(samples.size())
-        sort_entries(samples.data(), spare.data(), samples.size(), &not_cancelled)
-        self.splitters = samples
+                self.splitters.push_back(run.next[index * step - 1])
+        sort(self.splitters.begin(), self.splitters.end(), precedes)
         return self.splitters.size() + 1
+
+    def range_starts(self):
+        """How many rows come before each range, and then how many there are."""
+        cdef Entry splitter
+        cdef Run run
+        starts = [0]
+        for splitter in self.splitters:
+            starts.append(sum([first_not_before(run, splitter) - run.next for run in self.runs]))
+        return [*starts, sum([run.end - run.next for run in self.runs])]
+
+    def keep_only_strings(self):
+        """Free the rows, once they are all read."""
+        self.runs.clear()
+        self.rows.clear()
 
 
 cdef class Sort(Operator):
-    """A sink. `keys` computes the sort keys, and `payload` the columns to carry."""
+    """A sink, of a sort's n-th `pipeline`. `payload` computes the columns to carry."""
 
     cdef SortedRuns shared
     cdef Program keys
@@ -69,9 +93,14 @@ cdef class Sort(Operator):
     cdef Block entries
     cdef Block spare
     cdef size_t count
+    cdef uint64_t first_morsel
 
-    def __init__(self, SortedRuns shared not None, Program keys not None, Program payload not None):
+    def __init__(
+        self, SortedRuns shared not None, Program keys not None, Program payload not None,
+        uint64_t pipeline=0,
+    ):
         self.shared, self.keys, self.payload = shared, keys, payload
+        self.first_morsel = pipeline << 48
         self.rows, self.strings = Arena(shared.budget), Arena(shared.budget)
         self.entries, self.spare = Block(shared.budget), Block(shared.budget)
 
@@ -81,7 +110,8 @@ cdef class Sort(Operator):
         with nogil:
             self.sort()
         self.spare.release()
-        self.shared.memory += [self.rows, self.strings, self.entries]
+        self.shared.rows += [self.rows, self.entries]
+        self.shared.strings.append(self.strings)
         self.shared.runs.push_back(
             Run(<Entry*>self.entries.data, <Entry*>self.entries.data + self.count)
         )
@@ -89,9 +119,12 @@ cdef class Sort(Operator):
     cdef int push(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
         cdef Vector* keys = self.keys.run(batch.columns, NULL, batch.count, heap)
-        self.store(
-            keys, self.payload.run(batch.columns, NULL, batch.count, heap), batch.count, heap
-        )
+        cdef Vector* payload = self.payload.run(batch.columns, NULL, batch.count, heap)
+        cdef char** rows = self.store(keys, payload, batch.count, heap)
+        cdef uint64_t morsel = self.first_morsel + batch.morsel
+        cdef size_t index
+        for index in range(batch.count):
+            store[uint64_t](rows[index], morsel)
         return MORE
 
     cdef char** store(
@@ -137,7 +170,7 @@ cdef class TopN(Sort):
     cdef size_t kept_bytes
 
     def __init__(self, shared, keys, payload, size_t limit, Cutoff cutoff not None):
-        Sort.__init__(self, shared, keys, payload)
+        Sort.__init__(self, shared, keys, payload, 0)
         self.limit, self.shared_cutoff = limit, cutoff
         self.cutoff = UINT64_MAX
 
@@ -233,17 +266,18 @@ cdef inline void sift_down(Run* heap, size_t size, size_t place) noexcept nogil:
 
 @cython.final
 cdef class SortedScan(Source):
-    """Emits the payload of closed runs, in order."""
+    """Emits the rows of closed runs, in order, from `first_field` on. Field 0 is the key."""
 
     cdef SortedRuns shared
+    cdef size_t first_field
     cdef vector[Run] pending  # a min-heap by each run's next entry
 
-    def __init__(self, SortedRuns shared not None):
-        self.shared = shared
+    def __init__(self, SortedRuns shared not None, size_t first_field=1):
+        self.shared, self.first_field = shared, first_field
         self.morsel_count = shared.splitters.size() + 1
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
-        cdef size_t width = self.shared.layout.fields.size() - 1, count, index
+        cdef size_t width = self.shared.layout.fields.size() - self.first_field, count, index
         cdef Heap* heap
         cdef Vector* columns
         cdef char** rows
@@ -254,7 +288,9 @@ cdef class SortedScan(Source):
             count = self.merge(rows, self.run.vector_size)
             columns = take_columns(heap, width)
             for index in range(width):
-                self.shared.layout.load(&columns[index], 1 + index, rows, count, heap)
+                self.shared.layout.load(
+                    &columns[index], self.first_field + index, rows, count, heap
+                )
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH
         return MORE

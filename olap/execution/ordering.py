@@ -42,9 +42,9 @@ def plan_sort(
     keys, _, calls_library = context.compile(expressions, flow)
     payload = context.compile(map(packing.as_payload, outputs), flow).program
 
-    def open_sink(_: int) -> Operator:
+    def open_sink(pipeline: int) -> Operator:
         if isinstance(node, Sort):
-            return sort.Sort(runs, keys, payload)
+            return sort.Sort(runs, keys, payload, pipeline)
         return sort.TopN(runs, keys, payload, min(max(node.count, 1), _ALL_ROWS), cutoff)
 
     def start(run: Run) -> Supply:
@@ -76,10 +76,7 @@ def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flo
 
 def plan_limit_by(context: Context, node: LimitBy, needed: Collection[Column]) -> Flow:
     read = {*needed, *columns_in(*node.keys)}
-    flow = context.plan(node.child, read, ())
-    if len(flow.pipelines) > 1:
-        flow = _buffer(context, flow, read)
-    flow.pipelines[0].serial = True
+    flow = in_order(context, context.plan(node.child, read, ()), read)
     fields = [(packing.as_key(key).type, context.may_be_null(key)) for key in node.keys]
     keys, _, calls_library = context.compile(map(packing.as_key, node.keys), flow)
     outputs = [column for column in flow.columns if column in needed]
@@ -94,6 +91,14 @@ def plan_limit_by(context: Context, node: LimitBy, needed: Collection[Column]) -
     return flow.add(Stage(partial(format_node, node), open_operator, calls_library), outputs)
 
 
+def in_order(context: Context, flow: Flow, needed: Collection[Column]) -> Flow:
+    """The flow as one pipeline on one thread, whose next stage so sees the rows in their order."""
+    if len(flow.pipelines) > 1:
+        flow = _buffer(context, flow, needed)
+    flow.pipelines[0].serial = True
+    return flow
+
+
 def _is_sorted(node: Plan) -> bool:
     """Whether the rows are all in hand already, so that one thread finds the first ones as fast."""
     while isinstance(node, Project):
@@ -103,7 +108,8 @@ def _is_sorted(node: Plan) -> bool:
 
 def _buffer(context: Context, flow: Flow, needed: Collection[Column]) -> Flow:
     kept = [column for column in flow.columns if column in needed]
-    return Buffered(context, context.keep(flow, kept), "in order").scan({c: c for c in kept}, ())
+    rows = Buffered(context, context.keep(flow, kept), "in order")
+    return rows.read(context, {column: column for column in kept}, ())
 
 
 def _add_limit(flow: Flow, count: int, offset: int) -> Flow:

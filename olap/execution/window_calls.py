@@ -1,0 +1,276 @@
+"""Choose how each call of a sorted window is computed."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from olap._kernels.windows import aggregates, filling, positions, quantiles
+from olap._kernels.windows.evaluation import Evaluator
+from olap._kernels.windows.table import WindowTable
+from olap.errors import NotSupportedError
+from olap.execution import packing
+from olap.execution.flows import Context
+from olap.functions.aggregates import accumulation_for, row_values
+from olap.plan.expressions import AggregateCall, Call, Case, Expression, Literal, SortKey
+from olap.plan.windows import Edge, Exclusion, Frame, FrameBound, FrameUnit, WindowCall
+from olap.types import BIGINT, BLOB, INTEGER_RANGES, Kind, Physical, Type
+
+_NO_COLUMN = -1
+_UNBOUNDED = (Edge.UNBOUNDED_PRECEDING, Edge.UNBOUNDED_FOLLOWING)
+_LAST_TICKS = {Kind.TIME: 86_400 * 10**6, Kind.TIME_NS: 86_400 * 10**9}
+
+
+class Payload:
+    """The columns that go through a window's sort, each once."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._places: dict[Expression, int] = {}
+        self.fields: list[tuple[Type, bool]] = []
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return list(self._places)
+
+    def value(self, expression: Expression) -> int:
+        """The place of a column from which the expression's values can be restored."""
+        return self._place(packing.as_payload(expression))
+
+    def key(self, expression: Expression) -> int:
+        """The place of a column that orders and equals as the expression does."""
+        return self._place(packing.as_key(expression) if expression.type.is_nested else expression)
+
+    def _place(self, held: Expression) -> int:
+        if held not in self._places:
+            self._places[held] = len(self.fields)
+            self.fields.append((held.type, self._context.may_be_null(held)))
+        return self._places[held]
+
+
+class Inputs(NamedTuple):
+    """What an evaluator reads, by the places of the columns."""
+
+    arguments: Sequence[int]
+    order: Sequence[tuple[int, bool, bool]]  # column, descending, NULLs first
+    frame: tuple[object, ...] | None  # the arguments of a Framer
+    condition: int
+    skips_nulls: bool
+
+
+class Method(NamedTuple):
+    name: str
+    open: Callable[[WindowTable], Evaluator]  # for one worker
+    held: Type  # of the column that it gives
+    # How many rows around a piece of a partition it must go over first. None: the data decides.
+    reach: float | None
+
+
+def held_type(type_: Type) -> Type:
+    return BLOB if type_.is_nested else type_
+
+
+def guarded(context: Context, call: AggregateCall) -> AggregateCall:
+    """The call with no argument that could fail on a row that its FILTER drops."""
+
+    def guard(argument: Expression) -> Expression:
+        if call.filter is None or not context.compiler.needs_guard(argument):
+            return argument
+        return Case(((call.filter, argument),), Literal(None, argument.type), argument.type)
+
+    return replace(call, arguments=tuple(map(guard, call.arguments)))
+
+
+def plan_call(
+    context: Context, call: WindowCall, order_by: Sequence[SortKey], payload: Payload
+) -> Method:
+    planner = _CallPlanner(call, order_by, payload)
+    function = call.function
+    match function.name:
+        case name if name in positions.MEASURES:
+            return planner.position()
+        case "lag" | "lead":
+            return planner.shift()
+        case "first_value" | "last_value" | "nth_value":
+            return planner.pick()
+        case "fill":
+            return planner.fill()
+    return planner.aggregate(guarded(context, function))
+
+
+class _CallPlanner:
+    def __init__(self, call: WindowCall, order_by: Sequence[SortKey], payload: Payload) -> None:
+        self._call, self._function, self._frame = call, call.function, call.frame
+        self._order_by, self._payload = order_by, payload
+
+    def position(self) -> Method:
+        evaluator = partial(positions.Position, measure=self._function.name)
+        return self._in_partition_or_own_order(evaluator)
+
+    def shift(self) -> Method:
+        direction = 1 if self._function.name == "lead" else -1
+        return self._in_partition_or_own_order(partial(positions.Shift, direction=direction))
+
+    def pick(self) -> Method:
+        function = self._function
+        first = (Literal(1, BIGINT),) if function.name == "first_value" else ()
+        inputs = self._inputs((*function.arguments, *first), function.order_by, self._frame)
+        return self._lookup(positions.NthValue, inputs)
+
+    def fill(self) -> Method:
+        keys = self._function.order_by or self._order_by
+        evaluator = partial(
+            filling.Fill,
+            call=self._inputs(self._function.arguments, keys, None),
+            limits=_finite_range(self._function.type),
+            infinity=_infinity(keys[0].expression.type),
+        )
+        return Method("interpolation", evaluator, self._function.type, math.inf)
+
+    def aggregate(self, function: AggregateCall) -> Method:
+        frame = self._frame
+        if function.name == "count" and not function.distinct and len(function.arguments) < 2:
+            inputs = self._inputs(function.arguments, (), frame)
+            return self._lookup(
+                positions.Count, inputs._replace(skips_nulls=bool(inputs.arguments))
+            )
+        is_whole = frame.exclusion is Exclusion.NO_OTHERS
+        is_growing = is_whole and frame.start.edge is Edge.UNBOUNDED_PRECEDING
+        is_fixed = is_growing and frame.end.edge is Edge.UNBOUNDED_FOLLOWING
+        is_fixed |= is_whole and not self._order_by and frame == Frame()
+        if not is_fixed and (method := self._order_statistic(function)):
+            return method
+        is_growing &= _moves_forward(frame, self._order_by)
+
+        accumulator, arguments, held = accumulation_for(replace(function, distinct=False), False)
+        distinct = []
+        if function.distinct and is_whole and not function.order_by:
+            distinct = [self._payload.key(each) for each in row_values(function)]
+        elif function.distinct:
+            accumulator, arguments, held = accumulation_for(function, False)
+        if function.name != "count" and any(each.type.is_nested for each in arguments):
+            raise NotSupportedError(f"this form of {function.name} is not supported over a window")
+        kind: type[aggregates.Direct]
+        if is_growing:
+            name, kind = "a running state", aggregates.Running
+        elif accumulator.grows:
+            name, kind = "a state for each frame", aggregates.Direct
+        else:
+            name, kind = "a segment tree", aggregates.SegmentTree
+        inputs = self._inputs(arguments, (), frame)
+        evaluator = partial(
+            kind, call=inputs, accumulator=accumulator, result=held, distinct=distinct
+        )
+        return Method(name, evaluator, held, _reach(frame))
+
+    def _order_statistic(self, function: AggregateCall) -> Method | None:
+        if function.name not in (*quantiles.FUNCTIONS, "quantile_disc") or function.distinct:
+            return None
+        value, share = (*function.arguments, Literal(0.5, BIGINT))[:2]
+        assert isinstance(share, Literal)
+        is_list = isinstance(share.value, tuple)
+        form = _quantile_form(value.type)
+        if function.name == "quantile_disc":
+            if is_list and value.type.is_nested:
+                return None
+        elif form not in quantiles.FORMS:
+            return None
+        held = function.type if is_list else held_type(function.type)
+        inputs = self._inputs([value], [SortKey(value)], self._frame)
+        evaluator = partial(
+            quantiles.Quantiles,
+            call=inputs._replace(skips_nulls=True),
+            function=function.name,
+            form=form,
+            quantiles=share.value if is_list else [share.value],
+            result=held,
+        )
+        return Method("order statistics", evaluator, held, _reach(self._frame))
+
+    def _in_partition_or_own_order(self, evaluator: Callable[..., Evaluator]) -> Method:
+        function = self._function
+        frame = self._frame if function.order_by else None
+        return self._lookup(evaluator, self._inputs(function.arguments, function.order_by, frame))
+
+    def _lookup(self, evaluator: Callable[..., Evaluator], inputs: Inputs) -> Method:
+        reach: float | None = 0
+        if inputs.order or inputs.skips_nulls or inputs.condition != _NO_COLUMN:
+            reach = math.inf if inputs.frame is None else _reach(self._frame)
+        name = "order statistics" if inputs.order else "positions"
+        return Method(name, partial(evaluator, call=inputs), held_type(self._function.type), reach)
+
+    def _inputs(
+        self, arguments: Sequence[Expression], order: Sequence[SortKey], frame: Frame | None
+    ) -> Inputs:
+        payload, condition = self._payload, self._function.filter
+        return Inputs(
+            [payload.value(each) for each in arguments],
+            [(payload.key(key.expression), key.descending, key.nulls_first) for key in order],
+            None if frame is None else self._framing(frame),
+            _NO_COLUMN if condition is None else payload.value(condition),
+            self._call.ignores_nulls,
+        )
+
+    def _framing(self, frame: Frame) -> tuple[object, ...]:
+        def bound(end: FrameBound) -> tuple[str, int, int]:
+            distance = _distance(frame, end)
+            if distance is not None or end.value is None:
+                return end.edge, _NO_COLUMN, distance or 0
+            return end.edge, self._payload.value(end.value), 0
+
+        key = (_NO_COLUMN, False)
+        if frame.unit is FrameUnit.RANGE and (frame.start.value or frame.end.value):
+            key = (self._payload.key(self._order_by[0].expression), self._order_by[0].descending)
+        return frame.unit, bound(frame.start), bound(frame.end), frame.exclusion, key
+
+
+def _distance(frame: Frame, bound: FrameBound) -> int | None:
+    """How many rows or groups away the bound is, if that is the same for all rows."""
+    if frame.unit is FrameUnit.RANGE or bound.edge in _UNBOUNDED:
+        return None
+    if bound.value is None:
+        return 0
+    distance: int | None = bound.value.value if isinstance(bound.value, Literal) else None
+    return distance
+
+
+def _moves_forward(frame: Frame, order_by: Sequence[SortKey]) -> bool:
+    """Whether the frame's end lies at a constant offset, and so no earlier than the one before."""
+    if frame.end.value is None:
+        return True
+    keys = [key.expression for key in order_by] if frame.unit is FrameUnit.RANGE else []
+    return isinstance(frame.end.value, Literal) or (
+        isinstance(frame.end.value, Call)
+        and all(each in keys or isinstance(each, Literal) for each in frame.end.value.arguments)
+    )
+
+
+def _reach(frame: Frame) -> float | None:
+    if frame.start.edge in _UNBOUNDED or frame.end.edge in _UNBOUNDED:
+        return math.inf
+    before, after = _distance(frame, frame.start), _distance(frame, frame.end)
+    if frame.unit is not FrameUnit.ROWS or before is None or after is None:
+        return None
+    return before + after
+
+
+def _quantile_form(type_: Type) -> str:
+    if type_.is_float or type_.kind is Kind.DECIMAL:
+        return type_.physical
+    return "ticks" if type_.physical is Physical.INT64 and type_.kind is not Kind.TIMETZ else ""
+
+
+def _infinity(type_: Type) -> float:
+    if type_.is_numeric or type_.kind in _LAST_TICKS:
+        return math.inf
+    return 2**31 - 1 if type_.kind is Kind.DATE else 2**63 - 1
+
+
+def _finite_range(type_: Type) -> tuple[float, float]:
+    if type_.is_integer:
+        return INTEGER_RANGES[type_.kind]
+    if type_.kind in _LAST_TICKS:
+        return 0, _LAST_TICKS[type_.kind]
+    greatest = (10**type_.precision if type_.kind is Kind.DECIMAL else _infinity(type_)) - 1
+    return -greatest, greatest
