@@ -65,7 +65,7 @@ cdef size_t narrow(
 ) noexcept nogil:
     """Stop each cursor at its first row that does not pass. Keeps, and counts, those with rows."""
     cdef const Operand* values = <const Operand*>axis.values
-    cdef size_t longest = 0, kept = 0, index, half
+    cdef size_t longest = 0, kept = 0, index, base, half
     cdef Cursor* cursor
     # While the search lasts, `stop` is the number of rows from the base that are still in doubt.
     for index in range(count):
@@ -74,10 +74,12 @@ cdef size_t narrow(
         longest = max(longest, cursors[index].stop)
     while longest > 1:
         for index in range(count):
-            cursor = &cursors[index]
+            cursor, base = &cursors[index], bases[index]
             half = cursor.stop // 2
+            base += half & -<size_t>passes(&values[base + half], &bounds[cursor.row], axis)
             cursor.stop -= half
-            bases[index] += half * passes(&values[bases[index] + half], &bounds[cursor.row], axis)
+            bases[index] = base
+            prefetch(&values[base + cursor.stop // 2])
         longest -= longest // 2
     for index in range(count):
         cursor = &cursors[index]
