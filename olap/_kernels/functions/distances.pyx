@@ -53,7 +53,8 @@ cdef int64_t count_boundaries(Call* call) except -1 nogil:
 
 
 cdef int128 in_micros(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil:
-    return (<int128>end - start) // unit
+    cdef int128 distance = <int128>end - start
+    return <int64_t>distance // unit if distance == <int64_t>distance else distance // unit
 
 
 cdef int128 in_days(Zone* zone, int64_t start, int64_t end, int64_t unit) noexcept nogil:

@@ -48,9 +48,13 @@ def tzinfo(name: str) -> ZoneInfo:
     return ZoneInfo(_SHORT_NAMES.get(name, name))
 
 
-def rules(name: str) -> Rules:
+def file_of(name: str) -> bytes:
     path = _SHORT_NAMES.get(name, name).split("/")
-    data = resources.files("tzdata").joinpath("zoneinfo", *path).read_bytes()
+    return resources.files("tzdata").joinpath("zoneinfo", *path).read_bytes()
+
+
+def rules(name: str) -> Rules:
+    data = file_of(name)
     zone = ZoneInfo.from_file(io.BytesIO(data))
     changes = _listed_changes(data)
     if not changes:

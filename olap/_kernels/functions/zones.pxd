@@ -22,6 +22,8 @@ cdef struct Rules:
     int64_t* walls  # the same on the clock, once it has been put right
     int64_t* offsets  # before the first change, and after each
     int64_t cycle_start  # from then on the changes repeat every 400 years
+    int64_t* shortcuts  # for each step of time from the first change, how many lie well before it
+    int64_t shortcut_count
 
 
 # The seconds over which the last offset that was looked up holds.

@@ -14,11 +14,14 @@ from olap._kernels.functions.spans cimport Span, size_of, span_of
 from olap._kernels.scalar cimport Call, is_valid
 from olap._kernels.vector cimport String
 
+from bisect import bisect_left
+
 from olap._kernels.functions import zone_rules
 from olap.errors import DataError
 
 cdef enum:
     SLOTS = 4096  # several times the number of names
+    STEP = 1 << 22  # seconds: 48 days, in which there is seldom more than one change
 
 cdef struct Slot:
     const char* name  # in lower case
@@ -35,7 +38,7 @@ cdef list kept = []  # the objects that the pointers lead into
 
 cdef class Table:
     cdef Rules rules
-    cdef vector[int64_t] instants, walls, offsets
+    cdef vector[int64_t] instants, walls, offsets, shortcuts
 
     def __init__(self, changes, offsets, cycle_start):
         self.instants, self.offsets = changes, offsets
@@ -43,6 +46,10 @@ cdef class Table:
         self.rules.count, self.rules.cycle_start = len(changes), cycle_start
         self.rules.instants, self.rules.walls = self.instants.data(), self.walls.data()
         self.rules.offsets = self.offsets.data()
+        # A day early, since no wall time is further than that from its instant.
+        steps = range(changes[0], changes[len(changes) - 1] + 1, STEP) if changes else ()
+        self.shortcuts = [bisect_left(changes, step - SECONDS_PER_DAY) for step in steps]
+        self.rules.shortcuts, self.rules.shortcut_count = self.shortcuts.data(), len(steps)
 
 
 cdef Span span_of_bytes(bytes text) noexcept:
@@ -140,12 +147,11 @@ cdef Stretch stretch_around(
     if second > rules.cycle_start:
         skipped = (second - rules.cycle_start) // cycle * cycle
         second -= skipped
-    cdef size_t half, passed = 0, left = rules.count
-    while left > 1:
-        half = left // 2
-        passed += half if changes[passed + half - 1] <= second else 0
-        left -= half
-    passed += changes[passed] <= second
+    cdef int64_t step = (max(second, rules.instants[0]) - rules.instants[0]) // STEP
+    cdef size_t passed = rules.shortcuts[min(step, rules.shortcut_count - 1)]
+    passed += changes[passed] <= second  # the usual case, with no branch to mispredict
+    while passed < rules.count and changes[passed] <= second:
+        passed += 1
     cdef Stretch found
     found.start = changes[passed - 1] + skipped if passed else INT64_MIN
     found.stop = changes[passed] + skipped if passed < rules.count else INT64_MAX
