@@ -82,7 +82,8 @@ struct JoinedText {
         const Separator& separator = scope.options<Separator>();
         size_t size = 0;
         if (!records.bytes()) return FINE;
-        records.visit(each_text([&](const String& text) { size += text.length + separator.length; }));
+        records.visit(
+            each_text([&](const String& text) { size += text.length + separator.length; }));
         if (size > Writer::LARGEST) return TOO_LARGE;
         char* const start = take_bytes(scope.heap, size);
         char* at = start;
@@ -192,7 +193,8 @@ private:
             if (a.head != b.head) return a.head < b.head;
             if (a.tail != b.tail) return a.tail < b.tail;
             if (!any_long) return a.arrival < b.arrival;
-            const String left = load<String>(a.record + offset), right = load<String>(b.record + offset);
+            const String left = load<String>(a.record + offset),
+                         right = load<String>(b.record + offset);
             const int order = compare_strings(&left, &right);
             return order ? order < 0 : a.arrival < b.arrival;
         };
@@ -214,7 +216,9 @@ private:
             }) - entries;
         }
         if (options.sorts) sort_by_key(entries, count, size - KEY_SIZE);
-        else std::sort(entries, entries + count, [](auto& a, auto& b) { return a.arrival < b.arrival; });
+        else
+            std::sort(entries, entries + count,
+                      [](auto& a, auto& b) { return a.arrival < b.arrival; });
         return FINE;
     }
 

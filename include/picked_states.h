@@ -66,8 +66,14 @@ struct PickByPlace {
         return !picked.holds || (morsel < picked.morsel) == (place != LAST_ROW);
     }
     int add(const Vector* inputs, size_t row, const Scope& scope) {
-        if (!yields_to(scope.morsel) || (place == FIRST_VALUE && !is_valid(inputs, row))) return FINE;
+        if (!yields_to(scope.morsel) || (place == FIRST_VALUE && !is_valid(inputs, row)))
+            return FINE;
         return picked.set(inputs[0], row, scope);
+    }
+    int add_all(const Vector* inputs, size_t count, const Scope& scope) {
+        size_t row = place == LAST_ROW ? count - 1 : 0;
+        while (place == FIRST_VALUE && row + 1 < count && !is_valid(inputs, row)) row++;
+        return add(inputs, row, scope);
     }
     int merge(const PickByPlace& other, const Scope&) {
         if (other.picked.holds && yields_to(other.picked.morsel)) picked.share(other.picked);
@@ -107,7 +113,8 @@ struct NullableKey {
     bool is_null;
 
     static NullableKey at(const Vector& vector, size_t row) {
-        return is_valid(&vector, row) ? NullableKey{Key::at(vector, row), false} : NullableKey{{}, true};
+        return is_valid(&vector, row) ? NullableKey{Key::at(vector, row), false}
+                                      : NullableKey{{}, true};
     }
     bool beats(const NullableKey& other, const Ranking& ranking) const {
         if (is_null || other.is_null) return !is_null;
@@ -137,7 +144,8 @@ struct PickByKey {
         return picked.set(inputs[0], row, scope);
     }
     int merge(const PickByKey& other, const Scope& scope) {
-        if (other.picked.holds && yields_to(other.best, other.picked.morsel, scope.options<Ranking>()))
+        if (other.picked.holds &&
+            yields_to(other.best, other.picked.morsel, scope.options<Ranking>()))
             best = other.best, picked.share(other.picked);
         return FINE;
     }
@@ -201,7 +209,11 @@ struct BestRows {
 
     int add(const Vector* inputs, size_t at, const Scope& scope) {
         const Ranking& ranking = scope.options<Ranking>();
-        Row row{NullableKey<Key>::at(inputs[1], at), {}, scope.morsel, arrivals++, is_valid(inputs, at)};
+        Row row{NullableKey<Key>::at(inputs[1], at),
+                {},
+                scope.morsel,
+                arrivals++,
+                is_valid(inputs, at)};
         if (!ranking.takes(inputs, at) || !wants(row, ranking)) return FINE;
         if (row.is_valid) row.value = cell_at(inputs[0], at);
         OLAP_TRY(keep(row.value, inputs[0], scope.heap));

@@ -60,10 +60,12 @@ struct Quantiles {
         Key* keys = out.scratch<Key>(count);
         if (!keys) return -1;
         char* filled = reinterpret_cast<char*>(keys);
-        records.visit([&](const char* begin, const char* end) { filled = std::copy(begin, end, filled); });
+        records.visit(
+            [&](const char* begin, const char* end) { filled = std::copy(begin, end, filled); });
         if (options.deviation) return put_deviation(out, keys, count, options.method);
         if (!out.is_list())
-            return out.put(quantile(keys, count, options.quantiles[0], options.method).cell(physical));
+            return out.put(
+                quantile(keys, count, options.quantiles[0], options.method).cell(physical));
         OLAP_TRY(out.begin_list(options.count));
         for (size_t i = 0; i < options.count; i++)
             out.append(quantile(keys, count, options.quantiles[i], options.method).cell(physical));
@@ -98,8 +100,9 @@ private:
     __attribute__((noinline)) static Key quantile(Key* keys, size_t count, double share,
                                                   Options::Method method) {
         const size_t exact = discrete_position(share, count);
-        const auto [low, high, fraction] =
-            method == Options::DISCRETE ? Between{exact, exact, 0} : continuous_position(share, count);
+        const auto [low, high, fraction] = method == Options::DISCRETE
+                                               ? Between{exact, exact, 0}
+                                               : continuous_position(share, count);
         select_nth(keys, keys + low, keys + count);
         if (low == high) return keys[low];
         const Key neighbour = low < high ? *std::min_element(keys + high, keys + count)
@@ -120,7 +123,8 @@ private:
     // A distance too great for its type is held at the limit. It cannot be the middle one.
     static NarrowKey distance(NarrowKey a, NarrowKey b, Physical result) {
         if (result == FLOAT64) return NarrowKey::of_real(std::fabs(a.real() - b.real()));
-        if (result == FLOAT32) return NarrowKey::of_real(std::fabs(float(a.real()) - float(b.real())));
+        if (result == FLOAT32)
+            return NarrowKey::of_real(std::fabs(float(a.real()) - float(b.real())));
         const uint64_t gap = a < b ? b.rank - a.rank : a.rank - b.rank;
         return NarrowKey::of_integer(std::min<uint64_t>(gap, INT64_MAX));
     }

@@ -20,7 +20,8 @@ public:
 
     int merge(const Records& other, Heap* heap) {
         if (!other.last) return FINE;
-        if (const size_t size = other.size_of(other.last); size <= COPIED && !other.last->previous) {
+        if (const size_t size = other.size_of(other.last);
+            size <= COPIED && !other.last->previous) {
             char* copy = append(size, other.last_morsel, heap);
             return copy ? (std::memcpy(copy, other.last->data, size), FINE) : -1;
         }
@@ -61,19 +62,20 @@ public:
 
 private:
     static constexpr size_t COPIED = 64;  // bytes that are cheaper to copy than to share
-    static constexpr size_t LARGEST_CHUNK = 1 << 16;
+    static constexpr int MOST_DOUBLINGS = 11;
 
     struct Chunk {
         Chunk* previous;
         char* data;
-        size_t size;  // of the last chunk: all the room that it came with
+        size_t size;  // set once it is no longer the last
         uint64_t morsel;
     };
 
     char* next;
     char* end;
     Chunk* last;
-    uint64_t last_morsel;
+    uint64_t last_morsel : 60;
+    uint64_t doublings : 4;  // of the room that is taken next
 
     size_t size_of(const Chunk* chunk) const {
         return chunk == last ? next - chunk->data : chunk->size;
@@ -97,15 +99,17 @@ private:
             std::sort(chunks, chunks + count, earlier);
     }
 
+    // A header lies right before its records, so that a chain is read from few cache lines.
     __attribute__((noinline)) int begin_chunk(size_t size, uint64_t morsel, Heap* heap) {
-        const size_t doubled = std::min(last ? 2 * last->size : 0, LARGEST_CHUNK);
-        const size_t room = size_t(end - next) < size ? std::max(doubled, 2 * size) : 0;
-        char* taken = take_array<char>(heap, sizeof(Chunk) + room);
-        if (!taken) return -1;
         if (last) last->size = size_of(last);
-        if (room) next = taken + sizeof(Chunk), end = next + room;
-        Chunk* chunk = reinterpret_cast<Chunk*>(taken);
-        *chunk = {last, next, size_t(end - next), morsel};
+        char* place = next + (-reinterpret_cast<uintptr_t>(next) & 7);
+        if (end - place < ptrdiff_t(sizeof(Chunk) + size)) {
+            const size_t room = sizeof(Chunk) + std::max(size_t{16} << doublings, size);
+            if (!(place = take_array<char>(heap, room))) return -1;
+            end = place + room, doublings += (doublings < 4) + (doublings < MOST_DOUBLINGS);
+        }
+        Chunk* chunk = reinterpret_cast<Chunk*>(place);
+        next = place + sizeof(Chunk), *chunk = {last, next, 0, morsel};
         return last = chunk, last_morsel = morsel, FINE;
     }
 };

@@ -8,6 +8,7 @@
 //     int merge(const State&, const Scope&);
 //     int finish(Results&, const Scope&) const;
 //
+// It may have `add_all(inputs, count, scope)`, if that beats adding row by row.
 // One that can be stored also has these, of which `read` only checks if it is given no state:
 //
 //     template <class Out> int write(Out&, const Scope&) const;
@@ -226,8 +227,8 @@ private:
             char* data = static_cast<char*>(take(heap, wanted * (column->width + 1)));
             if (!data) return -1;
             auto* valid = reinterpret_cast<uint8_t*>(data + wanted * column->width);
-            std::copy_n(static_cast<char*>(column->data), out->element_count * size_t{column->width},
-                        data);
+            std::copy_n(static_cast<char*>(column->data),
+                        out->element_count * size_t{column->width}, data);
             std::copy_n(column->valid, out->element_count, valid);
             column->data = data, column->valid = valid;
         }
@@ -290,6 +291,11 @@ constexpr bool can_be_read = false;
 template <class State>
 constexpr bool can_be_read<State, std::void_t<decltype(&State::read)>> = true;
 
+template <class State, class = void>
+constexpr bool adds_whole_vectors = false;
+template <class State>
+constexpr bool adds_whole_vectors<State, std::void_t<decltype(&State::add_all)>> = true;
+
 template <class State>
 struct RowLoops {
     static constexpr auto at = state_at<State>;
@@ -307,8 +313,11 @@ struct RowLoops {
     static int add_to_one(char* row, const Vector* inputs, size_t count, Heap* heap,
                           const Setup* setup) {
         const Scope scope = scope_of(heap, setup);
-        for (size_t i = 0; i < count; i++) OLAP_TRY(at(row, 0).add(inputs, i, scope));
-        return FINE;
+        if constexpr (adds_whole_vectors<State>) return at(row, 0).add_all(inputs, count, scope);
+        State state = at(row, 0);  // a copy, which can stay in registers
+        int status = FINE;
+        for (size_t i = 0; i < count && !status; i++) status = state.add(inputs, i, scope);
+        return at(row, 0) = state, status;
     }
 
     static int merge(const States* states, char* const* others, Heap* heap, const Setup* setup) {
@@ -369,7 +378,8 @@ struct RowLoops {
             OLAP_TRY(state.write(sizer, scope));
             OLAP_TRY(writer.begin(sizer.size));
             OLAP_TRY(state.write(writer, scope));
-            static_cast<String*>(out->data)[i] = make_string(writer.start, writer.at - writer.start);
+            static_cast<String*>(out->data)[i] =
+                make_string(writer.start, writer.at - writer.start);
         }
         return FINE;
     }

@@ -43,7 +43,8 @@ struct DistinctSketch {
         uint32_t size;
         if (!in.get(size) || (size > MOST_HASHES && size != REGISTERS)) return MALFORMED;
         if (size == REGISTERS) {
-            if (in.left() < size || *std::max_element(in.at, in.at + size) > MOST_RANK) return MALFORMED;
+            if (in.left() < size || *std::max_element(in.at, in.at + size) > MOST_RANK)
+                return MALFORMED;
             in.at += size;
             return state ? state->raise_to(in.at - size, scope.heap) : FINE;
         }
@@ -69,7 +70,8 @@ private:
         if (input.physical != STRING || text.length <= INLINE_LENGTH)
             return mix(mix(cell.low) ^ cell.high) | 1;
         uint64_t hash = mix(text.length);
-        for (size_t at = 0; at + 8 < text.length; at += 8) hash = mix(hash ^ load<uint64_t>(text.pointer + at));
+        for (size_t at = 0; at + 8 < text.length; at += 8)
+            hash = mix(hash ^ load<uint64_t>(text.pointer + at));
         return mix(hash ^ load<uint64_t>(text.pointer + text.length - 8)) | 1;
     }
 
@@ -82,14 +84,17 @@ private:
     int insert(uint64_t hash, Heap* heap) {
         if (is_dense) {
             uint8_t& rank = registers[hash >> (64 - INDEX_BITS)];
-            return rank = std::max<uint8_t>(rank, __builtin_clzll(hash << INDEX_BITS | 1 << (INDEX_BITS - 1)) + 1), FINE;
+            return rank = std::max<uint8_t>(
+                       rank, __builtin_clzll(hash << INDEX_BITS | 1 << (INDEX_BITS - 1)) + 1),
+                   FINE;
         }
         return capacity && slot_of(hash) ? FINE : insert_new(hash, heap);
     }
 
     __attribute__((noinline)) int insert_new(uint64_t hash, Heap* heap) {
         if (2 * count < capacity) return slot_of(hash) = hash, count++, FINE;
-        OLAP_TRY(count == MOST_HASHES ? move_to_registers(heap) : move_to(std::max(2 * capacity, 4), false, heap));
+        OLAP_TRY(count == MOST_HASHES ? move_to_registers(heap)
+                                      : move_to(std::max(2 * capacity, 4), false, heap));
         return insert(hash, heap);
     }
 
@@ -125,7 +130,8 @@ private:
 struct Digest {
     static constexpr bool GROWS = true;
     static constexpr uint32_t MOST_CLUSTERS = 2048;
-    static constexpr double FINENESS = 128;  // about a third of the clusters that compressing leaves
+    static constexpr double FINENESS =
+        128;  // about a third of the clusters that compressing leaves
     struct Options {
         uint64_t count;
         double quantiles[];
@@ -173,7 +179,8 @@ struct Digest {
         if (!in.get(size)) return MALFORMED;
         for (Cluster cluster; size--;) {
             if (!in.get(cluster) || !std::isfinite(cluster.mean)) return MALFORMED;
-            const bool fits = double(shape.low) <= cluster.mean && cluster.mean <= double(shape.high);
+            const bool fits =
+                double(shape.low) <= cluster.mean && cluster.mean <= double(shape.high);
             if (!(fits || shape.form == Shape::OPAQUE)) return MALFORMED;
             if (!(1 <= cluster.weight && cluster.weight < 0x1p63)) return MALFORMED;
             if (state) OLAP_TRY(state->insert(cluster, scope.heap));
@@ -219,7 +226,8 @@ private:
 
     int insert(Cluster cluster, Heap* heap) {
         if (size == MOST_CLUSTERS) compress();
-        if (size == capacity) OLAP_TRY(relocate(clusters, size, capacity = std::max(2 * size, 2u), heap));
+        if (size == capacity)
+            OLAP_TRY(relocate(clusters, size, capacity = std::max(2 * size, 2u), heap));
         return clusters[size++] = cluster, FINE;
     }
 
@@ -234,7 +242,8 @@ private:
             const double middle = (before + both / 2) / total, most = 2 * total / FINENESS;
             const bool is_small = both * both <= most * most * middle * (1 - middle);
             if (i + 1 < size && (is_small || open >= MOST_CLUSTERS / 2))
-                cluster = {towards(cluster.mean, clusters[i].mean, clusters[i].weight / both), both};
+                cluster = {towards(cluster.mean, clusters[i].mean, clusters[i].weight / both),
+                           both};
             else
                 before += cluster.weight, clusters[++open] = clusters[i];
         }

@@ -1,4 +1,5 @@
-// More states of fixed size: higher moments, regressions, careful sums and means, products and bits.
+// More states of fixed size: higher moments, regressions, careful sums and means, products and
+// bits.
 #pragma once
 
 #include "row_states.h"
@@ -11,10 +12,13 @@ struct StoredAsItIs {
     static constexpr bool GROWS = false;
 
     template <class Out>
-    int write(Out& out, const Scope&) const { return out.put(static_cast<const State&>(*this)), FINE; }
+    int write(Out& out, const Scope&) const {
+        return out.put(static_cast<const State&>(*this)), FINE;
+    }
     static int read(State* state, Reader& in, const Scope& scope) {
         State stored;
-        if (!in.get(stored) || stored.count < 0 || !stored.is_possible(in.format->shape)) return MALFORMED;
+        if (!in.get(stored) || stored.count < 0 || !stored.is_possible(in.format->shape))
+            return MALFORMED;
         if (state && stored.count > INT64_MAX - state->count) return SUM_OVERFLOW;
         return state ? state->merge(stored, scope) : FINE;
     }
@@ -53,7 +57,8 @@ struct Moments : StoredAsItIs<Moments> {
         double result = fourth / n / variance / variance - 3;
         if (measure == SKEWNESS)
             result = std::sqrt(n * (n - 1)) / (n - 2) * third / n / variance / std::sqrt(variance);
-        if (measure == SAMPLE_KURTOSIS) result = (n - 1) * ((n + 1) * result + 6) / ((n - 2) * (n - 3));
+        if (measure == SAMPLE_KURTOSIS)
+            result = (n - 1) * ((n + 1) * result + 6) / ((n - 2) * (n - 3));
         return std::isfinite(result) ? out.put_number(result) : OUT_OF_RANGE;
     }
 };
@@ -99,7 +104,8 @@ struct Regression : StoredAsItIs<Regression> {
             case CORRELATION: return out.put_number(xx == 0 || yy == 0 ? double(NAN) : correlation);
             case SLOPE: return out.put_number(xx == 0 ? double(NAN) : xy / xx);
             case INTERCEPT: return xx == 0 ? FINE : out.put_number(mean_y - xy / xx * mean_x);
-            default: return xx == 0 ? FINE : out.put_number(yy == 0 ? 1 : correlation * correlation);
+            default:
+                return xx == 0 ? FINE : out.put_number(yy == 0 ? 1 : correlation * correlation);
         }
     }
 };
@@ -144,15 +150,20 @@ struct Bits : StoredAsItIs<Bits> {
 
     int add(const Vector* inputs, size_t row, const Scope& scope) {
         const Cell cell = cell_at(inputs[0], row);
-        return is_valid(inputs, row) ? merge({{}, 1, uint128(cell.high) << 64 | cell.low}, scope) : FINE;
+        return is_valid(inputs, row) ? merge({{}, 1, uint128(cell.high) << 64 | cell.low}, scope)
+                                     : FINE;
     }
     int merge(const Bits& other, const Scope& scope) {
         const Operation operation = scope.options<Operation>();
         if (!count || !other.count) return *this = count ? *this : other, FINE;
-        bits = operation == AND ? bits & other.bits : operation == OR ? bits | other.bits : bits ^ other.bits;
+        bits = operation == AND  ? bits & other.bits
+               : operation == OR ? bits | other.bits
+                                 : bits ^ other.bits;
         return count += other.count, FINE;
     }
-    int finish(Results& out, const Scope&) const { return count ? out.put(load<Cell>(&bits)) : FINE; }
+    int finish(Results& out, const Scope&) const {
+        return count ? out.put(load<Cell>(&bits)) : FINE;
+    }
 };
 
 // The mean of integers, rounded to one of their own type. The sum is `high` * 2^64 + `low`.
@@ -168,7 +179,8 @@ struct RoundedMean : StoredAsItIs<RoundedMean> {
         if (!is_valid(inputs, row)) return FINE;
         const int128 value = inputs->physical == INT128 ? WideKey::at(inputs[0], row).value
                                                         : NarrowKey::at(inputs[0], row).integer();
-        const uint64_t infinite = scope.options<bool>() ? (value == INT64_MAX) + 2 * (value <= -INT64_MAX) : 0;
+        const uint64_t infinite =
+            scope.options<bool>() ? (value == INT64_MAX) + 2 * (value <= -INT64_MAX) : 0;
         return merge({{}, 1, value >> 64, uint64_t(value), infinite}, scope);
     }
     int merge(const RoundedMean& other, const Scope&) {
@@ -210,7 +222,8 @@ struct IntervalMean : StoredAsItIs<IntervalMean> {
 
     int add(const Vector* inputs, size_t row, const Scope& scope) {
         const Interval value = static_cast<const Interval*>(inputs->data)[row];
-        return is_valid(inputs, row) ? merge({{}, 1, value.months, value.days, value.micros}, scope) : FINE;
+        return is_valid(inputs, row) ? merge({{}, 1, value.months, value.days, value.micros}, scope)
+                                     : FINE;
     }
     int merge(const IntervalMean& other, const Scope&) {
         months += other.months, days += other.days, micros += other.micros;
@@ -221,10 +234,13 @@ struct IntervalMean : StoredAsItIs<IntervalMean> {
         const int128 carried = months % count * 30, whole_days = days / count + carried / count;
         const int128 rest = (micros + (days % count + carried % count) * DAY_MICROS) / count;
         if (whole_days != int32_t(whole_days) || rest != int64_t(rest)) return OUT_OF_RANGE;
-        return out.put_number(Interval{int32_t(months / count), int32_t(whole_days), int64_t(rest)});
+        return out.put_number(
+            Interval{int32_t(months / count), int32_t(whole_days), int64_t(rest)});
     }
     bool is_possible(const Shape&) const {
-        const auto fits = [&](int128 sum, int128 most) { return -(most + 1) * count <= sum && sum <= most * count; };
+        const auto fits = [&](int128 sum, int128 most) {
+            return -(most + 1) * count <= sum && sum <= most * count;
+        };
         return fits(months, INT32_MAX) && fits(days, INT32_MAX) && fits(micros, INT64_MAX);
     }
 };

@@ -7,7 +7,9 @@
 namespace olap::accumulators {
 
 inline uint64_t hash_of(const NarrowKey& key) { return hash_word(key.rank); }
-inline uint64_t hash_of(const WideKey& key) { return hash_word(hash_word(key.value >> 64) + key.value); }
+inline uint64_t hash_of(const WideKey& key) {
+    return hash_word(hash_word(key.value >> 64) + key.value);
+}
 inline uint64_t hash_of(const TextKey& key) { return hash_string(&key.text, 0); }
 
 struct TallyOptions {
@@ -21,7 +23,7 @@ struct TallyOptions {
 template <class Key>
 struct Tally {
     static constexpr bool GROWS = true;
-    static constexpr size_t UNINDEXED = 8;
+    static constexpr size_t UNINDEXED = 4, SLOTS_AN_ENTRY = 4;
     struct Entry {
         Key key;
         int64_t count;
@@ -52,7 +54,8 @@ struct Tally {
         if (!sorted) return -1;
         for (size_t i = 0; i < size; i++) sorted[i] = entries + i;
         std::sort(sorted, sorted + size, [=](const Entry* a, const Entry* b) {
-            return is_histogram ? a->key < b->key : commoner(*a, *b) || (!commoner(*b, *a) && a < b);
+            return is_histogram ? a->key < b->key
+                                : commoner(*a, *b) || (!commoner(*b, *a) && a < b);
         });
         OLAP_TRY(out.begin_list(length));
         for (size_t i = 0; i < length; i++)
@@ -65,7 +68,8 @@ struct Tally {
     int write(Out& out, const Scope&) const {
         out.put(size);
         for (const Entry* entry = entries; entry < entries + size; entry++)
-            write_cell(out, out.format, entry->key.cell(out.format->physical)), out.put(entry->count);
+            write_cell(out, out.format, entry->key.cell(out.format->physical)),
+                out.put(entry->count);
         return FINE;
     }
     static int read(Tally* state, Reader& in, const Scope& scope) {
@@ -76,7 +80,8 @@ struct Tally {
         if (!in.get(size)) return MALFORMED;
         while (size--) {
             if (!value.read(in, in.format) || !in.get(count) || count < 1) return MALFORMED;
-            if (state) OLAP_TRY(state->count_in({Key::at(input, 0), count, scope.morsel}, input, scope));
+            if (state)
+                OLAP_TRY(state->count_in({Key::at(input, 0), count, scope.morsel}, input, scope));
         }
         return FINE;
     }
@@ -94,17 +99,24 @@ private:
         return bits;
     }
 
+    size_t index_size() const {
+        return capacity > UNINDEXED ? SLOTS_AN_ENTRY * sizeof(uint32_t) * capacity : 0;
+    }
+
     // One more than the place of the key's entry, or the 0 where that belongs.
     uint32_t& slot_of(const Key& key) const {
         uint32_t* slots = reinterpret_cast<uint32_t*>(entries + capacity);
-        const size_t mask = 2 * size_t{capacity} - 1;
+        const size_t mask = SLOTS_AN_ENTRY * capacity - 1;
         size_t place = hash_of(key) & mask;
         while (slots[place] && !(entries[slots[place] - 1].key == key)) place = (place + 1) & mask;
         return slots[place];
     }
 
     Entry* find(const Key& key) const {
-        if (capacity > UNINDEXED) return slot_of(key) ? entries + slot_of(key) - 1 : nullptr;
+        if (capacity > UNINDEXED) {
+            const uint32_t slot = slot_of(key);
+            return slot ? entries + slot - 1 : nullptr;
+        }
         for (Entry* entry = entries; entry < entries + size; entry++)
             if (entry->key == key) return entry;
         return nullptr;
@@ -114,7 +126,8 @@ private:
         Entry* entry = find(arrival.key);
         if (!entry) return insert(arrival, source, scope);
         entry->morsel = std::min(entry->morsel, arrival.morsel);
-        return __builtin_add_overflow(entry->count, arrival.count, &entry->count) ? SUM_OVERFLOW : FINE;
+        return __builtin_add_overflow(entry->count, arrival.count, &entry->count) ? SUM_OVERFLOW
+                                                                                  : FINE;
     }
 
     __attribute__((noinline)) int insert(Entry arrival, const Vector& source, const Scope& scope) {
@@ -131,16 +144,17 @@ private:
             size /= 2;
             std::nth_element(entries, entries + size, entries + capacity, commoner);
             const int64_t lost = entries[size].count;
-            size = std::remove_if(entries, entries + size, [=](Entry& e) { return e.count <= lost; }) - entries;
+            const auto is_gone = [=](const Entry& entry) { return entry.count <= lost; };
+            size = std::remove_if(entries, entries + size, is_gone) - entries;
             for (size_t i = 0; i < size; i++) entries[i].count -= lost;
         } else {
             if (capacity >> 30) return TOO_LARGE;
             capacity = std::max(2 * capacity, 1u);
-            const size_t index_bytes = capacity > UNINDEXED ? 2 * sizeof(uint32_t) * capacity : 0;
-            OLAP_TRY(relocate(entries, size, capacity + index_bytes / sizeof(Entry) + !!index_bytes, scope.heap));
+            const size_t for_index = (index_size() + sizeof(Entry) - 1) / sizeof(Entry);
+            OLAP_TRY(relocate(entries, size, capacity + for_index, scope.heap));
         }
         if (capacity <= UNINDEXED) return FINE;
-        std::memset(entries + capacity, 0, 2 * sizeof(uint32_t) * capacity);
+        std::memset(entries + capacity, 0, index_size());
         for (size_t i = 0; i < size; i++) slot_of(entries[i].key) = i + 1;
         return FINE;
     }

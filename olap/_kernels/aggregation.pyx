@@ -192,7 +192,7 @@ cdef class Aggregate(Operator):
     """A sink. `inputs` computes the keys and then what `feeds` refer to by position.
 
     A feed is (aggregate, the range of its inputs, filter or -1). Aggregates that no feed names get
-    their input from another sink of the same table. The rows of a lower `pipeline` count as earlier.
+    their input from another sink of the same table. A lower `pipeline` has the earlier rows.
     """
 
     cdef GroupTable table
@@ -201,8 +201,9 @@ cdef class Aggregate(Operator):
     cdef Groups groups
     cdef size_t next_compaction
     cdef uint64_t pipeline
-    cdef uint64_t morsel  # the current one, numbered across pipelines
+    cdef uint64_t morsel  # as the states are told it; all three are numbered across pipelines
     cdef uint64_t first_morsel
+    cdef uint64_t last_morsel
 
     def __init__(self, GroupTable table not None, Program inputs not None, feeds, pipeline=0):
         self.table, self.inputs = table, inputs
@@ -222,8 +223,7 @@ cdef class Aggregate(Operator):
         cdef char* only_row
         cdef char** rows = &only_row
         cdef size_t index
-        self.morsel = (self.pipeline << PIPELINE_SHIFT) + batch.morsel
-        self.first_morsel = min(self.first_morsel, self.morsel)
+        self.note_morsel((self.pipeline << PIPELINE_SHIFT) + batch.morsel)
         if self.table.layout.key_count == 0:
             self.groups.list_rows(0, rows)
         else:
@@ -233,6 +233,14 @@ cdef class Aggregate(Operator):
         if self.groups.count >= self.next_compaction and not self.groups.unbounded:
             self.compact()
         return MORE
+
+    cdef void note_morsel(self, uint64_t morsel) noexcept nogil:
+        """Morsels that follow each other on one worker count as one, the first of them."""
+        if self.first_morsel == UINT64_MAX:
+            self.first_morsel = self.morsel = morsel
+        elif morsel - self.last_morsel > 1:
+            self.morsel = morsel
+        self.last_morsel = morsel
 
     cdef int add(
         self, Feed feed, const Vector* columns, char** rows, size_t count, Heap* heap
