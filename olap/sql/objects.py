@@ -136,9 +136,10 @@ def _one_of(cursor: Cursor, phrases: dict[str, Any]) -> str:
 def _view(cursor: Cursor, start: int) -> CreateView:
     name = cursor.dotted_name()
     column_names = cursor.column_names()
-    cursor.refuse({"WITH": "a view with options"})
+    is_checked = not cursor.accept_phrase("WITH", "(", "DEFER_BINDING", ")")
+    cursor.refuse({"WITH": "a view with options other than DEFER_BINDING"})
     query, text = tables.parse_view_query(cursor)
-    return CreateView(cursor.span_from(start), name, column_names, query, text)
+    return CreateView(cursor.span_from(start), name, column_names, query, text, is_checked)
 
 
 def _recursive_view(cursor: Cursor, start: int) -> CreateView:

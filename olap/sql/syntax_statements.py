@@ -23,6 +23,7 @@ class CreateView(Creation):
     column_names: tuple[str, ...]
     query: Query
     text: str  # of the query
+    is_checked: bool = True  # unless WITH (DEFER_BINDING) lets it name what is not there yet
 
 
 @dataclass(frozen=True, slots=True)

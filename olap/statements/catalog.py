@@ -57,7 +57,7 @@ class StatementCatalog:
     variables: Variables
     home: tuple[str, ...] = ()
 
-    def environment(self, parameters: Mapping[str, Literal]) -> Environment:
+    def environment(self, parameters: Mapping[str, Expression]) -> Environment:
         preferences = self.snapshot.namespace.preferences
         nulls = preferences["default_null_order"]
         conventions = Conventions(

@@ -1,13 +1,14 @@
 """The CREATE statement that makes an entry of the catalog anew, without its rows."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 from olap.errors import InternalError
 from olap.keywords import quoted
-from olap.statements.entries import table_behind, visible_columns
+from olap.statements.entries import constraint_keys, indexes_by_name, table_behind, visible_columns
 from olap.statements.inventory import Item
 from olap.statements.paths import MAIN, split_path
-from olap.statements.sequences import values_at
+from olap.statements.sequences import first_lap, is_used_up, values_at
 from olap.storage.schema import (
     ColumnSchema,
     Engine,
@@ -64,18 +65,18 @@ def creation_text(item: Item) -> str:
 
 def index_texts(table: TableEntry) -> Iterator[str]:
     """CREATE INDEX for those that the table's own statement cannot define."""
-    for name, indexes in _indexes_by_name(table.schema).items():
+    for name, indexes in indexes_by_name(table.schema).items():
         if not _is_inline(indexes):
             keys = _keys(table.schema, [index.column for index in indexes])
             kind = "UNIQUE INDEX" if indexes[0].unique else "INDEX"
-            yield f"CREATE {kind} {quoted(name)} ON {qualified(table.name)} {keys};"
+            how = _kind(indexes[0]).removesuffix(" TYPE bloom_filter GRANULARITY 1")  # the default
+            yield f"CREATE {kind} {quoted(name)} ON {qualified(table.name)} {keys}{how};"
 
 
 def _numbers(sequence: SequenceEntry, drawn: int) -> str:
-    """It starts where it now stands."""
-    start = values_at(sequence, drawn, 1)[0].as_py() if sequence.cycles else None
-    if start is None:
-        start = sequence.start + drawn * sequence.increment
+    """It starts where it now stands, or at its last value if it has none left."""
+    number = first_lap(sequence) - 1 if is_used_up(sequence, drawn) else drawn
+    start = values_at(sequence, number, 1)[0].as_py()
     return (
         f"INCREMENT BY {sequence.increment} MINVALUE {sequence.least}"
         f" MAXVALUE {sequence.greatest} START {start} {'' if sequence.cycles else 'NO '}CYCLE"
@@ -84,15 +85,12 @@ def _numbers(sequence: SequenceEntry, drawn: int) -> str:
 
 def _definition(schema: TableSchema) -> str:
     elements = list(map(_column, visible_columns(schema)))
-    indexes = _indexes_by_name(schema)
-    indexed = [tuple([i.column for i in each]) for each in indexes.values() if each[0].unique]
-    for key in schema.unique_keys:
-        if key == schema.primary_key:
-            elements.append(f"PRIMARY KEY {_keys(schema, key)}")
-        elif key not in indexed:
-            elements.append(f"UNIQUE {_keys(schema, key)}")
+    for key in dict.fromkeys(constraint_keys(schema)):
+        kind = "PRIMARY KEY" if key == schema.primary_key else "UNIQUE"
+        elements.append(f"{kind} {_keys(schema, key)}")
     elements += [f"CHECK ({check.text})" for check in schema.checks]
-    elements += [_index(schema, each[0]) for each in indexes.values() if _is_inline(each)]
+    for index, *_ in filter(_is_inline, indexes_by_name(schema).values()):
+        elements.append(f"INDEX {quoted(index.name)} {_key(schema, [index.column])}{_kind(index)}")
     return " ".join([f"({', '.join(elements)})", *_clauses(schema)])
 
 
@@ -114,23 +112,18 @@ def _keys(schema: TableSchema, ids: Sequence[int]) -> str:
     return f"({', '.join(c.computed.text if c.computed else quoted(c.name) for c in columns)})"
 
 
-def _indexes_by_name(schema: TableSchema) -> dict[str, list[SkipIndex]]:
-    by_name: dict[str, list[SkipIndex]] = {}
-    for index in schema.indexes:
-        by_name.setdefault(index.name, []).append(index)
-    return by_name
+def _key(schema: TableSchema, ids: Sequence[int]) -> str:
+    """Parentheses around one expression would become part of its text."""
+    return _keys(schema, ids)[1:-1] if len(ids) == 1 else _keys(schema, ids)
 
 
 def _is_inline(indexes: Sequence[SkipIndex]) -> bool:
     return len(indexes) == 1 and not indexes[0].unique
 
 
-def _index(schema: TableSchema, index: SkipIndex) -> str:
-    parameter = "" if index.parameter is None else f"({index.parameter:.18f}".rstrip("0") + "0)"
-    return (
-        f"INDEX {quoted(index.name)} {_keys(schema, [index.column])}"
-        f" TYPE {index.kind}{parameter} GRANULARITY {index.granularity}"
-    )
+def _kind(index: SkipIndex) -> str:
+    parameter = "" if index.parameter is None else f"({Decimal(repr(index.parameter)):f})"
+    return f" TYPE {index.kind}{parameter} GRANULARITY {index.granularity}"
 
 
 def _clauses(schema: TableSchema) -> Iterator[str]:
@@ -138,11 +131,11 @@ def _clauses(schema: TableSchema) -> Iterator[str]:
         arguments = _keys(schema, schema.engine_columns)
         yield f"ENGINE = {schema.engine}{arguments if schema.engine_columns else ''}"
     if schema.partition_by:
-        yield f"PARTITION BY {_keys(schema, schema.partition_by)}"
+        yield f"PARTITION BY {_key(schema, schema.partition_by)}"
     if schema.order_by or schema.engine is not Engine.PLAIN:
-        yield f"ORDER BY {_keys(schema, schema.order_by)}"
+        yield f"ORDER BY {_key(schema, schema.order_by)}"
     if schema.primary_key_length != len(schema.order_by):
-        yield f"PRIMARY KEY {_keys(schema, schema.order_by[: schema.primary_key_length])}"
+        yield f"PRIMARY KEY {_key(schema, schema.order_by[: schema.primary_key_length])}"
     if schema.ttl:
         yield f"TTL {schema.ttl.text}"
     if schema.settings:

@@ -11,7 +11,7 @@ from olap.binder import bind_query
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by, time_zone
-from olap.plan.expressions import Literal
+from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
@@ -26,7 +26,7 @@ from olap.storage.table import MergeTreeTable
 def deferred_rows(
     node: syntax.Query,
     source: str,
-    parameters: Mapping[str, Literal],
+    parameters: Mapping[str, Expression],
     namespace: Namespace,
     variables: Variables,
 ) -> LazyRows:

@@ -13,6 +13,7 @@ from olap.storage.schema import (
     Entry,
     MaterializedViewEntry,
     Relation,
+    SkipIndex,
     TableEntry,
     TableSchema,
     ViewEntry,
@@ -52,10 +53,20 @@ def visible_columns(schema: TableSchema) -> tuple[ColumnSchema, ...]:
     return tuple([column for column in schema.columns if column.computed is None])
 
 
-def primary_key(schema: TableSchema) -> tuple[int, ...]:
-    """The first unique key, if it cannot hold a NULL."""
-    first = schema.unique_keys[0] if schema.unique_keys else ()
-    return first if all(schema.column(id_).not_null for id_ in first) else ()
+def indexes_by_name(schema: TableSchema) -> dict[str, list[SkipIndex]]:
+    by_name: dict[str, list[SkipIndex]] = {}
+    for index in schema.indexes:
+        by_name.setdefault(index.name, []).append(index)
+    return by_name
+
+
+def constraint_keys(schema: TableSchema) -> list[tuple[int, ...]]:
+    """The unique keys that no CREATE UNIQUE INDEX has made."""
+    keys = list(schema.unique_keys)
+    for indexes in indexes_by_name(schema).values():
+        if indexes[0].unique:
+            keys.remove(tuple([index.column for index in indexes]))
+    return keys
 
 
 def listed_names(transaction: Transaction, schema: str = MAIN) -> list[str]:

@@ -27,6 +27,7 @@ from olap.statements.entries import open_table, table_behind, visible_columns
 from olap.statements.inventory import Item, items_in
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import MAIN
+from olap.statements.sequences import is_used_up
 from olap.statements.stored_sql import cursor_over, parse_stored_expression, parse_stored_query
 from olap.statements.stores import Changes
 from olap.statements.writing import query_of
@@ -44,6 +45,7 @@ from olap.storage.schema import (
 from olap.types import BLOB, VARCHAR, Field, Kind, Type
 
 _SCHEMA_FILE, _LOAD_FILE = "schema.sql", "load.sql"
+_ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS, Kind.TIMETZ)
 _CSV_OPTIONS = {
     "delimiter": "delim",
     "delim": "delim",
@@ -142,6 +144,11 @@ def _unused(name: str, taken: set[str]) -> str:
 def _definitions(items: Sequence[Item]) -> Iterator[str]:
     for kind in (SchemaEntry, TypeEntry, SequenceEntry):
         yield from (creation_text(item) for item in items if isinstance(item.entry, kind))
+    for item in items:
+        if isinstance(sequence := item.entry, SequenceEntry) and item.changes:
+            drawn = item.changes.owner.counters.of(sequence).drawn(sequence)
+            if is_used_up(sequence, drawn):
+                yield f"SELECT nextval({string(_name(item))});"
     zone = ""
     for item in _in_order_of_use([i for i in items if isinstance(i.entry, Relation | MacroEntry)]):
         zones = _zones(item)
@@ -164,6 +171,7 @@ def _definitions(items: Sequence[Item]) -> Iterator[str]:
 
 
 def _zones(item: Item) -> set[str]:
+    """Those that its text was stored with. Without a column that has a zone, any one will do."""
     texts = [item.entry.query] if isinstance(item.entry, MaterializedViewEntry) else []
     if isinstance(item.entry, TableEntry):
         schema = item.entry.schema
@@ -172,9 +180,6 @@ def _zones(item: Item) -> set[str]:
         if not any(column.type.contains(*_ZONED) for column in schema.columns):
             texts = texts[:1]
     return {text.time_zone for text in texts} - {""}
-
-
-_ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS, Kind.TIMETZ)
 
 
 def _comments(item: Item) -> Iterator[str]:

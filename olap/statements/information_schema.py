@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from olap.statements.creation_text import creation_text
-from olap.statements.entries import visible_columns
+from olap.statements.entries import constraint_keys, visible_columns
 from olap.statements.inventory import Inventory, Item
 from olap.statements.listing import Listing, typed
 from olap.statements.own_calls import USER
@@ -15,6 +15,7 @@ from olap.types import BIGINT, BOOLEAN, INTEGER, VARCHAR, Kind, Type
 
 # A row by the names of its columns. The standard has many that are always NULL here.
 _Record: TypeAlias = Mapping[str, Any]
+_Definition: TypeAlias = tuple[dict[str, Type], Callable[[Inventory], Iterator[_Record]]]
 
 _FLOAT_BITS = {Kind.FLOAT: 24, Kind.DOUBLE: 53}
 
@@ -29,7 +30,7 @@ class _Constraint(NamedTuple):
 def find(name: tuple[str, ...], inventory: Inventory) -> Listing | None:
     *qualifier, last = map(str.lower, name)
     if not qualifier and last in ("sqlite_master", "sqlite_schema"):
-        types, records = _SQLITE_MASTER, _sqlite_master
+        types, records = _SQLITE_MASTER
     elif qualifier in (["information_schema"], ["system", "information_schema"]):
         if last not in _TABLES:
             return None
@@ -102,7 +103,7 @@ def _constraints(inventory: Inventory) -> Iterator[_Constraint]:
     for item in inventory.relations():
         if isinstance(item.entry, TableEntry):
             schema = item.entry.schema
-            for key in schema.unique_keys:
+            for key in constraint_keys(schema):
                 names = [schema.column(id_).name for id_ in key]
                 is_primary = key == schema.primary_key
                 kind, suffix = ("PRIMARY KEY", "pkey") if is_primary else ("UNIQUE", "key")
@@ -145,8 +146,9 @@ _NUMERIC = typed(INTEGER, "numeric_precision numeric_precision_radix numeric_sca
 _VIEW_FLAGS = typed(VARCHAR, "is_updatable is_insertable_into is_trigger_updatable") | typed(
     VARCHAR, "is_trigger_deletable is_trigger_insertable_into"
 )
-_SQLITE_MASTER = (
-    typed(VARCHAR, "type name tbl_name") | typed(INTEGER, "rootpage") | typed(VARCHAR, "sql")
+_SQLITE_MASTER: _Definition = (
+    typed(VARCHAR, "type name tbl_name") | typed(INTEGER, "rootpage") | typed(VARCHAR, "sql"),
+    _sqlite_master,
 )
 
 
@@ -155,7 +157,7 @@ def _triples(prefixes: str) -> dict[str, Type]:
     return {f"{prefix}_{part}": VARCHAR for prefix in prefixes.split() for part in parts}
 
 
-_TABLES: dict[str, tuple[dict[str, Type], Callable[[Inventory], Iterator[_Record]]]] = {
+_TABLES: dict[str, _Definition] = {
     "schemata": (
         typed(VARCHAR, "catalog_name schema_name schema_owner")
         | _triples("default_character_set")

@@ -148,7 +148,7 @@ class Snapshot:
             self._begun[store] = Changes(store)
             for stack in self._undoing:
                 stack.enter_context(self._begun[store].transaction.statement())
-        return store and self._begun[store]
+        return None if store is None else self._begun[store]
 
     def require_database(self, name: str) -> Changes:
         changes = self.changes_in(name)

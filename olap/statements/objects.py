@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from olap.binder.literals import bind_enum, bind_type, is_built_in_type
+from olap.binder.macros import check_macro
+from olap.binder.row_changes import find_column
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
 from olap.functions import explicit_cast
@@ -28,7 +30,7 @@ from olap.statements.sequences import define_sequence
 from olap.statements.stored_sql import parse_stored_expression
 from olap.statements.stores import TEMPORARY, Changes
 from olap.statements.view_inputs import keeping_views, result_of, would_break
-from olap.statements.writing import find_column, query_of
+from olap.statements.writing import query_of
 from olap.storage.parts.files import PartFiles
 from olap.storage.schema import (
     Entry,
@@ -217,8 +219,8 @@ def _defined_type(context: Context, command: commands.CreateType) -> Type:
     match command.definition:
         case syntax.TypeName() as node:
             return with_room(lambda: bind_type(node, catalog))
-        case syntax.Query() as node:
-            query = context.bind(node)
+        case syntax.Query() as rows:
+            query = context.bind(rows)
             if len(query.outputs) != 1:
                 raise ProgrammingError("the query that gives the labels must have one column")
             texts = {Column("label", VARCHAR): explicit_cast(query.outputs[0], VARCHAR)}
@@ -229,8 +231,6 @@ def _defined_type(context: Context, command: commands.CreateType) -> Type:
 
 
 def _check_macro(context: Context, name: str, command: commands.CreateMacro) -> None:
-    from olap.binder.macros import check_macro
-
     if len({isinstance(each.body, syntax.Query) for each in command.overloads}) > 1:
         raise ProgrammingError("the overloads of a macro must all give tables, or all values")
     home, environment = home_of(context.changes, name), context.environment_of(name)

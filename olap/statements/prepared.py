@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from olap.errors import ProgrammingError
 from olap.formats.arguments import unknown
-from olap.plan.expressions import Literal
+from olap.plan.expressions import Cast, Expression
 from olap.sql import syntax
 from olap.sql.syntax_statements import Execute, Explain, Prepare, Statement
 from olap.sql.syntax_tables import holds_write
@@ -36,7 +36,7 @@ class PreparedStatements:
 
     def resolve(
         self, command: Execute | Explain, running: Running
-    ) -> tuple[Statement, dict[str, Literal]]:
+    ) -> tuple[Statement, dict[str, Expression]]:
         """The statement that stands for EXECUTE or EXPLAIN EXECUTE, and its parameters."""
         execute = command.command if isinstance(command, Explain) else command
         assert isinstance(execute, Execute)
@@ -47,7 +47,13 @@ class PreparedStatements:
         require_keys(statement.parameters, arguments.keys())
         if isinstance(command, Explain):
             statement = replace(statement, command=replace(command, command=statement.command))
-        return statement, dict(zip(arguments, running.values([*arguments.values()]), strict=True))
+        return statement, {key: _argument(node, running) for key, node in arguments.items()}
+
+
+def _argument(node: syntax.Expression, running: Running) -> Expression:
+    """A bare integer takes on the type that it meets, and one that was cast keeps its own."""
+    value = running.value(node)
+    return Cast(value, value.type) if value.type.is_integer and type(node) is syntax.Cast else value
 
 
 def require_keys(wanted: Set[str], given: Set[str]) -> None:

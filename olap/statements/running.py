@@ -24,6 +24,7 @@ from olap.statements.namespace import Snapshot
 from olap.statements.objects import ObjectChanger
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
+from olap.storage.schema import ViewEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class Running:
                 return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
             case commands.Set():
                 name = ".".join(command.name.parts)
-                value = options.plain_value(name, *self.values([command.value]))
+                value = options.plain_value(name, self.value(command.value))
                 if command.is_global:
                     namespace.database.set(name, value)
                 else:
@@ -54,13 +55,17 @@ class Running:
             case commands.SetVariable(value=None):
                 namespace.variables.pop(command.name.lower(), None)
             case commands.SetVariable(value=expression) if expression:
-                (namespace.variables[command.name.lower()],) = self.values([expression])
+                namespace.variables[command.name.lower()] = self.value(expression)
             case commands.Analyze():  # each part has its statistics from the start
                 self.require_columns(command.table, command.columns)
             case commands.ExportDatabase():
                 from olap.statements.exporting import export_database
 
                 export_database(self.snapshot, command)
+            case syntax_tables.AlterTable(alteration=syntax_tables.RenameTable(new_name=name)) if (
+                self._is_view(command.table)
+            ):
+                self.run(commands.RenameView(command.span, command.table, name, if_exists=False))
             case commands.DropSeveral():
                 with self.snapshot.statement():
                     for drop in command.drops:
@@ -76,21 +81,8 @@ class Running:
     def bind(self, query: syntax.Query) -> Query:
         return with_room(lambda: bind_query(query, self.source, self.environment))
 
-    def values(self, expressions: Sequence[syntax.Expression]) -> list[Literal]:
-        """Of expressions that read no column. They may hold subqueries."""
-        return list(map(self._value, expressions))
-
-    def changer(self) -> Changer:
-        return Changer(self.snapshot, self.source, self._context_for())
-
-    def require_columns(self, table: syntax.Name | None, columns: Sequence[str]) -> None:
-        if table is not None:
-            names = self.bind(select_all(syntax.NamedTable(table.span, table.parts))).names
-            for column in columns:
-                if column.lower() not in map(str.lower, names):
-                    raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
-
-    def _value(self, expression: syntax.Expression) -> Literal:
+    def value(self, expression: syntax.Expression) -> Literal:
+        """Of an expression that reads no column. It may hold subqueries."""
         span = expression.span
         if not any(isinstance(node, syntax.Query) for node in nodes_in(expression)):
             return with_room(lambda: bind_constant(expression, self.source, self.environment))
@@ -99,6 +91,20 @@ class Running:
         if len(rows) != 1 or len(query.outputs) != 1:
             raise ProgrammingError("this must be one value").at(self.source, *span)
         return Literal(rows[0][0], query.outputs[0].type)
+
+    def changer(self) -> Changer:
+        return Changer(self.snapshot, self.source, self.environment, self._context_for())
+
+    def require_columns(self, table: syntax.Name | None, columns: Sequence[str]) -> None:
+        if table is not None:
+            names = self.bind(select_all(syntax.NamedTable(table.span, table.parts))).names
+            for column in columns:
+                if column.lower() not in map(str.lower, names):
+                    raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
+
+    def _is_view(self, name: syntax.Name) -> bool:
+        located = self.snapshot.locate(name.parts)
+        return located is not None and isinstance(located[1], ViewEntry)
 
     def _context_for(self) -> Callable[[Changes], Context]:
         return partial(
@@ -111,10 +117,20 @@ class Running:
 
     def _explain(self, explain: commands.Explain) -> str:
         runner, command = self.snapshot.namespace.runner, explain.command
-        if not isinstance(command, syntax.Query) or syntax_tables.holds_write(command):
-            error = NotSupportedError("EXPLAIN of this statement is not supported")
-            raise error.at(self.source, *command.span)
-        query = self.bind(command)
+        is_reading = isinstance(command, syntax.Query) and not syntax_tables.holds_write(command)
+        match command:
+            case syntax.Query() if is_reading:
+                query = self.bind(command)
+            case _ if explain.mode is ExplainMode.ANALYZE:
+                error = NotSupportedError("EXPLAIN ANALYZE is supported only for a query")
+                raise error.at(self.source, *command.span)
+            case syntax_tables.CreateTable(query=syntax.Query() as rows):
+                query = self.bind(rows)
+            case _ if isinstance(command, syntax_tables.RowChange | syntax.Query):
+                query = self.changer().query_of(command)
+            case _:
+                error = NotSupportedError("EXPLAIN is supported for queries and writes of rows")
+                raise error.at(self.source, *command.span)
         match explain.mode:
             case ExplainMode.PLAN:
                 return with_room(lambda: format_plan(runner.optimize(query).plan))

@@ -46,12 +46,22 @@ def define_sequence(name: str, command: CreateSequence) -> SequenceEntry:
     return SequenceEntry(os.urandom(16).hex(), name, start, step, least, greatest, command.cycles)
 
 
+def first_lap(sequence: SequenceEntry) -> int:
+    """How many values there are from the start to the end."""
+    end = sequence.greatest if sequence.increment > 0 else sequence.least
+    return min((end - sequence.start) // sequence.increment + 1, _HIGHEST)
+
+
+def is_used_up(sequence: SequenceEntry, drawn: int) -> bool:
+    return not sequence.cycles and drawn >= first_lap(sequence)
+
+
 def values_at(sequence: SequenceEntry, first: int, count: int) -> pa.Array:
     """The values with these numbers, of which the start is 0."""
     step = sequence.increment
     restart, end = (sequence.least, sequence.greatest)[:: 1 if step > 0 else -1]
-    lap = min((end - sequence.start) // step + 1, _HIGHEST)
-    if first + count > lap and not sequence.cycles:
+    lap = first_lap(sequence)
+    if is_used_up(sequence, first + count - 1):
         name = split_path(sequence.name).name
         raise DataError(f'the sequence "{name}" has reached its last value ({end})')
     # Unsigned, because a product may wrap on its way to a value that fits.

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by
-from olap.plan.expressions import Literal
+from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
 from olap.sql import syntax_statements as commands
@@ -27,7 +27,7 @@ from olap.statements.prepared import PreparedStatements
 from olap.statements.rows import NO_ROWS, Rows, Runner, StoredRows
 from olap.statements.running import Running
 
-Parameters: TypeAlias = Mapping[str, Literal]
+Parameters: TypeAlias = Mapping[str, Expression]
 # INSTALL or LOAD. What an extension registers is for the layer above to say.
 Extender: TypeAlias = Callable[["Session", commands.Install | commands.Load], None]
 

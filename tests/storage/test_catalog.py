@@ -29,11 +29,15 @@ from olap.storage.schema import (
     Codec,
     ColumnSchema,
     Engine,
+    MacroEntry,
     MaterializedViewEntry,
+    SchemaEntry,
+    SequenceEntry,
     SkipIndex,
     Sql,
     TableEntry,
     TableSchema,
+    TypeEntry,
     ViewEntry,
 )
 from olap.storage.transactions import catalog_records
@@ -63,22 +67,29 @@ def everything(folder):
 
 
 def test_every_field_and_every_type_comes_back(tmp_path):
-    sql = Sql("'é' || \"x\"\n\0", "clickhouse")
+    sql = Sql("'é' || \"x\"\n\0", "clickhouse", "Asia/Tokyo", "shop")
     nested = types.map_of(types.VARCHAR, types.struct_of([("a b", types.list_of(types.DATE))]))
     all_types = [*map(Type, Kind), nested, types.state_of("arg_max", [nested, types.decimal(9, 2)])]
-    full = ColumnSchema(99, "../é", types.decimal(38, 7), True, sql, Codec("ZSTD", 3), sql)
-    index = SkipIndex(100, "i", 1, "bloom_filter", 0.025, 4)
+    all_types += [types.array_of(types.enum_of(["b", "'"]), 3)]
+    codec = Codec("ZSTD", 3)
+    full = ColumnSchema(99, "../é", types.decimal(38, 7), True, sql, codec, sql, sql, "note")
+    index = SkipIndex(100, "i", 1, "bloom_filter", 0.025, 4, True)
     schema = TableSchema(
         (*(ColumnSchema(id_, f"c{id_}", type_) for id_, type_ in enumerate(all_types)), full),
         *(101, Engine.SUMMING, (1,), (2,), (3, 4), 1, ((1,), (2, 3)), (sql,), sql, (index,)),
         (("index_granularity", 16),),
+        *((2, 3), "note"),
     )
     for value in (full, index, schema):  # a new field must be added above
         assert all(getattr(value, f.name) != f.default for f in dataclasses.fields(value))
     entries = [
         TableEntry("a1", "../Ünï/code", schema),
-        ViewEntry("V", sql, ("a", "b")),
+        ViewEntry("V", sql, ("a", "b"), "note"),
         MaterializedViewEntry("m", sql, "a1", "a1", True),
+        SchemaEntry("schema:S"),
+        TypeEntry("type:S.t", nested),
+        MacroEntry("macro:v", sql),
+        SequenceEntry("b2", "sequence:v", 3, -2, -(2**63), 9, True),
     ]
     with committing(open_writer(tmp_path)) as transaction:
         for entry in entries:

@@ -43,6 +43,7 @@ _KIND_NAMES = {
     Kind.USMALLINT: "uint16",
     Kind.UINTEGER: "uint32",
     Kind.UBIGINT: "uint64",
+    Kind.UHUGEINT: "uint128",
     Kind.FLOAT: "float32",
     Kind.DOUBLE: "float64",
     Kind.DECIMAL: "decimal",
