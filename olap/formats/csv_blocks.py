@@ -128,7 +128,7 @@ def read_blocks(path: str, options: CsvOptions) -> Iterator[Block]:
         while more := len(start) < _BLOCK_BYTES and stream.read(_BLOCK_BYTES):
             start += more
         start = start.removeprefix(codecs.BOM_UTF8)
-        if b"\0" in start[:64]:
+        if b"\0" in start[:64].partition(b"\n")[0]:
             raise DataError(
                 f'"{path}" is not UTF-8 text. If it is a CSV file, give its encoding,'
                 " such as encoding = 'utf-16'"

@@ -20,9 +20,12 @@ PARQUET_COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", "uncompressed
 
 _ROW_GROUP_ROWS = 122_880
 _ROW_GROUP_BYTES = 1 << 26
-# Parquet, as pyarrow writes it, has no type that holds every value of these.
+# Not every value of these would come back from a Parquet type, as pyarrow writes and reads them.
 _TEXT_IN_PARQUET = frozenset(
-    [Kind.HUGEINT, Kind.INTERVAL, Kind.TIMETZ, Kind.TIMESTAMP_S, Kind.UUID, Kind.ENUM]
+    [
+        *(Kind.HUGEINT, Kind.UUID, Kind.ENUM),
+        *(Kind.INTERVAL, Kind.TIMETZ, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS),
+    ]
 )
 
 

@@ -223,7 +223,7 @@ def _attach(cursor: Cursor) -> commands.Attach:
     cursor.accept("DATABASE")
     path = parse_string(cursor)
     name = cursor.name() if cursor.accept("AS") else None
-    modes = cursor.enclosed(_access_mode) if cursor.token.key == "(" else (False,)
+    modes = cursor.enclosed(_access_mode) if cursor.token.key == "(" else (None,)
     if len(modes) > 1:
         raise cursor.error("a database is either READ_ONLY or READ_WRITE")
     return commands.Attach(cursor.span_from(start), path, name, modes[0], if_not_exists)

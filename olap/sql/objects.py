@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from olap.errors import ProgrammingError
 from olap.keywords import quoted
 from olap.sql import tables
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query
-from olap.sql.syntax import Expression, Name, TypeName
+from olap.sql.syntax import Expression, Name, Node, Pivot, TypeName
 from olap.sql.syntax_statements import (
     Command,
     Comment,
@@ -28,6 +29,7 @@ from olap.sql.syntax_statements import (
 )
 from olap.sql.syntax_tables import CreateTable, DropMaterializedView, DropTable
 from olap.sql.type_names import parse_type
+from olap.sql.walking import nodes_in
 
 _UNSUPPORTED_KINDS = ("DATABASE", "PERSISTENT", "SECRET", "TRIGGER")
 _KINDS = "TABLE, VIEW, SCHEMA, TYPE, MACRO, SEQUENCE or INDEX"
@@ -139,7 +141,15 @@ def _view(cursor: Cursor, start: int) -> CreateView:
     is_checked = not cursor.accept_phrase("WITH", "(", "DEFER_BINDING", ")")
     cursor.refuse({"WITH": "a view with options other than DEFER_BINDING"})
     query, text = tables.parse_view_query(cursor)
+    _require_fixed_columns(query, cursor.source)
     return CreateView(cursor.span_from(start), name, column_names, query, text, is_checked)
+
+
+def _require_fixed_columns(stored: Node, source: str) -> None:
+    for node in nodes_in(stored):
+        if isinstance(node, Pivot) and not all(key.choices or key.enum for key in node.keys):
+            message = "a PIVOT in a view or a macro must list its values, as in ON x IN (1, 2)"
+            raise ProgrammingError(message).at(source, *node.span)
 
 
 def _recursive_view(cursor: Cursor, start: int) -> CreateView:
@@ -191,6 +201,7 @@ def _overload(cursor: Cursor) -> MacroOverload:
     parameters = cursor.until(")", _macro_parameter)
     cursor.expect("AS")
     body = parse_query(cursor) if cursor.accept("TABLE") else parse_expression(cursor)
+    _require_fixed_columns(body, cursor.source)
     return MacroOverload(cursor.span_from(start), parameters, body)
 
 

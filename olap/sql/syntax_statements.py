@@ -187,7 +187,7 @@ class Analyze(Node):
 class Attach(Node):
     path: str
     name: str | None
-    read_only: bool
+    read_only: bool | None  # None for as the connection was opened
     if_not_exists: bool
 
 

@@ -1,7 +1,6 @@
 """Bind the functions whose value depends on the connection, such as `nextval`."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +46,10 @@ def bind_own_call(
     return bind(_Caller(snapshot, home), *constants)
 
 
-@cache
 def version() -> str:
-    from importlib.metadata import version
+    from olap import __version__  # here, since the package sets it after importing this
 
-    return f"v{version('olap')}"
+    return f"v{__version__}"
 
 
 def _counter(caller: _Caller, name: Literal) -> Counter:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from olap.errors import DataError, NotSupportedError, ProgrammingError
@@ -49,9 +50,14 @@ def default_preferences() -> dict[str, Any]:
 
 
 def _system_zone() -> str:
-    with suppress(OSError, ProgrammingError):
-        given = os.environ.get("TZ")
-        name = os.readlink("/etc/localtime") if given is None else given.removeprefix(":")
+    """UTC if the system names no zone that is known."""
+    with suppress(OSError, ValueError, ProgrammingError):
+        if "TZ" in os.environ:
+            name = os.environ["TZ"].removeprefix(":")
+        elif os.path.islink("/etc/localtime"):
+            name = os.readlink("/etc/localtime")
+        else:
+            name = Path("/etc/timezone").read_text("ascii").strip()
         return _time_zone(TIME_ZONE, name.rpartition("zoneinfo/")[2] or "UTC")
     return "UTC"
 

@@ -162,10 +162,12 @@ class Session:
             stored.maintenance.checkpoint(check)
 
     def _attach(self, command: commands.Attach) -> None:
-        folder = folder_of(command.path, command.read_only)
+        folder = folder_of(command.path, bool(command.read_only))
+        inherited = folder is not None and self.database.stored.store.read_only
+        read_only = inherited if command.read_only is None else command.read_only
         name = name_for(folder) if command.name is None else command.name
         if not (command.if_not_exists and name.lower() in self.database.stores):
-            self.database.attach(name, folder, command.read_only)
+            self.database.attach(name, folder, read_only)
 
     def _detach(self, command: commands.Detach) -> None:
         store = self.database.stores.get(command.name.lower())
@@ -190,6 +192,9 @@ class Session:
                 if isinstance(statement.command, _NOT_IMPORTED):
                     error = ProgrammingError("this statement cannot be part of an export")
                     raise error.at(script, *statement.command.span)
+                if isinstance(view := statement.command, commands.CreateView):
+                    # It may read a frame, or a table that had been dropped.
+                    statement = replace(statement, command=replace(view, is_checked=False))
                 self.run(statement, {}, no_variables).to_table()
 
         namespace = self.namespace

@@ -1,5 +1,6 @@
 """Schemas, types, macros, sequences and settings, as other connections and processes see them."""
 
+import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +79,18 @@ def test_no_value_comes_twice_from_threads_processes_or_a_crash(tmp_path):
         )
 
 
+def test_a_forked_child_does_not_use_its_parents_reserve(tmp_path):
+    with olap.connect(tmp_path) as con:
+        con.execute("CREATE SEQUENCE n; CREATE TABLE drawn AS SELECT 0 AS n")
+        insert = "INSERT INTO drawn SELECT nextval('n') FROM range(?)"
+        con.execute(insert, [50_000])
+        child = multiprocessing.get_context("fork").Process(target=con.execute, args=(insert, [9]))
+        child.start()
+        child.join()
+        con.execute(insert, [9])
+        assert value(con, "SELECT count(DISTINCT n) FROM drawn") == 1 + 50_000 + 2 * 9
+
+
 def test_a_bulk_load_leaves_no_gap_for_the_next_script(tmp_path):
     with olap.connect(tmp_path) as con:
         con.execute("CREATE SEQUENCE n")
@@ -107,6 +120,16 @@ def test_attached_databases(tmp_path):
         con.execute("DETACH archive; DETACH DATABASE IF EXISTS archive")
         with pytest.raises(olap.ProgrammingError, match="no table"):
             con.execute("FROM archive.t")
+
+
+def test_a_read_only_connection_attaches_read_only(tmp_path):
+    for name in "ab":
+        olap.connect(tmp_path / name).close()
+    with olap.connect(tmp_path / "a", read_only=True) as con:
+        with pytest.raises(olap.ProgrammingError, match="read_only"):
+            con.execute(f"ATTACH '{tmp_path}/b'; CREATE SCHEMA b.s")
+        con.execute(f"DETACH b; ATTACH '{tmp_path}/b' (READ_WRITE); CREATE SCHEMA b.s")
+        assert value(con, "SELECT count(*) FROM duckdb_schemas()") == 3
 
 
 def test_the_time_zone_is_the_connections_own(monkeypatch):

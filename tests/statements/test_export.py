@@ -19,7 +19,7 @@ VALUES
      '00112233-4455-6677-8899-aabbccddeeff', '2024-03-01 01:02:03.456789+05', [1, NULL]),
     (e'a "b",\nc', NULL, NULL, NULL, '', [], {a: 'nan', b: NULL}, MAP {}, NULL, NULL, NULL),
     (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-CREATE TABLE one (n VARCHAR); INSERT INTO one VALUES (NULL), (''), (NULL);
+CREATE TABLE one (n VARCHAR); INSERT INTO one VALUES (NULL), (''), (chr(0)), (NULL);
 CREATE TABLE empty (n INTEGER, o INTEGER); CREATE UNIQUE INDEX by_both ON empty (n, o);
 CREATE TABLE visits (day DATE, n INTEGER CODEC(ZSTD(3)), INDEX i n TYPE set(10) GRANULARITY 2)
     ENGINE = ReplacingMergeTree(n) PARTITION BY month(day) ORDER BY (day, n % 2)
@@ -28,6 +28,7 @@ INSERT INTO visits VALUES ('2024-01-01', 1);
 CREATE MATERIALIZED VIEW totals ENGINE = AggregatingMergeTree ORDER BY day
     AS SELECT day, sumState(n) AS n FROM visits GROUP BY day;
 INSERT INTO visits VALUES ('2024-02-01', 2);
+CREATE TABLE gone (n INTEGER); CREATE VIEW broken AS FROM gone; DROP TABLE gone;
 CREATE VIEW z AS SELECT plus(n) AS n FROM visits; CREATE VIEW a (m) AS FROM z;
 COMMENT ON TABLE one IS 'it''s one'; COMMENT ON COLUMN one.n IS 'only'
 """
@@ -37,6 +38,7 @@ QUESTIONS = [
     "FROM a ORDER BY m",
     "SELECT day, sumMerge(n) FROM totals GROUP BY day",
     "SELECT sql, comment FROM duckdb_tables()",
+    "FROM duckdb_views()",
     "FROM duckdb_columns()",
     "FROM duckdb_indexes()",
     "SELECT nextval('ids')",
