@@ -69,6 +69,7 @@ class _NoTables:
 
 
 _ENVIRONMENT = Environment(_NoTables(), fold)
+_ANOTHER_MOMENT = 1_234_567_890_123_456  # differs from the epoch in every part of date and time
 
 
 def in_this_zone(text: str) -> Sql:
@@ -92,6 +93,16 @@ def bind_written(
 ) -> Expression:
     """The same for one in a statement, with errors that point into it."""
     return with_room(lambda: bind_row_expression(node, source, columns, _ENVIRONMENT, table))
+
+
+def reads_clock(node: syntax.Expression, source: str, columns: Sequence[Column]) -> bool:
+    """Whether it holds `now()` or the like, which binding turns into a constant."""
+
+    def bound_at(moment: int) -> Expression:
+        with surrounded_by(Surroundings(fold, time_zone(), moment)):
+            return bind_written(node, source, columns)
+
+    return bound_at(0) != bound_at(_ANOTHER_MOMENT)
 
 
 @lru_cache(maxsize=1024)
