@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from olap._kernels.windows import aggregates, filling, positions, quantiles
+from olap._kernels.windows import aggregates, filling, modes, positions, quantiles
 from olap._kernels.windows.evaluation import Evaluator
 from olap._kernels.windows.table import WindowTable
 from olap.errors import NotSupportedError
 from olap.execution import packing
 from olap.execution.flows import Context
 from olap.functions.aggregates import accumulation_for, row_values
-from olap.plan.expressions import AggregateCall, Call, Case, Expression, Literal, SortKey
+from olap.plan.expressions import AggregateCall, Case, Expression, Literal, SortKey, columns_in
 from olap.plan.windows import Edge, Exclusion, Frame, FrameBound, FrameUnit, WindowCall
 from olap.types import BIGINT, BLOB, INTEGER_RANGES, Kind, Physical, Type
 
@@ -129,43 +129,67 @@ class _CallPlanner:
         return Method("interpolation", evaluator, self._function.type, math.inf)
 
     def aggregate(self, function: AggregateCall) -> Method:
-        frame = self._frame
-        if function.name == "count" and not function.distinct and len(function.arguments) < 2:
-            inputs = self._inputs(function.arguments, (), frame)
-            return self._lookup(
-                positions.Count, inputs._replace(skips_nulls=bool(inputs.arguments))
-            )
-        is_whole = frame.exclusion is Exclusion.NO_OTHERS
-        is_growing = is_whole and frame.start.edge is Edge.UNBOUNDED_PRECEDING
-        is_fixed = is_growing and frame.end.edge is Edge.UNBOUNDED_FOLLOWING
-        is_fixed |= is_whole and not self._order_by and frame == Frame()
-        if not is_fixed and (method := self._order_statistic(function)):
-            return method
-        is_growing &= _moves_forward(frame, self._order_by)
+        if function.name == "count" and not function.distinct:
+            inputs = self._inputs(function.arguments, (), self._frame)
+            skips_nulls = bool(function.arguments)
+            return self._lookup(positions.Count, inputs._replace(skips_nulls=skips_nulls))
+        if function.distinct or function.order_by or self._sees_whole_partitions():
+            return self._accumulated(function)
+        return (
+            self._order_statistic(function) or self._mode(function) or self._accumulated(function)
+        )
 
-        accumulator, arguments, held = accumulation_for(replace(function, distinct=False), False)
+    def _sees_whole_partitions(self) -> bool:
+        frame = self._frame
+        if frame == Frame():
+            return not self._order_by
+        return self._only_grows() and frame.end.edge is Edge.UNBOUNDED_FOLLOWING
+
+    def _only_grows(self) -> bool:
+        return self._slides() and self._frame.start.edge is Edge.UNBOUNDED_PRECEDING
+
+    def _slides(self) -> bool:
+        """Whether each frame is one piece, which starts and ends no earlier than the one before."""
+        frame = self._frame
+        keys = [key.expression for key in self._order_by] if frame.unit is FrameUnit.RANGE else []
+        offsets = [bound.value for bound in (frame.start, frame.end) if bound.value is not None]
+        is_steady = set(columns_in(*offsets)) <= set(columns_in(*keys))
+        return is_steady and frame.exclusion is Exclusion.NO_OTHERS
+
+    def _accumulated(self, function: AggregateCall) -> Method:
         distinct = []
-        if function.distinct and is_whole and not function.order_by:
+        if (
+            function.distinct
+            and not function.order_by
+            and self._frame.exclusion is Exclusion.NO_OTHERS
+        ):
             distinct = [self._payload.key(each) for each in row_values(function)]
-        elif function.distinct:
-            accumulator, arguments, held = accumulation_for(function, False)
+            function = replace(function, distinct=False)
+        accumulator, arguments, held = accumulation_for(function, never_empty=False)
         if function.name != "count" and any(each.type.is_nested for each in arguments):
             raise NotSupportedError(f"this form of {function.name} is not supported over a window")
         kind: type[aggregates.Direct]
-        if is_growing:
+        if self._only_grows():
             name, kind = "a running state", aggregates.Running
         elif accumulator.grows:
             name, kind = "a state for each frame", aggregates.Direct
         else:
             name, kind = "a segment tree", aggregates.SegmentTree
-        inputs = self._inputs(arguments, (), frame)
+        inputs = self._inputs(arguments, (), self._frame)
         evaluator = partial(
             kind, call=inputs, accumulator=accumulator, result=held, distinct=distinct
         )
-        return Method(name, evaluator, held, _reach(frame))
+        return Method(name, evaluator, held, _reach(self._frame))
+
+    def _mode(self, function: AggregateCall) -> Method | None:
+        if function.name != "mode" or not self._slides():
+            return None
+        inputs = self._inputs(function.arguments, [SortKey(function.arguments[0])], self._frame)
+        evaluator = partial(modes.Mode, call=inputs._replace(skips_nulls=True))
+        return Method("sliding counts", evaluator, held_type(function.type), _reach(self._frame))
 
     def _order_statistic(self, function: AggregateCall) -> Method | None:
-        if function.name not in (*quantiles.FUNCTIONS, "quantile_disc") or function.distinct:
+        if function.name not in (*quantiles.FUNCTIONS, "quantile_disc"):
             return None
         value, share = (*function.arguments, Literal(0.5, BIGINT))[:2]
         assert isinstance(share, Literal)
@@ -233,17 +257,6 @@ def _distance(frame: Frame, bound: FrameBound) -> int | None:
         return 0
     distance: int | None = bound.value.value if isinstance(bound.value, Literal) else None
     return distance
-
-
-def _moves_forward(frame: Frame, order_by: Sequence[SortKey]) -> bool:
-    """Whether the frame's end lies at a constant offset, and so no earlier than the one before."""
-    if frame.end.value is None:
-        return True
-    keys = [key.expression for key in order_by] if frame.unit is FrameUnit.RANGE else []
-    return isinstance(frame.end.value, Literal) or (
-        isinstance(frame.end.value, Call)
-        and all(each in keys or isinstance(each, Literal) for each in frame.end.value.arguments)
-    )
 
 
 def _reach(frame: Frame) -> float | None:

@@ -1,4 +1,4 @@
-"""LIKE, and the searches that are special cases of it.
+"""GLOB, LIKE, and the searches that are special cases of it.
 
 A constant pattern with no `_` is a list of segments that lie between its `%`s, which one kernel
 finds with vector instructions. Any other pattern is interpreted for each row.
@@ -87,6 +87,10 @@ def _ilike(*arguments: Expression) -> Expression:
     return call("like", *map(lowered, arguments))
 
 
+def _negated(name: str, *arguments: Expression) -> Expression:
+    return call("not", call(name, *arguments))
+
+
 def _search(general: Kernel, segments: Callable[[str], list[str]]) -> list[Overload]:
     def compute(bound: Call) -> Implementation:
         text, needle = bound.arguments
@@ -111,6 +115,28 @@ scalar(
     overloads=[Macro((VARCHAR,) * count, _ilike) for count in (2, 3)],
     doc="LIKE without regard to case.",
     examples={"'Été' ILIKE 'ÉT%'": True},
+)
+scalar(
+    "not_like_escape",
+    aliases=["!~~"],
+    overloads=[Macro((VARCHAR,) * count, partial(_negated, "like")) for count in (2, 3)],
+    doc="`NOT LIKE`, as a function.",
+    examples={"not_like_escape('50%', '50!%', '!')": False},
+)
+scalar(
+    "not_ilike_escape",
+    aliases=["!~~*"],
+    overloads=[Macro((VARCHAR,) * count, partial(_negated, "ilike")) for count in (2, 3)],
+    doc="`NOT ILIKE`, as a function.",
+    examples={"not_ilike_escape('A', 'a', '!')": False},
+)
+scalar(
+    "glob",
+    aliases=["~~~"],
+    overloads=[Overload((VARCHAR, VARCHAR), BOOLEAN, costly(kernels.glob))],
+    doc="Whether the whole string fits a pattern, in which `*` is any text, `?` any character, "
+    "`[a-z]` one of some and `[!a-z]` any other. A backslash makes the next character plain.",
+    examples={"'part_07.csv' GLOB 'part_[0-9]?.*'": True},
 )
 scalar(
     "contains",

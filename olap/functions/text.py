@@ -14,7 +14,7 @@ from olap.functions.coercion import cast_to
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Topic
 from olap.functions.resolution import call
-from olap.functions.values import int64s
+from olap.functions.values import constant, failure, int64s
 from olap.plan.expressions import Call, Case, Expression, Literal, Or
 from olap.types import BIGINT, BLOB, VARCHAR, Kind
 
@@ -32,6 +32,26 @@ _LEFT, _RIGHT = 1, 2
 def costly(kernel: Kernel, parameters: bytes = b"") -> Callable[[Call], Implementation]:
     """The `compute` of a kernel that reads whole strings and cannot fail."""
     return lambda bound: Native(kernel, bound.arguments, parameters, costly=True)
+
+
+def fallible(kernel: Kernel, complaint: str, *settings: int) -> Callable[[Call], Implementation]:
+    """The same for one that can. The complaint may have a `{}` for each argument."""
+    return lambda bound: Native(
+        kernel, bound.arguments, int64s(*settings), failure(complaint, bound.arguments), costly=True
+    )
+
+
+def substrings(kernel: Kernel, parameters: Callable[[], bytes] = bytes) -> list[Overload]:
+    """The overloads of a function that takes a position, and maybe a length."""
+
+    def compute(bound: Call) -> Implementation:
+        numbers = map(constant, bound.arguments[1:])
+        is_safe = all(each is not None and abs(each) < 2**32 for each in numbers)
+        complaint = "a position or length in {} is out of range: the limit is 4,294,967,295"
+        error = None if is_safe else failure(complaint, bound.arguments)
+        return Native(kernel, bound.arguments, parameters(), error, costly=True)
+
+    return [Overload((VARCHAR, *[BIGINT] * count), VARCHAR, compute) for count in (1, 2)]
 
 
 def recase(text: str, case: str) -> str:
@@ -108,10 +128,7 @@ scalar(
 scalar(
     "substring",
     aliases=["substr"],
-    overloads=[
-        Overload((VARCHAR, BIGINT), VARCHAR, costly(kernels.substring)),
-        Overload((VARCHAR, BIGINT, BIGINT), VARCHAR, costly(kernels.substring)),
-    ],
+    overloads=substrings(kernels.substring),
     doc="So many characters from a position, or all. A negative position counts from the end, "
     "and a negative length goes backwards.",
     examples={"substring('granule', 2, 3)": "ran", "substring('granule', -3)": "ule"},

@@ -156,6 +156,19 @@ def test_first_rows_of_each_partition(engines, partition, condition):
     check(engines, ["row_number()"], f"{partition} ORDER BY x NULLS FIRST, id", condition)
 
 
+@pytest.mark.parametrize(
+    "frame", ["ROWS 9 PRECEDING", "RANGE BETWEEN 2 FOLLOWING AND 30 FOLLOWING"]
+)
+@pytest.mark.parametrize("value", ["x", "s", "l"])
+def test_mode_is_the_first_of_the_most_frequent(engines, frame, value):
+    sql = f"""
+        SELECT mode({value}) OVER w, list({value}) FILTER ({value} IS NOT NULL) OVER w
+        FROM t WINDOW w AS (PARTITION BY p ORDER BY k {frame})"""
+    for connection in engines[1:]:
+        for mode, values in connection.sql(sql).fetchall():
+            assert mode == (max(values, key=values.count) if values else None)
+
+
 def test_ties_keep_the_order_of_the_input(engines):
     for connection in engines[1:]:
         rows = connection.sql("SELECT p, id, row_number() OVER (ORDER BY p) FROM t").fetchall()

@@ -48,12 +48,14 @@ def test_pieces() -> None:
         return text[max(first, 0) : max(last, 0)]
 
     numbers = [-(2**63), -30, -9, -1, 0, 1, 2, 9, 17, 2**32]
-    rows = list(product(TEXTS[::10], numbers[1:], numbers))
-    a, m, n = zip(*rows, strict=True)
-    sql = "[substring(a, m, n), left(a, n), right(a, n)]"
-    assert compute(sql, a=("VARCHAR", a), m=("BIGINT", m), n=("BIGINT", n)) == [
-        [substring(text, m, n), text[:n], text[-n:] if n else ""] for text, m, n in rows
+    a, n = zip(*product(TEXTS[::10], numbers), strict=True)
+    assert compute("[left(a, n), right(a, n)]", a=("VARCHAR", a), n=("BIGINT", n)) == [
+        [text[:n], text[-n:] if n else ""] for text, n in zip(a, n, strict=True)
     ]
+    within_32_bits = [-(2**32), *numbers[1:-1], 2**32 - 1]
+    a, m, n = zip(*product(TEXTS[::10], within_32_bits, within_32_bits), strict=True)
+    pieces = compute("substring(a, m, n)", a=("VARCHAR", a), m=("BIGINT", m), n=("BIGINT", n))
+    assert pieces == list(map(substring, a, m, n))
 
 
 def like(text: str, pattern: str) -> bool:

@@ -6,3 +6,4 @@ contains: Kernel
 starts_with: Kernel
 ends_with: Kernel
 like: Kernel
+glob: Kernel

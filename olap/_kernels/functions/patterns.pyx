@@ -1,8 +1,9 @@
-"""LIKE and its special cases. Those for a constant pattern are in `include/search.h`."""
+"""GLOB, LIKE and its special cases. Those for a constant pattern are in `include/search.h`."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcmp
 
+from olap._kernels.functions.characters cimport take_character
 from olap._kernels.functions.operands cimport strings
 from olap._kernels.functions.spans cimport Span, find_span, next_character, size_of, span_of
 from olap._kernels.scalar cimport Call, ScalarLoop, kernel, reject
@@ -111,9 +112,59 @@ cdef int64_t test_like(Call* call) except -1 nogil:
     return 0
 
 
+cdef bint take_class(Span* pattern, uint32_t code) noexcept nogil:
+    """Whether the class after a `[` has the character. A `]` that comes first is a member."""
+    cdef bint is_negated = pattern.at < pattern.end and pattern.at[0] == c"!", is_member = False
+    cdef uint32_t low, high
+    pattern.at += is_negated
+    cdef const char* first = pattern.at
+    while pattern.at < pattern.end:
+        if pattern.at[0] == c"]" and pattern.at > first:
+            pattern.at += 1
+            return is_member != is_negated
+        low = high = take_character(pattern)
+        if size_of(pattern[0]) > 1 and pattern.at[0] == c"-" and pattern.at[1] != c"]":
+            pattern.at += 1
+            high = take_character(pattern)
+        is_member |= low <= code <= high
+    return False
+
+
+cdef bint take_match(Span* pattern, uint32_t code) noexcept nogil:
+    """Whether the pattern's next item, which is no `*`, takes the character."""
+    cdef uint32_t item = take_character(pattern)
+    if item == c"[":
+        return take_class(pattern, code)
+    if item == c"\\":
+        return pattern.at < pattern.end and take_character(pattern) == code
+    return item == c"?" or item == code
+
+
+cdef bint fits_glob(Span text, Span pattern) noexcept nogil:
+    cdef const char* retry_pattern = NULL
+    cdef const char* retry_text = NULL
+    while pattern.at < pattern.end or text.at < text.end:
+        if pattern.at < pattern.end and pattern.at[0] == c"*":
+            pattern.at += 1
+            retry_pattern, retry_text = pattern.at, text.at
+        elif text.at == text.end:
+            return False
+        elif pattern.at == pattern.end or not take_match(&pattern, take_character(&text)):
+            if retry_pattern == NULL:
+                return False
+            retry_text = next_character(retry_text, text.end)
+            pattern.at, text.at = retry_pattern, retry_text
+    return True
+
+
+cdef int64_t test_glob(Call* call) except -1 nogil:
+    return test_rows(call, fits_glob)
+
+
 has_ends = kernel(match_ends)
 has_segments = kernel(best_has_segments())
 contains = kernel(test_inside)
 starts_with = kernel(test_prefix)
 ends_with = kernel(test_suffix)
 like = kernel(test_like)
+glob = kernel(test_glob)

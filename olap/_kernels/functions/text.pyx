@@ -3,13 +3,14 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from olap._kernels.functions.characters cimport decode, encode, is_too_far
 from olap._kernels.functions.operands cimport int64s, parameter, strings
 from olap._kernels.functions.results cimport take_text
 from olap._kernels.functions.spans cimport (
     Span, count_characters, find_bytes, find_span, is_continuation, next_character, size_of,
     skip_characters, span_of, view_of,
 )
-from olap._kernels.scalar cimport Call, is_valid, kernel
+from olap._kernels.scalar cimport Call, is_valid, kernel, reject
 from olap._kernels.vector cimport String
 
 cdef enum:
@@ -74,6 +75,8 @@ cdef int64_t cut_middle(Call* call) except -1 nogil:
     cdef Span text
     cdef size_t row
     for row in range(call.count):
+        if is_too_far(call, row) and reject(call, row):
+            return row + 1
         text = span_of(&strings(call, 0)[row])
         start = bounded(positions[row])
         start += count_characters(text.at, text.end) if start < 0 else -1
@@ -205,24 +208,6 @@ cdef int64_t join_all(Call* call) except -1 nogil:
                 to = append(to, piece.at, piece.end)
         out[row] = view_of(start, to)
     return 0
-
-
-cdef inline uint32_t decode(const char* at, const char* end) noexcept nogil:
-    """The code of one character of two to four bytes."""
-    cdef uint32_t code = <uint8_t>at[0] & (0x7F >> (end - at))
-    while at + 1 < end:
-        at += 1
-        code = code << 6 | at[0] & 0x3F
-    return code
-
-
-cdef inline char* encode(char* to, uint32_t code) noexcept nogil:
-    cdef int index, size = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-    for index in range(size - 1, 0, -1):
-        to[index] = 0x80 | code & 0x3F
-        code >>= 6
-    to[0] = code if size == 1 else code | 0xF00 >> size
-    return to + size
 
 
 cdef char* recase_characters(char* to, Span text, const int32_t* table) noexcept nogil:

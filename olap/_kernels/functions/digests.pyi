@@ -1,0 +1,4 @@
+from olap._kernels.scalar import Kernel
+
+digest: Kernel
+md5_half: Kernel

@@ -1,0 +1,8 @@
+from olap._kernels.scalar import Kernel
+
+split: Kernel
+split_part: Kernel
+parse_path: Kernel
+parse_dirname: Kernel
+parse_dirpath: Kernel
+parse_filename: Kernel

@@ -1,0 +1,4 @@
+from olap._kernels.scalar import Kernel
+
+fill: Kernel
+size: Kernel

@@ -1,0 +1,11 @@
+from olap._kernels.scalar import Kernel
+
+pad: Kernel
+repeat: Kernel
+translate: Kernel
+overlay: Kernel
+character: Kernel
+escape: Kernel
+bar: Kernel
+first_code: Kernel
+join: Kernel
