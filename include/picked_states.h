@@ -95,7 +95,8 @@ struct PickByPlace {
 
 // How rows of a value and a key are ranked.
 struct Ranking {
-    uint32_t limit;  // how many rows a list of the best has
+    uint32_t limit;      // how many rows a list of the best has
+    uint32_t key_input;  // 0 if the values are their own keys, else 1
     bool greatest;
     bool takes_null_values;
     bool takes_null_keys;  // which rank last
@@ -103,7 +104,7 @@ struct Ranking {
 
     bool takes(const Vector* inputs, size_t row) const {
         return (takes_null_values || is_valid(inputs, row)) &&
-               (takes_null_keys || is_valid(inputs + 1, row));
+               (takes_null_keys || is_valid(inputs + key_input, row));
     }
 };
 
@@ -209,7 +210,8 @@ struct BestRows {
 
     int add(const Vector* inputs, size_t at, const Scope& scope) {
         const Ranking& ranking = scope.options<Ranking>();
-        Row row{NullableKey<Key>::at(inputs[1], at),
+        const Vector& keys = inputs[ranking.key_input];
+        Row row{NullableKey<Key>::at(keys, at),
                 {},
                 scope.morsel,
                 arrivals++,
@@ -217,7 +219,7 @@ struct BestRows {
         if (!ranking.takes(inputs, at) || !wants(row, ranking)) return FINE;
         if (row.is_valid) row.value = cell_at(inputs[0], at);
         OLAP_TRY(keep(row.value, inputs[0], scope.heap));
-        OLAP_TRY(keep(row.key.key, inputs[1], scope.heap));
+        OLAP_TRY(keep(row.key.key, keys, scope.heap));
         return insert(row, scope);
     }
     int merge(const BestRows& other, const Scope& scope) {

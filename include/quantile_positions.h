@@ -46,8 +46,8 @@ T interpolate(T low, T high, double fraction) {
         const uint128 below = uint128(uint64_t(gap)) * share;
         uint128 step = (gap >> 64) * share + (below >> 64);
         // A fraction such as 0.3 has no exact binary form, so nearly whole steps count as whole.
-        constexpr uint64_t NOISE = uint64_t{1} << 34;
-        const bool is_whole = uint64_t(below) + NOISE < 2 * NOISE;
+        const uint64_t noise = (gap >> 44 ? 0 : uint64_t(gap) << 14) + (uint64_t{1} << 34);
+        const bool is_whole = uint64_t(below) + noise < 2 * noise;
         step += is_whole && uint64_t(below) >> 63;
         const T cut = rising ? uint128(low) + step : uint128(low) - step;
         if (is_whole || sizeof(T) == 16) return cut;

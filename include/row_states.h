@@ -139,7 +139,10 @@ struct WideKey {
 
     static WideKey at(const Vector& vector, size_t row) {
         if (vector.physical == INT128) return {static_cast<const int128*>(vector.data)[row]};
-        const auto [months, days, micros] = static_cast<const Interval*>(vector.data)[row];
+        return of_interval(static_cast<const Interval*>(vector.data)[row]);
+    }
+    static WideKey of_interval(Interval interval) {
+        const auto [months, days, micros] = interval;
         return {int128(int64_t{months} * 30 + days) * DAY_MICROS + micros};
     }
     Cell cell(Physical physical) const {

@@ -133,6 +133,7 @@ struct Digest {
     static constexpr double FINENESS =
         128;  // about a third of the clusters that compressing leaves
     struct Options {
+        int128 low, high;  // of an integer result, past which a double may have been rounded
         uint64_t count;
         double quantiles[];
     };
@@ -160,7 +161,8 @@ struct Digest {
         const double total = sort(std::copy_n(clusters, size, sorted) - size, size);
         if (out.is_list()) OLAP_TRY(out.begin_list(options.count));
         for (size_t i = 0; i < options.count; i++) {
-            const Cell cell = as_cell(value_at(sorted, options.quantiles[i] * total), out.values());
+            const double value = value_at(sorted, options.quantiles[i] * total);
+            const Cell cell = as_cell(value, out.values(), options);
             if (out.is_list()) out.append(cell);
             else out.put(cell);
         }
@@ -195,10 +197,10 @@ private:
         if (input.physical >= FLOAT32) return key.real();
         return input.physical <= INT64 ? double(key.integer()) : double(key.rank);
     }
-    static Cell as_cell(double value, const Vector& like) {
+    static Cell as_cell(double value, const Vector& like, const Options& options) {
         if (like.physical >= FLOAT32) return NarrowKey::of_real(value).cell(like.physical);
-        // A large integer may have been rounded up to one that its type does not hold.
-        if (std::fabs(value) > 0x1p53) value = std::nextafter(value, 0);
+        if (value <= double(options.low)) return load<Cell>(&options.low);
+        if (value >= double(options.high)) return load<Cell>(&options.high);
         return WideKey{int128(std::nearbyint(value))}.cell(INT128);
     }
     static double towards(double from, double to, double share) {

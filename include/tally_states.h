@@ -10,6 +10,21 @@ inline uint64_t hash_of(const NarrowKey& key) { return hash_word(key.rank); }
 inline uint64_t hash_of(const WideKey& key) {
     return hash_word(hash_word(key.value >> 64) + key.value);
 }
+
+// A month equals thirty days, but whichever came first is given back.
+struct IntervalKey {
+    Interval interval;
+
+    static IntervalKey at(const Vector& vector, size_t row) {
+        return {static_cast<const Interval*>(vector.data)[row]};
+    }
+    Cell cell(Physical) const { return load<Cell>(&interval); }
+    WideKey length() const { return WideKey::of_interval(interval); }
+    bool operator<(const IntervalKey& other) const { return length() < other.length(); }
+    bool operator==(const IntervalKey& other) const { return length() == other.length(); }
+};
+
+inline uint64_t hash_of(const IntervalKey& key) { return hash_of(key.length()); }
 inline uint64_t hash_of(const TextKey& key) { return hash_string(&key.text, 0); }
 
 struct TallyOptions {
@@ -219,7 +234,12 @@ private:
     }
 };
 
-inline AccumulatorLoops tally_loops(Physical input) { return over_keys<Tally>(input); }
-inline AccumulatorLoops bin_loops(Physical input) { return over_keys<Bins>(input); }
+template <template <class> class State>
+AccumulatorLoops over_counted(Physical input) {
+    return input == INTERVAL ? RowLoops<State<IntervalKey>>::all() : over_keys<State>(input);
+}
+
+inline AccumulatorLoops tally_loops(Physical input) { return over_counted<Tally>(input); }
+inline AccumulatorLoops bin_loops(Physical input) { return over_counted<Bins>(input); }
 
 }  // namespace olap::accumulators

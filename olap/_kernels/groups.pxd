@@ -27,6 +27,7 @@ cdef enum Method:
     DIRECT  # an array of rows, indexed by a one-word key of small range
     HASHED
     APPENDING  # every input row gets a new row, and the merge finds the duplicates
+    ASCENDING  # no one-word key has been below the one before it, so there is no index
 
 
 @cython.final

@@ -1,9 +1,10 @@
 """Find the row of each group, by the cheapest method that the keys seen so far allow.
 
-A key of one word starts in a direct array, and is hashed once its range outgrows that. The hash
-index grows only as far as the cache holds it. Then it is emptied and the rows stay, so a key may
-get several rows, which the merge folds. If the index found few duplicates, it is bypassed for a
-while: partitioning first and hashing bucket by bucket is then cheaper.
+A key of one word needs no index for as long as it comes sorted. After that it goes to a direct
+array, and is hashed once its range outgrows that. The hash index grows only as far as the cache
+holds it. Then it is emptied and the rows stay, so a key may get several rows, which the merge
+folds. If the index found few duplicates, it is bypassed for a while: partitioning first and hashing
+bucket by bucket is then cheaper.
 """
 
 cimport cython
@@ -64,6 +65,33 @@ cdef inline char* new_row(
     if state + 32 < row + groups.row_size:
         memset(state + 32, 0, row + groups.row_size - state - 32)
     return row
+
+
+cdef bint ascends(const int64_t* words, size_t count, int64_t previous) noexcept nogil:
+    cdef size_t falls = words[0] < previous, index
+    for index in range(1, count):
+        falls += words[index] < words[index - 1]
+    return falls == 0
+
+
+cdef int find_ascending(
+    Groups groups, const Keys* keys, size_t count, char** rows
+) except -1 nogil:
+    cdef const uint64_t* words = keys.words[0]
+    cdef uint64_t previous = groups.key_range.high
+    cdef size_t index
+    cdef char* row = NULL
+    if groups.count:  # the newest row is the last of its bucket
+        row = groups.buckets[hash_word(previous) >> 56 & groups.bucket_mask].next - groups.row_size
+    else:
+        groups.key_range.low, previous = words[0], ~words[0]
+    for index in range(count):
+        if words[index] != previous:
+            previous = words[index]
+            row = new_row(<OneWord*>NULL, groups, keys, index, hash_word(previous))
+        rows[index] = row
+    groups.key_range.high = previous
+    return 0
 
 
 cdef int find_direct(Groups groups, const Keys* keys, size_t count, char** rows) except -1 nogil:
@@ -138,7 +166,7 @@ cdef class Groups:
         self.strings.reset()
         memset(self.buckets, 0, (self.bucket_mask + 1) * sizeof(Bucket))
         self.bucket_mask = self.count = self.index_size = self.indexed = self.looked_up = 0
-        self.method = DIRECT if is_one_word else HASHED
+        self.method = ASCENDING if is_one_word else HASHED
         self.key_range.low, self.key_range.high = INT64_MAX, INT64_MIN
         return 0
 
@@ -162,7 +190,12 @@ cdef class Groups:
 
     cdef char** find(self, const Keys* keys, size_t count, Heap* heap) except NULL nogil:
         cdef char** rows = <char**>take(heap, count * sizeof(char*))
+        if count == 0:
+            return rows
         self.prepare(keys, count)
+        if self.method == ASCENDING:
+            find_ascending(self, keys, count, rows)
+            return rows
         if self.method == DIRECT:
             find_direct(self, keys, count, rows)
             return rows
@@ -186,11 +219,19 @@ cdef class Groups:
             self.go_two_level()
             if self.method == HASHED:
                 self.index_all(count)
+        if self.method == ASCENDING:
+            if ascends(<const int64_t*>keys.words[0], count, self.key_range.high):
+                return 0
+            self.method = DIRECT
         if self.method == DIRECT:
             self.key_range = widen_range(self.key_range, <const int64_t*>keys.words[0], count)
             if span_of(self.key_range) < DIRECT_RANGE:
                 return self.cover_range(self.key_range)
-            self.index_all(count)
+            if self.unbounded or self.count <= DIRECT_RANGE:
+                self.index_all(count)
+            else:
+                self.may_repeat = True
+                self.empty_index(most_slots // 2)
         if self.method == APPENDING:
             if self.count < self.append_until:
                 return 0

@@ -3,14 +3,11 @@
 A row holds fixed-width values and strings, and compares keys by their bytes.
 """
 
-from olap._kernels.scalar import Kernel
 from olap.functions.packed_values import as_key, is_own_key, pack, repack
 from olap.plan.expressions import Column, Expression
 from olap.types import BLOB, Type
 
-__all__ = ["KERNELS", "as_key", "as_payload", "is_own_key", "pack", "stand_in", "unpack"]
-
-KERNELS: dict[str, Kernel] = {}
+__all__ = ["as_key", "as_payload", "is_own_key", "pack", "stand_in", "unpack"]
 
 
 def unpack(packed: Expression, type_: Type) -> Expression:

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from olap._kernels.accumulators import Accumulator
 from olap.errors import InternalError
 from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import Input
+from olap.functions.aggregate_declarations.declaring import Input, integer_bounds, physical_bounds
 from olap.functions.values import int128s
-from olap.types import INTEGER_RANGES, Kind, Physical, Type
+from olap.types import Kind, Physical, Type
 
 VERSION = 1
 
@@ -35,7 +35,6 @@ class _Form(IntEnum):
 _SHAPE_SIZE = 40
 _WIDTHS = (1, 1, 2, 4, 8, 16, 1, 2, 4, 8, 4, 8, 16, 16, 8, 0)  # for each Physical
 _OPAQUE_SIZES = {Physical.FLOAT32: 8, Physical.FLOAT64: 8, Physical.INTERVAL: 24}
-_INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
 
 
 class StateFormat(NamedTuple):
@@ -91,15 +90,9 @@ def _shapes(type_: Type) -> bytes:
         return _shape(_Form.TEXT if type_.kind is Kind.VARCHAR else _Form.BYTES)
     if type_.physical in _OPAQUE_SIZES:
         return _shape(_Form.OPAQUE, _OPAQUE_SIZES[type_.physical])
-    low, high = _INTEGERS.get(type_.physical, (0, 1))  # or a BOOLEAN
+    low, high = physical_bounds(type_.physical)
     form, size = _Form.SIGNED if low else _Form.UNSIGNED, (high.bit_length() + 7) // 8
-    if type_.kind is Kind.DECIMAL:
-        low, high = 1 - 10**type_.precision, 10**type_.precision - 1
-    elif type_.kind is Kind.ENUM:
-        high = len(type_.labels) - 1
-    elif type_.kind is Kind.NULL:
-        low, high = 1, 0
-    return _shape(form, size, bounds=(low, high))
+    return _shape(form, size, bounds=integer_bounds(type_))
 
 
 def _shape(

@@ -235,6 +235,62 @@ PINNED = [
         struct.pack("<I", 1) + sized(b"\1\1\0"),
         1,
     ),
+    ("firstState(x)", "first, INTEGER", struct.pack("<Bi", 1, 3), 3),
+    ("lastState(x)", "last, INTEGER", b"\2", None),
+    ("arg_minState(i, x)", "arg_min, INTEGER, INTEGER", struct.pack("<BiBi", 1, 1, 1, -1), 1),
+    (
+        "listState(x) FILTER (WHERE i > 1)",
+        "list, INTEGER",
+        struct.pack("<IBiB", 2, 1, 3, 0),
+        [3, None],
+    ),
+    (
+        "string_aggState(x) FILTER (WHERE i < 2)",
+        "string_agg, VARCHAR",
+        struct.pack("<I", 2) + sized(b"3") + sized(b"-1"),
+        "3,-1",
+    ),
+    ("medianState(x) FILTER (WHERE i < 2)", "median, DOUBLE", struct.pack("<Idd", 2, 3, -1), 1),
+    ("modeState(x)", "mode, INTEGER", struct.pack("<Iiqiq", 2, 3, 2, -1, 1), 3),
+    (
+        "modeState(INTERVAL 2 DAY)",
+        "mode, INTERVAL",
+        struct.pack("<Iiiqq", 1, 0, 2, 0, 4),
+        dt.timedelta(2),
+    ),
+    (
+        "skewnessState(x) FILTER (WHERE i < 2)",
+        "skewness, DOUBLE",
+        struct.pack("<q4d", 2, 1, 8, 0, 32),
+        None,
+    ),
+    (
+        "regr_slopeState(x, i) FILTER (WHERE i < 2)",
+        "regr_slope, DOUBLE, DOUBLE",
+        struct.pack("<q5d", 2, 1, 0.5, 8, 0.5, -2),
+        -4,
+    ),
+    ("fsumState(x)", "fsum, DOUBLE", struct.pack("<qdd", 3, 5, 0), 5),
+    ("productState(x)", "product, DOUBLE", struct.pack("<qd", 3, -9), -9),
+    ("bit_orState(x)", "bit_or, INTEGER", struct.pack("<q", 3) + int128(2**32 - 1), -1),
+    (
+        "decimal_averageState(x::DECIMAL(2,0))",
+        "decimal_average, DECIMAL(2,0)",
+        struct.pack("<q", 3) + int128(0) + struct.pack("<QQ", 5, 0),
+        2,
+    ),
+    (
+        "avgState(INTERVAL 2 DAY)",
+        "avg, INTERVAL",
+        struct.pack("<q", 4) + int128(0) + int128(8) + int128(0),
+        dt.timedelta(2),
+    ),
+    (
+        "approx_count_distinctState(0::UBIGINT)",
+        "approx_count_distinct, UBIGINT",
+        struct.pack("<IQ", 1, 0xE220A8397B1DCDAF),  # SplitMix64's first number from the seed 0
+        1,
+    ),
 ]
 
 

@@ -6,7 +6,7 @@ A `physical` is that of the input whose values are compared. A `ranking` is the 
 
 import struct
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from olap._kernels.accumulators cimport Accumulator, AccumulatorLoops, accumulator
@@ -55,8 +55,8 @@ cdef Physical code_of(physical):
     return <Physical>physical_code(physical)
 
 
-cdef bytes packed_ranking(ranking, uint32_t limit):
-    return struct.pack("I????", limit, *ranking)
+cdef bytes packed_ranking(ranking, limit, key_input):
+    return struct.pack("II????", limit, key_input, *ranking)
 
 
 def first_row():
@@ -74,15 +74,20 @@ def first_value():
 
 def best_row(physical, ranking):
     """Its inputs are a value and a key. It gives the value of the best key."""
-    return accumulator(best_row_loops(code_of(physical)), packed_ranking(ranking, 1))
+    return accumulator(best_row_loops(code_of(physical)), packed_ranking(ranking, 1, 1))
 
 
 def best_rows(physical, ranking, limit):
-    return accumulator(best_rows_loops(code_of(physical)), packed_ranking(ranking, limit))
+    return accumulator(best_rows_loops(code_of(physical)), packed_ranking(ranking, limit, 1))
+
+
+def best_values(physical, ranking, limit):
+    """The same for one input, whose values are their own keys."""
+    return accumulator(best_rows_loops(code_of(physical)), packed_ranking(ranking, limit, 0))
 
 
 def sampled_quantiles(physical, shares, size):
-    options = struct.pack(f"I4xQ{len(shares)}d", size, len(shares), *shares)
+    options = struct.pack(f"I12xQ{len(shares)}d", size, len(shares), *shares)
     return accumulator(sample_loops(code_of(physical)), options)
 
 

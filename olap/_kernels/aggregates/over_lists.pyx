@@ -122,7 +122,7 @@ cdef int64_t aggregate_each(Call* call) except -1 nogil:
     return finish(call, plan, &setup, states)
 
 
-# Its arguments are the accumulator's inputs: first the list, then the list again or constants.
+# Its arguments are the accumulator's inputs: first the list, then any constants.
 aggregate_lists = kernel(aggregate_each)
 
 

@@ -63,5 +63,7 @@ def distinct_estimate():
     return accumulator(distinct_sketch_loops(), b"")
 
 
-def estimated_quantiles(shares):
-    return accumulator(digest_loops(), struct.pack(f"Q{len(shares)}d", len(shares), *shares))
+def estimated_quantiles(shares, bytes bounds not None):
+    """`bounds` are the least and the greatest integer of the values' type, as two int128."""
+    options = bounds + struct.pack(f"Q{len(shares)}d", len(shares), *shares)
+    return accumulator(digest_loops(), options)

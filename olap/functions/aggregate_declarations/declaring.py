@@ -8,9 +8,10 @@ from olap._kernels.accumulators import Accumulator
 from olap.errors import ProgrammingError
 from olap.functions.registry import Signature
 from olap.plan.expressions import Expression, Literal
-from olap.types import BIGINT, BLOB, DOUBLE, NULL, Kind, Physical, Type, list_of
+from olap.types import BIGINT, BLOB, DOUBLE, INTEGER_RANGES, NULL, Kind, Physical, Type, list_of
 
 _LONGEST_LIST = 1_000_000
+_INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
 
 
 class Holding(Enum):
@@ -24,7 +25,7 @@ class Holding(Enum):
 
     def held_type(self, type_: Type) -> Type:
         if self is Holding.PACKED_ELEMENTS:
-            return list_of(Holding.PACKED.held_type(type_.element))
+            return list_of(Holding.PACKED_IF_NESTED.held_type(type_.element))
         is_interval = type_.kind is Kind.INTERVAL and self is not Holding.PACKED_IF_NESTED
         is_compound = type_.is_nested or is_interval
         return BLOB if is_compound and self is not Holding.AS_IT_IS else type_
@@ -127,6 +128,19 @@ def declare(function: AggregateFunction) -> None:
 
 def is_number(type_: Type) -> bool:
     return type_.is_numeric or type_ == NULL
+
+
+def integer_bounds(type_: Type) -> tuple[int, int]:
+    """The least and the greatest physical value of a type that is held as an integer."""
+    if type_.kind is Kind.DECIMAL:
+        return 1 - 10**type_.precision, 10**type_.precision - 1
+    if type_.kind is Kind.ENUM:
+        return 0, len(type_.labels) - 1
+    return (1, 0) if type_ == NULL else physical_bounds(type_.physical)
+
+
+def physical_bounds(physical: Physical) -> tuple[int, int]:
+    return _INTEGERS.get(physical, (0, 1))  # or a BOOLEAN
 
 
 def same_type(value: Type, *_: Type) -> Signature:

@@ -7,6 +7,7 @@ from typing import Any
 from olap._kernels import accumulators
 from olap._kernels.accumulators import Accumulator
 from olap._kernels.aggregates import holding, summaries
+from olap.errors import NotSupportedError
 from olap.functions.aggregate_declarations.declaring import (
     AggregateFunction,
     Holding,
@@ -32,7 +33,7 @@ from olap.types import (
     map_of,
 )
 
-_PACKED, _KEY = [Holding.PACKED], [Holding.KEY]
+_PACKED, _KEY = [Holding.PACKED_IF_NESTED], [Holding.KEY]
 # The key under which a histogram counts the values of no bin.
 _KEYS_OF_OTHERS: dict[Kind, Any] = {
     **{kind: high for kind, (_, high) in INTEGER_RANGES.items()},
@@ -50,6 +51,8 @@ _KEYS_OF_OTHERS: dict[Kind, Any] = {
 def _binned_signature(value: Type, bins: Type) -> Signature | None:
     if bins.kind not in (Kind.LIST, Kind.ARRAY, Kind.NULL):
         return None
+    if value.kind is Kind.TIMETZ:
+        raise NotSupportedError(f"bins of {value} are not supported. Cast the values to TIME")
     key = DOUBLE if value.kind is Kind.DECIMAL else value
     return Signature((key, list_of(key)), map_of(key, UBIGINT))
 
@@ -66,7 +69,7 @@ def _binned(accumulator: Callable[[Physical], Accumulator]) -> Variant:
         lambda values: accumulator(values.physical),
         values=("x", "bins"),
         inputs=_with_key_of_others,
-        holdings=[Holding.PACKED, Holding.PACKED_ELEMENTS, Holding.PACKED],
+        holdings=[*_PACKED, Holding.PACKED_ELEMENTS, *_PACKED],
         is_binned=True,
     )
 

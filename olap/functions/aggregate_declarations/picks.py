@@ -42,10 +42,6 @@ RANKINGS_BY_ORDER = {
 }
 
 
-def _best_rows(ranking: Ranking) -> Callable[[Input], Accumulator]:
-    return lambda rows: holding.best_rows(rows.types[1].physical, ranking, rows.constants[0])
-
-
 def _declare_extreme(
     name: str,
     extreme: Callable[[Physical], Accumulator],
@@ -55,9 +51,8 @@ def _declare_extreme(
     one = Variant(same_type, lambda values: extreme(values.physical), holdings=_PACKED)
     several = Variant(
         list_of_same_type,
-        _best_rows(ranking),
+        lambda values: holding.best_values(values.physical, ranking, values.constants[0]),
         constants=[length_named("n")],
-        inputs=lambda value: (value, value),
         holdings=_PACKED,
     )
     end = "last" if ranking.greatest else "first"
@@ -80,7 +75,9 @@ def _declare_by_key(
     )
     several = one._replace(
         signature=lambda value, key, _: Signature((value, key), list_of(value)),
-        accumulator=_best_rows(ranking),
+        accumulator=lambda rows: holding.best_rows(
+            rows.types[1].physical, ranking, *rows.constants
+        ),
         constants=[length_named("n")],
     )
     declare(AggregateFunction(name, [one, several], doc, examples, aliases, order=Order.ALWAYS))

@@ -15,10 +15,12 @@ from olap.functions.aggregate_declarations.declaring import (
     Input,
     Variant,
     declare,
+    integer_bounds,
     is_number,
     length_named,
 )
 from olap.functions.registry import Signature
+from olap.functions.values import int128s
 from olap.plan.expressions import Literal
 from olap.types import (
     DOUBLE,
@@ -35,6 +37,7 @@ from olap.types import (
 
 HALF = Literal(0.5, DOUBLE)
 _Method = IntEnum("_Method", "DISCRETE OF_REALS OF_DECIMALS OF_TICKS", start=0)
+_COARSE = (Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS)
 # The types that count ticks, and those in which their microseconds can be subtracted.
 _IN_MICROSECONDS = {
     Kind.DATE: TIMESTAMP,
@@ -114,7 +117,11 @@ def _discrete(values: Input) -> Accumulator:
 def _deviation_signature(value: Type) -> Signature | None:
     if value.kind in _IN_MICROSECONDS:
         return Signature((_IN_MICROSECONDS[value.kind],), INTERVAL)
-    return _typed_by(interpolated_type)(value) if is_number(value) else None
+    return (
+        _typed_by(interpolated_type)(value)
+        if is_number(value) or value.kind is Kind.TIMETZ
+        else None
+    )
 
 
 def _sampled(values: Input) -> Accumulator:
@@ -122,15 +129,25 @@ def _sampled(values: Input) -> Accumulator:
     return holding.sampled_quantiles(values.physical, shares_in(shares), size)
 
 
+def _estimated(values: Input) -> Accumulator:
+    bounds = int128s(*integer_bounds(values.types[0]))
+    return summaries.estimated_quantiles(shares_in(values.constants[0]), bounds)
+
+
+def _continuous_type(value: Type) -> Type | None:
+    return TIMESTAMP if value.kind in _COARSE else interpolated_type(value)
+
+
 def _estimated_type(value: Type) -> Type | None:
+    if value.kind in (*_COARSE, Kind.TIMETZ):
+        return _continuous_type(value)
     return value if is_number(value) or value.kind in _IN_MICROSECONDS else None
 
 
 declare(
     AggregateFunction(
         "quantile_cont",
-        [Variant(_typed_by(interpolated_type), _continuous, constants=[_shares_from(-1)])],
-        aliases=["percentile_cont"],
+        [Variant(_typed_by(_continuous_type), _continuous, constants=[_shares_from(-1)])],
         doc="The point q of the way through the sorted values, between two of them if need be; "
         "for a list of q, a list. A negative q counts from the greatest value.",
         examples={"quantile_cont(x, 0.25)": 1.75, "quantile_cont(x, [0, 0.75])": [1.0, 2.75]},
@@ -148,7 +165,7 @@ declare(
                 holdings=[Holding.PACKED],
             )
         ],
-        aliases=["quantile", "percentile_disc"],
+        aliases=["quantile"],
         doc="The least value that the share q of the values are not above, or a list of such.",
         examples={"quantile_disc(x, 0.25)": 1, "quantile_disc(x, [0.5, 0.8])": [2, 5]},
         one_is_enough=True,
@@ -189,7 +206,7 @@ declare(
         [
             Variant(
                 _typed_by(_estimated_type),
-                lambda values: summaries.estimated_quantiles(shares_in(values.constants[0])),
+                _estimated,
                 constants=[_shares_from(0)],
             )
         ],

@@ -9,7 +9,7 @@ from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregate_declarations.declaring import AggregateFunction, Order, Variant
 from olap.functions.aggregate_declarations.quantiles import HALF, interpolated_type
 from olap.functions.aggregates.forms import Form, form_named
-from olap.functions.coercion import cast_to, common_type
+from olap.functions.coercion import cast_to, common_type, operand
 from olap.functions.registry import Signature, spell
 from olap.functions.state_formats import is_storable
 from olap.functions.surroundings import require_constant
@@ -21,7 +21,7 @@ from olap.plan.expressions import (
     SortKey,
     operands,
 )
-from olap.types import Kind, Type, state_of
+from olap.types import NULL, Kind, Type, state_of
 
 _QUANTILES = ("quantile_cont", "quantile_disc")
 
@@ -171,7 +171,16 @@ def _signature(
     types = [each.type for each in (*values, *constants)]
     if variant.is_binned and types[1].kind in (Kind.LIST, Kind.ARRAY):
         types[0] = common_type([values[0], Column("bin", types[1].element)])
-    return variant.signature(*types)
+    return variant.signature(*types) or _signature_for_text(variant, values, types)
+
+
+def _signature_for_text(
+    variant: Variant, values: Sequence[Expression], types: Sequence[Type]
+) -> Signature | None:
+    """A text literal is read as the type that a NULL in its place would be given, if any."""
+    untyped = [NULL if operand(value).is_text_literal else value.type for value in values]
+    signature = variant.signature(*untyped, *types[len(values) :])
+    return None if signature is None or NULL in signature.parameters else signature
 
 
 def _no_such_call(
