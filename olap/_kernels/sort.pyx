@@ -24,6 +24,8 @@ from olap._kernels.vector cimport (
 )
 
 cdef size_t VECTORS_PER_MORSEL = 32
+# A row is fetched twice this many entries ahead, and then the bytes of its key.
+cdef int64_t LOOKAHEAD = 8
 
 
 cdef struct Run:
@@ -318,9 +320,12 @@ cdef class SortedScan(Source):
         cdef size_t count = 0
         while count < room and not self.pending.empty():
             rows[count] = runs[0].next.row
-            prefetch(rows[count])
             count += 1
             runs[0].next += 1
+            if runs[0].end - runs[0].next > 2 * LOOKAHEAD:
+                prefetch(runs[0].next[2 * LOOKAHEAD].row)
+                prefetch(runs[0].next[2 * LOOKAHEAD].row + self.shared.layout.size - 1)
+                prefetch(key_of(runs[0].next[LOOKAHEAD].row).pointer)
             if runs[0].next == runs[0].end:
                 runs[0] = self.pending.back()
                 self.pending.pop_back()

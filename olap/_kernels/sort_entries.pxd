@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from olap._kernels.rows cimport HEADER
-from olap._kernels.vector cimport String, compare_strings
+from olap._kernels.vector cimport String
 
 
 cdef struct Entry:
@@ -21,9 +21,3 @@ cdef uint64_t key_word(const String* key, size_t depth) noexcept nogil
 
 cdef inline const String* key_of(const char* row) noexcept nogil:
     return <const String*>(row + HEADER)
-
-
-cdef inline bint precedes(Entry a, Entry b) noexcept nogil:
-    if a.prefix != b.prefix:
-        return a.prefix < b.prefix
-    return compare_strings(key_of(a.row), key_of(b.row)) < 0

@@ -30,11 +30,12 @@ cdef uint64_t key_word(const String* key, size_t depth) noexcept nogil:
 
 
 cdef void insertion_sort(Entry* entries, size_t count) noexcept nogil:
+    """By the prefixes alone."""
     cdef size_t index, place
     cdef Entry entry
     for index in range(1, count):
         entry, place = entries[index], index
-        while place > 0 and precedes(entry, entries[place - 1]):
+        while place > 0 and entry.prefix < entries[place - 1].prefix:
             entries[place] = entries[place - 1]
             place -= 1
         entries[place] = entry
@@ -53,9 +54,12 @@ cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nog
     cdef size_t index
     if key_of(entries[0].row).length <= depth:
         return False
+    for index in range(min(count, <size_t>2 * LOOKAHEAD)):
+        prefetch(key_of(entries[index].row))
     for index in range(count):
-        if index + LOOKAHEAD < count:
-            prefetch(entries[index + LOOKAHEAD].row)
+        if index + 2 * LOOKAHEAD < count:
+            prefetch(key_of(entries[index + 2 * LOOKAHEAD].row))
+            prefetch(key_of(entries[index + LOOKAHEAD].row).pointer)
         entries[index].prefix = key_word(key_of(entries[index].row), depth)
     return True
 
@@ -83,7 +87,7 @@ cdef void sort_from(
     cdef size_t ends[256]
     cdef size_t digit, start, size, largest_start, largest_size
     cdef uint64_t differing
-    while count >= COMPARE_BELOW:
+    while count > 1:
         if load_shared(cancelled):
             return
         differing = differing_bits(entries, count)
@@ -92,6 +96,9 @@ cdef void sort_from(
             if not load_prefixes(entries, count, depth):
                 return
             continue
+        if count < COMPARE_BELOW:
+            sort_few(entries, spare, count, depth, cancelled)
+            return
         partition(entries, spare, count, max(56 - leading_zeros(differing), 0), ends)
         start = largest_start = largest_size = 0
         for digit in range(256):
@@ -103,7 +110,19 @@ cdef void sort_from(
                 sort_from(entries + start, spare, size, depth, cancelled)
             start = ends[digit]
         entries, count = entries + largest_start, largest_size
+
+
+cdef void sort_few(
+    Entry* entries, Entry* spare, size_t count, size_t depth, const int64_t* cancelled
+) noexcept nogil:
+    """Reading the next bytes of all ties at once lets their cache misses overlap."""
+    cdef size_t start = 0, end
     insertion_sort(entries, count)
+    for end in range(1, count + 1):
+        if end == count or entries[end].prefix != entries[start].prefix:
+            if end - start > 1:
+                sort_from(entries + start, spare, end - start, depth, cancelled)
+            start = end
 
 
 cdef void sort_entries(

@@ -12,6 +12,7 @@ from olap._kernels.windows.table import WindowTable
 from olap.errors import NotSupportedError
 from olap.execution import packing
 from olap.execution.flows import Context
+from olap.execution.window_totals import sees_whole_partitions
 from olap.functions.aggregates import accumulation_for, row_values
 from olap.plan.expressions import AggregateCall, Case, Expression, Literal, SortKey, columns_in
 from olap.plan.windows import Edge, Exclusion, Frame, FrameBound, FrameUnit, WindowCall
@@ -133,17 +134,12 @@ class _CallPlanner:
             inputs = self._inputs(function.arguments, (), self._frame)
             skips_nulls = bool(function.arguments)
             return self._lookup(positions.Count, inputs._replace(skips_nulls=skips_nulls))
-        if function.distinct or function.order_by or self._sees_whole_partitions():
+        is_fixed = sees_whole_partitions(self._call, is_ordered=bool(self._order_by))
+        if function.distinct or function.order_by or is_fixed:
             return self._accumulated(function)
         return (
             self._order_statistic(function) or self._mode(function) or self._accumulated(function)
         )
-
-    def _sees_whole_partitions(self) -> bool:
-        frame = self._frame
-        if frame == Frame():
-            return not self._order_by
-        return self._only_grows() and frame.end.edge is Edge.UNBOUNDED_FOLLOWING
 
     def _only_grows(self) -> bool:
         return self._slides() and self._frame.start.edge is Edge.UNBOUNDED_PRECEDING

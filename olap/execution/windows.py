@@ -19,6 +19,7 @@ from olap.execution.flows import Context, Flow, RuntimeFilter
 from olap.execution.pipelines import Feed, MetaPipeline, Sink, Stage, Supply, Task
 from olap.execution.window_calls import Method, Payload, plan_call
 from olap.execution.window_streams import add_streams, stream_for
+from olap.execution.window_totals import are_totals, as_join
 from olap.functions import is_volatile
 from olap.functions.windows import check_call
 from olap.plan.expressions import Call, Column, Expression, Literal, columns_in
@@ -49,8 +50,10 @@ def plan_window(
     passed = [column for column in node.child.columns if column in needed]
     if not calls:
         return context.plan(node.child, passed, filters)
-    read = [*node.partition_by, *(key.expression for key in node.order_by)]
-    read += [each for call in calls.values() for each in _expressions_of(call)]
+    read = [each for call in calls.values() for each in _expressions_of(call)]
+    if are_totals(node, calls):
+        return context.plan(as_join(node, columns_in(*passed, *read), calls), needed, ())
+    read += [*node.partition_by, *(key.expression for key in node.order_by)]
     whole_partitions = [each for each in filters if each.column in node.partition_by]
     flow = context.plan(node.child, {*passed, *columns_in(*read)}, whole_partitions)
     context.nullable.update(c for c, call in calls.items() if call.function.name not in _NEVER_NULL)

@@ -149,6 +149,11 @@ def test_windows_without_keys(engines, window):
     check(engines, SYMMETRIC + ORDERED + POSITIONS + RANKS, window)
 
 
+@pytest.mark.parametrize("partition", PARTITIONS[2:])
+def test_totals_of_partitions(engines, partition):
+    check(engines, SYMMETRIC, partition)
+
+
 @pytest.mark.parametrize("partition", PARTITIONS[1:])
 @pytest.mark.parametrize("condition", ["v <= 3", "v = 1", "5 > v", "v < 1"])
 def test_first_rows_of_each_partition(engines, partition, condition):
@@ -182,6 +187,7 @@ def test_ties_keep_the_order_of_the_input(engines):
         ("row_number() OVER ()", "Streaming Window"),
         ("lag(x, 3) OVER ()", "Streaming Window"),
         ("sum(x) OVER (ROWS UNBOUNDED PRECEDING)", "Streaming Window"),
+        ("sum(x) OVER (PARTITION BY p)", "join inner"),
         ("sum(x) OVER (ORDER BY k)", "using a running state"),
         ("count(DISTINCT x) OVER (ORDER BY k ROWS 99 PRECEDING)", "using a segment tree"),
         ("median(x) OVER (ORDER BY k ROWS 99 PRECEDING)", "using order statistics"),
