@@ -1,11 +1,12 @@
 """The kernels that AND, OR, CASE and COALESCE are put together from. All of them see NULLs."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcpy, memset
 
+from olap._kernels.functions.elements cimport stack_vectors
 from olap._kernels.scalar cimport Call, kernel
 from olap._kernels.selection cimport blend_values
-from olap._kernels.vector cimport Vector, take
+from olap._kernels.vector cimport Vector, gather, take
 
 
 cdef inline void forget_full_validity(Vector* vector, size_t count) noexcept nogil:
@@ -68,6 +69,24 @@ cdef int64_t copy_validity(Call* call) except -1 nogil:
     return 0
 
 
+cdef int64_t choose_nested_values(Call* call) except -1 nogil:
+    cdef size_t count = call.count, last = call.argument_count // 2, index, row
+    cdef Vector* values = <Vector*>take(call.heap, (last + 1) * sizeof(Vector))
+    cdef uint32_t* rows = <uint32_t*>take(call.heap, count * sizeof(uint32_t))
+    cdef const uint8_t* mask
+    cdef Vector stacked
+    values[last] = call.arguments[2 * last]
+    for row in range(count):
+        rows[row] = last * count + row
+    for index in reversed(range(last)):
+        mask = <const uint8_t*>call.arguments[2 * index].data
+        values[index] = call.arguments[2 * index + 1]
+        for row in range(count):
+            rows[row] = index * count + row if mask[row] else rows[row]
+    stack_vectors(&stacked, values, last + 1, count, call.heap)
+    return gather(call.out, &stacked, rows, count, call.heap)
+
+
 cdef int64_t choose_values(Call* call) except -1 nogil:
     cdef size_t count = call.count, index = call.argument_count - 1
     cdef const Vector* value = &call.arguments[index]
@@ -111,3 +130,8 @@ def has_value():
 def choose():
     """(mask, value, ..., mask, value, otherwise), for values that are not nested."""
     return kernel(choose_values)
+
+
+def choose_nested():
+    """The same for lists and structs, which cannot be blended."""
+    return kernel(choose_nested_values)

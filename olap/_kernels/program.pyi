@@ -19,6 +19,10 @@ class Constant(Step):
     def repeat(self, vector_size: int) -> None: ...
 
 @final
+class Once(Step):
+    def __init__(self, step: Step) -> None: ...
+
+@final
 class Apply(Step):
     def __init__(
         self, function: object, arguments: Sequence[int], sql_type: Type, budget: Budget

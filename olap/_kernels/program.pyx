@@ -54,29 +54,52 @@ cdef class Program:
         return registers + size
 
 
+cdef int repeat_first(Vector* values, size_t count, Heap* heap) except -1 nogil:
+    cdef size_t size = count * sizeof(uint32_t)
+    return gather(values, values, <uint32_t*>memset(take(heap, size), 0, size), count, heap)
+
+
 @cython.final
 cdef class Constant(Step):
     """One value, repeated once for the largest batch so that no kernel needs a constant case."""
 
     cdef Arena arena
     cdef Vector repeated
+    cdef size_t size
 
     def __init__(self, value, sql_type, Budget budget not None):
         self.arena = Arena(budget)
         write_values(&self.repeated, [value], sql_type, &self.arena.heap)
         self.repeated.constant = self.repeated.lasting = True
+        self.size = 1
 
     def repeat(self, size_t vector_size):
-        """Until this is called, the constant serves batches of one row only."""
-        cdef Heap* heap = &self.arena.heap
-        cdef void* zeros = memset(take(heap, 4 * vector_size), 0, 4 * vector_size)
-        gather(&self.repeated, &self.repeated, <uint32_t*>zeros, vector_size, heap)
+        """A larger batch, such as the elements that a lambda runs on, has it repeated anew."""
+        repeat_first(&self.repeated, vector_size, &self.arena.heap)
+        self.size = vector_size
 
     cdef int run(
         self, Vector* out, const Vector* registers, size_t count, Heap* heap
     ) except -1 nogil:
         out[0] = self.repeated
-        return 0
+        return repeat_first(out, count, heap) if count > self.size else 0
+
+
+@cython.final
+cdef class Once(Step):
+    """Runs a step on one row only, because it would give the same for all."""
+
+    cdef Step step
+
+    def __init__(self, Step step not None):
+        self.step = step
+
+    cdef int run(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap
+    ) except -1 nogil:
+        self.step.run(out, registers, min(count, 1), heap)
+        out.constant = True
+        return repeat_first(out, count, heap)
 
 
 @cython.final

@@ -4,18 +4,17 @@ Equal subexpressions share a register. A branch of AND, OR, CASE or COALESCE tha
 costly runs only on the rows that reach it; any other runs on all rows, which is faster.
 """
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from olap._kernels import control
+from olap._kernels import control, lambdas
 from olap._kernels.collect import LibraryCall
 from olap._kernels.memory import Budget
-from olap._kernels.program import Apply, Constant, Guarded, Program, Step
+from olap._kernels.program import Apply, Constant, Guarded, Once, Program, Step
 from olap._kernels.scalar import Kernel
-from olap.execution import packing
 from olap.formats.arrow_types import arrow_type
 from olap.functions import implement, is_volatile
 from olap.functions.implementation import Batched, Implementation, Native
@@ -27,19 +26,34 @@ from olap.plan.expressions import (
     Coalesce,
     Column,
     Expression,
+    Lambda,
     Literal,
     Or,
     operands,
 )
 from olap.types import BLOB, BOOLEAN, VARCHAR, Type
 
-_AND, _OR, _CHOOSE = control.conjunction(), control.disjunction(), control.choose()
+_AND, _OR = control.conjunction(), control.disjunction()
+_CHOOSE, _CHOOSE_NESTED = control.choose(), control.choose_nested()
 _TRUTH_TEST, _HAS_VALUE = control.truth_test(), control.has_value()
 # What a truth test gives for true, false and NULL.
 _IS_TRUE, _IS_NOT_TRUE, _IS_NOT_FALSE = b"\1\0\0", b"\0\1\1", b"\1\0\1"
 
+# By a call's name, and the number of its arguments that are not captured values.
+_LOOPS: dict[tuple[str, int], type[lambdas.Looping]] = {
+    ("list_transform", 1): lambdas.Transform,
+    ("list_filter", 1): lambdas.Filter,
+    ("list_reduce", 1): lambdas.Reduce,
+    ("list_reduce", 2): lambdas.Fold,
+    ("try", 0): lambdas.Attempt,
+}
+
 # In units of one comparison of numbers.
 _COSTLY_STEP, _LIBRARY_STEP = 15, 200
+_USUAL_LENGTH = 10  # of a list
+
+# Bytes. A literal is Python objects, which are far larger than the vector that they come from.
+_FOLDING_LIMIT, _SMALL_FOLDING_LIMIT = 1 << 30, 4 << 20
 
 # A batch for a library may hold more than 2 GiB of text.
 _LIBRARY_TYPES = {VARCHAR: pa.large_string(), BLOB: pa.large_binary()}
@@ -77,11 +91,29 @@ class Compiler:
         return self._constants[literal]
 
     def implementation(self, expression: Call | Cast) -> Implementation:
-        if isinstance(expression, Call) and expression.name in packing.KERNELS:
-            return Native(packing.KERNELS[expression.name], expression.arguments)
         found = self._implementations.get(expression)
         if found is None:
             found = self._implementations[expression] = implement(expression)
+        return found
+
+    def nullifying(self, expression: Expression) -> set[Expression]:
+        """The calls on flat values within the expression whose NULL makes the whole of it NULL."""
+        found: set[Expression] = set()
+        pending = [expression]
+        while pending:
+            part = pending.pop()
+            if not isinstance(part, Call | Cast) or part in found:
+                continue
+            if any(each.type.is_nested for each in (part, *operands(part))):
+                continue
+            if isinstance(part, Call) and part.function is not None:
+                continue
+            found.add(part)
+            match self.implementation(part):
+                case Native(sees_nulls=False, arguments=arguments):
+                    pending += arguments
+                case Call() | Cast() as rewritten:
+                    pending.append(rewritten)
         return found
 
     def needs_guard(self, expression: Expression) -> bool:
@@ -92,6 +124,8 @@ class Compiler:
 
     def _finds_guard(self, expression: Expression) -> bool:
         parts: Sequence[Expression] = operands(expression)
+        if isinstance(expression, Call) and expression.function is not None:
+            return True
         if isinstance(expression, Call | Cast):
             match self.implementation(expression):
                 case Batched():
@@ -105,24 +139,39 @@ class Compiler:
         return any(self.needs_guard(part) for part in parts)
 
 
-_UNLIMITED = Budget(sys.maxsize)
-
-
 def fold(expression: Expression) -> Literal:
     """The value of an expression that reads no column."""
+    return _fold_within(expression, _FOLDING_LIMIT)
+
+
+def fold_small(expression: Expression) -> Literal:
+    """`fold`, for a caller that can do without: a large value is an OperationalError."""
+    return _fold_within(expression, _SMALL_FOLDING_LIMIT)
+
+
+def _fold_within(expression: Expression, limit: int) -> Literal:
     if isinstance(expression, Literal):
         return expression
-    program = Compiler(_UNLIMITED).compile([expression], []).program
-    return Literal(program.evaluate(expression.type, _UNLIMITED), expression.type)
+    program = Compiler(Budget(_FOLDING_LIMIT)).compile([expression], []).program
+    return Literal(program.evaluate(expression.type, Budget(limit)), expression.type)
 
 
 class _Block:
-    """The steps that run on one set of rows. `outer` numbers the values that it may take in."""
+    """The steps that run on one set of rows. `outer` numbers the values that it may take in.
+
+    The `lenient` calls give NULL where they would fail, if their kernels can.
+    """
 
     def __init__(
-        self, compiler: Compiler, outputs: Sequence[Expression], outer: dict[Expression, int]
+        self,
+        compiler: Compiler,
+        outputs: Sequence[Expression],
+        outer: dict[Expression, int],
+        lenient: Container[Expression] = (),
     ) -> None:
         self._compiler = compiler
+        self._lenient = lenient
+        self._constants: set[int] = set()  # registers that hold one value for all rows
         inputs = _find_inputs(outputs, outer)
         self._registers = {expression: register for register, expression in enumerate(inputs)}
         self._first_step = len(inputs)
@@ -141,15 +190,15 @@ class _Block:
     def _emit(self, expression: Expression) -> int:
         match expression:
             case Literal():
-                return self._add(self._compiler.constant(expression), cost=0)
+                return self._add_constant(self._compiler.constant(expression))
+            case Call(function=Lambda() as function):
+                return self._loop(expression, function)
             case Call() | Cast():
                 return self._call(expression)
             case And(parts):
                 return self._connect(_AND, _IS_NOT_FALSE, parts)
             case Or(parts):
                 return self._connect(_OR, _IS_NOT_TRUE, parts)
-            case Case() | Coalesce() if expression.type.is_nested:
-                return self._compute(packing.unpack(_choose_packed(expression), expression.type))
             case Case():
                 return self._case(expression)
             case Coalesce():
@@ -161,13 +210,39 @@ class _Block:
         self.cost += cost
         return self._first_step + len(self._steps) - 1
 
+    def _add_constant(self, step: Step) -> int:
+        register = self._add(step, cost=0)
+        self._constants.add(register)
+        return register
+
+    def _add_call(self, call: Call | Cast, arguments: list[int], step: Step, cost: float) -> int:
+        """A constant that was not folded, being large or failing, is computed once a batch."""
+        if arguments and self._constants.issuperset(arguments) and not is_volatile(call):
+            return self._add_constant(Once(step))
+        return self._add(step, cost)
+
+    def _loop(self, call: Call, function: Lambda) -> int:
+        registers = [self._compute(argument) for argument in call.arguments]
+        loop = _LOOPS[call.name, len(call.arguments) - len(function.captured)]
+        columns: dict[Expression, int] = {
+            column: i for i, column in enumerate([*function.parameters, *function.captured])
+        }
+        lenient = self._compiler.nullifying(function.body) if loop is lambdas.Attempt else ()
+        body = _Block(self._compiler, [function.body], columns, lenient)
+        self.calls_library |= body.calls_library
+        step = loop(registers, body.program, call.type, self._compiler.budget)
+        return self._add_call(call, registers, step, _COSTLY_STEP + _USUAL_LENGTH * body.cost)
+
     def _call(self, expression: Call | Cast) -> int:
         budget = self._compiler.budget
         match self._compiler.implementation(expression):
             case Native() as native:
                 registers = [self._compute(argument) for argument in native.arguments]
+                if native.failure is not None and expression in self._lenient:
+                    native = replace(native, lenient=True)
                 step = Apply(native, registers, expression.type, budget)
-                return self._add(step, _COSTLY_STEP if native.costly else 1)
+                cost = _COSTLY_STEP if native.costly else 1
+                return self._add_call(expression, registers, step, cost)
             case Batched(function, arguments):
                 typed = [
                     (self._compute(each), _LIBRARY_TYPES.get(each.type) or arrow_type(each.type))
@@ -175,7 +250,7 @@ class _Block:
                 ]
                 self.calls_library = True
                 call = LibraryCall(function, typed, expression.type, budget)
-                return self._add(call, _LIBRARY_STEP)
+                return self._add_call(expression, [each for each, _ in typed], call, _LIBRARY_STEP)
             case rewritten:
                 return self._compute(rewritten)
 
@@ -184,6 +259,9 @@ class _Block:
     ) -> int:
         native = Native(kernel, (), parameters, sees_nulls=True)
         return self._add(Apply(native, registers, type_, self._compiler.budget), cost=0.2)
+
+    def _choose(self, registers: list[int], type_: Type) -> int:
+        return self._control(_CHOOSE_NESTED if type_.is_nested else _CHOOSE, registers, type_)
 
     def _test(self, register: int, outcomes: bytes) -> int:
         return self._control(_TRUTH_TEST, [register], parameters=outcomes)
@@ -225,7 +303,7 @@ class _Block:
             hit = self._test(self._branch(when, reach), _IS_TRUE)
             arguments += [hit, self._branch(then, reach, by=[hit])]
             reach.pending.append((hit, _IS_NOT_TRUE))
-        return self._control(_CHOOSE, [*arguments, self._branch(case.otherwise, reach)], case.type)
+        return self._choose([*arguments, self._branch(case.otherwise, reach)], case.type)
 
     def _coalesce(self, coalesce: Coalesce) -> int:
         reach, arguments = _Reach(), []
@@ -235,7 +313,7 @@ class _Block:
             arguments += [found, value]
             reach.pending.append((found, _IS_NOT_TRUE))
         last = self._branch(coalesce.operands[-1], reach)
-        return self._control(_CHOOSE, [*arguments, last], coalesce.type)
+        return self._choose([*arguments, last], coalesce.type)
 
 
 class _Reach:
@@ -258,11 +336,3 @@ def _find_inputs(outputs: Sequence[Expression], outer: dict[Expression, int]) ->
         else:
             pending += operands(current)
     return list(found)
-
-
-def _choose_packed(choice: Case | Coalesce) -> Expression:
-    """The same choice among packed values, since only flat values can be blended."""
-    if isinstance(choice, Coalesce):
-        return Coalesce(tuple(map(packing.pack, choice.operands)), BLOB)
-    branches = tuple((when, packing.pack(then)) for when, then in choice.branches)
-    return Case(branches, packing.pack(choice.otherwise), BLOB)

@@ -42,6 +42,16 @@ def can_fail(expression: Expression) -> bool:
         if isinstance(node, Column | Literal) or id(node) in seen:
             continue
         seen[id(node)] = node
+        if isinstance(node, Call) and node.function is not None:
+            if (
+                node.name == "list_reduce"
+                and len(node.arguments) == len(node.function.captured) + 1
+            ):
+                return True  # a reduction without an initial value fails on an empty list
+            pending.extend(
+                node.arguments if node.name == "try" else [*node.arguments, node.function.body]
+            )
+            continue
         if not isinstance(node, Call | Cast):
             pending.extend(operands(node))
             continue
@@ -89,7 +99,7 @@ def may_be_null(expression: Expression, nullable: Callable[[Column], bool]) -> b
                 return True
             case Literal(value=None) | Cast(lenient=True):
                 return True
-            case Call() if function_of(node).nulls is Nulls.ADDED:
+            case Call() if function_of(node).nulls in (Nulls.ADDED, Nulls.ANYWHERE):
                 return True
             case Call() if function_of(node).nulls is Nulls.NEVER:
                 pass

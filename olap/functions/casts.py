@@ -8,12 +8,13 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from olap._kernels import accumulators, ordering
+from olap._kernels import accumulators
 from olap._kernels.functions import (
     composed_casts,
     enum_labels,
     formatting,
-    nested,
+    list_building,
+    maps,
     nested_casts,
     nested_parsing,
     numeric_casts,
@@ -237,7 +238,7 @@ def _struct_to_map(source: Type, target: Type, zone: str) -> Conversion:
     value = target.element.fields[1].type
     keys = conversion(map_of(VARCHAR, value), target, zone)
     casts = [conversion(field.type, value, zone) for field in source.fields]
-    steps = [_step(0, keys), _step(0, Conversion(nested.pack_list))]
+    steps = [_step(0, keys), _step(0, Conversion(list_building.pack))]
     steps += [_step(0, cast, field.name) for cast, field in zip(casts, source.fields, strict=True)]
     fails = any(each.fails for each in (keys, *casts))
     return Conversion(composed_casts.struct_to_map, b"".join(steps), fails)
@@ -259,13 +260,8 @@ def _between_nested(source: Type, target: Type, zone: str) -> Conversion | None:
     return cast
 
 
-def key_step() -> bytes:
-    """The step by which a kernel on maps tells keys of any type apart."""
-    return _step(0, Conversion(ordering.order_key()))
-
-
 def _with_keys_checked(cast: Conversion) -> Conversion:
-    return Conversion(nested.cast_map, key_step() + _step(0, cast), fails=True)
+    return Conversion(maps.cast, _step(0, cast), fails=True)
 
 
 def _nested_from_text(target: Type, zone: str) -> Conversion:

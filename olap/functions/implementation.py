@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from olap._kernels.scalar import Kernel
 from olap.errors import Error
-from olap.plan.expressions import Expression
+from olap.plan.expressions import Call, Expression
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +36,8 @@ class Batched:
 
 # An expression stands for itself: the function is another way to write it.
 Implementation: TypeAlias = Native | Batched | Expression
+
+
+def costly(kernel: Kernel, parameters: bytes = b"") -> Callable[[Call], Implementation]:
+    """The `compute` of a kernel that reads whole strings or lists, and cannot fail."""
+    return lambda bound: Native(kernel, bound.arguments, parameters, costly=True)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from olap._kernels.scalar import Kernel
-from olap.errors import InternalError
+from olap.errors import InternalError, ProgrammingError
 from olap.functions.implementation import Implementation
 from olap.plan.expressions import Call, Expression
 from olap.types import Kind, Type
@@ -20,9 +20,10 @@ from olap.types import Kind, Type
 class Wildcard(Enum):
     ANY = "ANY"
     MORE = "..."  # as the last parameter: the one before it may repeat
+    LAMBDA = "LAMBDA"
 
 
-ANY, MORE = Wildcard.ANY, Wildcard.MORE
+ANY, MORE, LAMBDA = Wildcard.ANY, Wildcard.MORE, Wildcard.LAMBDA
 
 # A Kind takes any type of that kind. Only an argument for a Type is cast by the resolver.
 Parameter: TypeAlias = Type | Kind | Wildcard
@@ -54,12 +55,39 @@ class Macro(NamedTuple):
     expand: Callable[..., Expression]
 
 
+# Binds a lambda's body, given what each parameter stands for. It may be called more than once.
+BindBody: TypeAlias = Callable[[Sequence[Expression]], Expression]
+
+
+class Body(NamedTuple):
+    """A lambda that is not yet bound, because its parameters have no types."""
+
+    arity: int
+    bind: BindBody
+
+    def check_arity(self, least: int, most: int) -> None:
+        if not least <= self.arity <= most:
+            wanted = least if least == most else f"{least} or {most}"
+            raise ProgrammingError(f"this lambda must take {wanted} parameters, not {self.arity}")
+
+
+class HigherOrder(NamedTuple):
+    """A form with a LAMBDA among its parameters. `expand` takes its Body, and then the rest."""
+
+    parameters: tuple[Parameter, ...]
+    expand: Callable[..., Expression]
+
+
+Form: TypeAlias = Overload | Macro | HigherOrder
+
+
 class Nulls(Enum):
     """When a function gives NULL."""
 
     PROPAGATED = auto()  # exactly when an argument is NULL
     ADDED = auto()  # when an argument is NULL, and for some other arguments
     SKIPPED = auto()  # only when an argument is NULL, but not always then
+    ANYWHERE = auto()  # whether or not an argument is NULL
     NEVER = auto()
 
 
@@ -72,7 +100,7 @@ BindNamed: TypeAlias = Callable[
 class Function(NamedTuple):
     name: str
     aliases: Sequence[str]
-    overloads: Sequence[Overload | Macro]
+    overloads: Sequence[Form]
     doc: str
     examples: Mapping[str, object]  # an expression, and the Python value that it gives
     nulls: Nulls
@@ -95,7 +123,7 @@ class Topic(NamedTuple):
         self,
         name: str,
         *,
-        overloads: Sequence[Overload | Macro],
+        overloads: Sequence[Form],
         doc: str,
         examples: Mapping[str, object],
         aliases: Sequence[str] = (),
@@ -122,9 +150,9 @@ def _check_distinct(spelling: str, function: Function, other: Function) -> None:
             raise InternalError(f"{spell(spelling, overload.parameters)} is declared twice")
 
 
-def parameters_for(overload: Overload | Macro, count: int) -> tuple[Parameter, ...] | None:
-    """One parameter for each of `count` arguments, or None if the overload takes not so many."""
-    declared = overload.parameters
+def parameters_for(overload: Form, count: int) -> tuple[Parameter, ...] | None:
+    """One parameter for each of `count` arguments but a lambda, if the overload takes so many."""
+    declared = tuple([each for each in overload.parameters if each is not LAMBDA])
     if declared and declared[-1] is MORE:
         extra = count - len(declared) + 1
         return declared[:-1] + declared[-2:-1] * extra if extra >= 0 else None

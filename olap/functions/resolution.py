@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from types import UnionType
 from typing import NamedTuple
 
 from olap import types
@@ -14,7 +15,11 @@ from olap.functions.coercion import Operand, cast_to, implicit_cost, operand
 from olap.functions.registry import (
     DECLARATIONS,
     FUNCTIONS,
+    LAMBDA,
+    Body,
+    Form,
     Function,
+    HigherOrder,
     Macro,
     Overload,
     Parameter,
@@ -32,7 +37,7 @@ _CANDIDATES_SHOWN = 12
 
 class _Choice(NamedTuple):
     function: Function
-    overload: Overload | Macro
+    overload: Form
     parameters: tuple[Parameter, ...]  # one for each argument
 
 
@@ -50,17 +55,39 @@ def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
     """The expression for a call of a scalar function or operator."""
     operands = tuple([operand(each) for each in arguments])
     function, overload, parameters = _resolve(name, operands, len(DECLARATIONS))
-    typed = []
-    for argument, parameter in zip(arguments, parameters, strict=True):
-        if isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
-            return Literal(None, types.NULL)  # nothing says which DECIMAL or LIST it would be
-        typed.append(cast_to(argument, parameter) if isinstance(parameter, Type) else argument)
-    if isinstance(overload, Macro):
-        return overload.expand(*typed)
+    typed = _typed(arguments, parameters)
+    if not isinstance(overload, Overload):
+        return Literal(None, types.NULL) if typed is None else overload.expand(*typed)
+    if typed is None:
+        return Literal(None, overload.result if isinstance(overload.result, Type) else types.NULL)
     if isinstance(overload.result, Type):
         return Call(function.name, tuple(typed), overload.result)
     signature = overload.result(*typed)
     return Call(function.name, tuple(map(cast_to, typed, signature.parameters)), signature.result)
+
+
+def bind_with_lambda(name: str, body: Body, arguments: Sequence[Expression]) -> Expression:
+    """The expression for a call that has a lambda besides the `arguments`."""
+    operands = [operand(each) for each in arguments]
+    _, overload, parameters = _choose(name, _declarations(name), HigherOrder, operands)
+    typed = _typed(arguments, parameters)
+    if typed is None or not isinstance(overload, HigherOrder):
+        return Literal(None, types.NULL)
+    return overload.expand(body, *typed)
+
+
+def _typed(
+    arguments: Sequence[Expression], parameters: Sequence[Parameter]
+) -> list[Expression] | None:
+    """None if a bare NULL is given for a Kind: nothing says which DECIMAL or LIST it would be."""
+    typed = []
+    for argument, parameter in zip(arguments, parameters, strict=True):
+        if isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
+            return None
+        if parameter is Kind.LIST:
+            parameter = types.list_of(argument.type.element)  # the argument may be an ARRAY
+        typed.append(cast_to(argument, parameter) if isinstance(parameter, Type) else argument)
+    return typed
 
 
 def call(name: str, *arguments: Expression) -> Expression:
@@ -71,7 +98,7 @@ def call(name: str, *arguments: Expression) -> Expression:
 def overload_of(bound: Call) -> Overload:
     """The overload that a call was bound to: the one that its arguments now fit exactly."""
     overload = _choice_of(bound).overload
-    if isinstance(overload, Macro):
+    if not isinstance(overload, Overload):
         raise InternalError(f"a call of {bound.name} was made without binding it")
     return overload
 
@@ -98,7 +125,7 @@ def _declarations(name: str) -> list[Function]:
 # `declared` is part of the key because an extension may add overloads at any time.
 @lru_cache(maxsize=4096)
 def _resolve(name: str, operands: tuple[Operand, ...], declared: int) -> _Choice:
-    return _choose(name, _declarations(name), operands)
+    return _choose(name, _declarations(name), Overload | Macro, operands)
 
 
 def _choice_of(bound: Call) -> _Choice:
@@ -109,17 +136,22 @@ def _choice_of(bound: Call) -> _Choice:
 def _resolve_bound(name: str, argument_types: tuple[Type, ...]) -> _Choice:
     functions = [each for each in _declarations(name) if each.name.lower() == name.lower()]
     operands = [Operand(each) for each in argument_types]
-    return _choose(name, functions or _declarations(name), operands)
+    return _choose(name, functions or _declarations(name), Overload | Macro, operands)
 
 
-def _choose(name: str, functions: Sequence[Function], operands: Sequence[Operand]) -> _Choice:
+def _choose(
+    name: str, functions: Sequence[Function], forms: type | UnionType, operands: Sequence[Operand]
+) -> _Choice:
     priced = []
     for function in functions:
         for overload in function.overloads:
             parameters = parameters_for(overload, len(operands))
-            if parameters is not None and (cost := _cost(operands, parameters)) is not None:
+            if parameters is None or not isinstance(overload, forms):
+                continue
+            if (cost := _cost(operands, parameters)) is not None:
                 priced.append((cost, _Choice(function, overload, parameters)))
-    written = spell(name, [each.type for each in operands])
+    given: list[Parameter] = [each.type for each in operands]
+    written = spell(name, [*given, LAMBDA] if forms is HigherOrder else given)
     if not priced and is_unsupported_form(name, [each.type for each in operands]):
         raise NotSupportedError(f"{written} is not supported")
     if not priced:
@@ -127,7 +159,8 @@ def _choose(name: str, functions: Sequence[Function], operands: Sequence[Operand
         raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")
     least = min(cost for cost, _ in priced)
     best = [choice for cost, choice in priced if cost == least]
-    if len(best) > 1 and any(each.is_text_literal for each in operands):
+    texts = [position for position, each in enumerate(operands) if each.is_text_literal]
+    if any(choice.parameters[at] != best[0].parameters[at] for choice in best for at in texts):
         tied = _candidates(name, [choice.overload for choice in best], operands)
         raise ProgrammingError(f"{written} is ambiguous. {tied}")
     return best[0]
@@ -146,12 +179,10 @@ def _cost(operands: Sequence[Operand], parameters: Sequence[Parameter]) -> int |
     return total
 
 
-def _candidates(
-    name: str, overloads: Sequence[Overload | Macro], operands: Sequence[Operand]
-) -> str:
+def _candidates(name: str, overloads: Sequence[Form], operands: Sequence[Operand]) -> str:
     """A list of overloads, led by those that are most like the call."""
 
-    def distance(overload: Overload | Macro) -> int:
+    def distance(overload: Form) -> int:
         parameters = parameters_for(overload, len(operands))
         if parameters is None:
             return len(operands) + 1
