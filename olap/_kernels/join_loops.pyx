@@ -1,4 +1,4 @@
-"""The joins that try every pair. Each row of the table meets a whole batch of probe rows at once."""
+"""The joins that try every pair. Each row of the table meets a whole batch of probe rows."""
 
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t

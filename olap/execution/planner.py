@@ -32,11 +32,7 @@ from olap.types import BIGINT
 def plan_query(query: nodes.Query, settings: Settings, budget: Budget, compiler: Compiler) -> Flow:
     """The pipelines whose batches are the query's rows."""
     context = Context(settings, budget, compiler, _plan)
-    try:
-        flow = context.plan(query.plan, set(query.outputs), ())
-    finally:
-        # They point back to the context. With that cycle gone, memory is freed when the query ends.
-        context.shared.clear()
+    flow = context.plan(query.plan, set(query.outputs), ())
     outputs = {column.fresh(): column for column in query.outputs}
     return context.compute(flow, outputs, lambda: "Project")
 

@@ -140,10 +140,7 @@ class _Step:
     def _schedule(self) -> list[MetaPipeline]:
         # A compiler of its own, since other threads are reading the query's constants.
         context = self._context.fork(Compiler(self._context.budget))
-        try:
-            root = _into_rounds(context, self._node, self._rounds, self._plan, 1)
-        finally:
-            context.shared.clear()
+        root = _into_rounds(context, self._node, self._rounds, self._plan, 1)
         metas = in_running_order(root, done=self.earlier)
         context.compiler.repeat_constants(largest_vector(metas, self.settings))
         return metas

@@ -92,7 +92,7 @@ class Buffered:
     """The rows of a flow, collected in order so that they can be scanned any number of times."""
 
     def __init__(self, context: Context, flow: Flow, name: str) -> None:
-        self._context, self._name = context, name
+        self._name = name
         self.columns = list(flow.columns)
         self._nullable = context.nullable.intersection(flow.columns)
         schema = pa.schema([(column.name, arrow_type(column.type)) for column in flow.columns])
@@ -101,9 +101,6 @@ class Buffered:
 
     def table(self) -> pa.Table:
         return self._buffer.table()
-
-    def scan(self, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]) -> Flow:
-        return self.read(self._context, sources, filters)
 
     def read(
         self, context: Context, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]

@@ -1,5 +1,6 @@
 """Recursive CTEs against DuckDB, and how the endless ones end."""
 
+import gc
 import threading
 from collections import Counter
 
@@ -7,6 +8,8 @@ import duckdb
 import pytest
 
 import olap
+from olap._kernels.join_table import JoinTable
+from olap._kernels.recursion import Rounds
 
 EDGES = """CREATE TABLE edges AS
     SELECT i % 50 AS src, (i * i * 7 + i // 50) % 53 AS dst, i % 9 + 1 AS cost,
@@ -108,3 +111,19 @@ def test_a_table_that_the_step_joins_is_built_before_the_rounds(con):
     before, rounds = str(con.sql(query).fetchall()).split("each round")
     assert "Build join table on src" in before
     assert "Build" not in rounds
+
+
+@pytest.mark.parametrize("name", ["closure", "nested", "shortest"])
+def test_its_memory_is_freed_without_the_garbage_collector(con, name):
+    def count_tables():
+        return sum(isinstance(each, Rounds | JoinTable) for each in gc.get_objects())
+
+    con.execute(EDGES)
+    gc.collect()
+    before = count_tables()
+    gc.disable()
+    try:
+        con.sql(f"WITH RECURSIVE {DEFINITIONS[name]} FROM t").fetchall()
+        assert count_tables() == before
+    finally:
+        gc.enable()
