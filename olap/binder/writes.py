@@ -1,27 +1,25 @@
-"""Bind what defines or changes a table: its types and expressions, and the rows to write."""
+"""Bind what defines or changes a table: its types and expressions, and the rows to insert."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from olap import functions, types
-from olap.binder import expressions, selects, sources, subqueries
+from olap.binder import expressions, selects, subqueries
 from olap.binder.catalog import Environment
-from olap.binder.common_tables import place_definitions
+from olap.binder.common_tables import declare, place_definitions
 from olap.binder.literals import bind_type
 from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error
-from olap.plan.expressions import Column, Expression, conjuncts
-from olap.plan.nodes import Join, JoinKind, Plan, Project, Query, UnionAll, Values
-from olap.plan.table import Table
+from olap.plan.expressions import Column, Expression
+from olap.plan.nodes import Plan, Project, Query, UnionAll, Values
 from olap.sql import syntax
-from olap.sql.syntax_tables import RowChoice
 from olap.sql.walking import nodes_in
 from olap.types import Field, Type
 
 
-def bind_column_type(node: syntax.TypeName, source: str) -> Type:
+def bind_column_type(node: syntax.TypeName, source: str, environment: Environment) -> Type:
     try:
-        return bind_type(node)
+        return bind_type(node, environment.catalog)
     except Error as error:
         raise error.at(source, *node.span) from None
 
@@ -54,24 +52,24 @@ def bind_row_expression(
 def bind_inserted_values(
     rows: Sequence[tuple[Sequence[syntax.Expression | None], Environment]],
     fields: Sequence[Field],
-    defaults: Sequence[Expression],
+    default: Callable[[int], Expression],
     source: str,
+    common_tables: tuple[syntax.CommonTable, ...],
 ) -> Query:
-    """Rows, each with the parameters that it reads, for these fields. None takes the default.
+    """Rows, each with the parameters that it reads, for these fields. None takes the `default`
+    of its place.
 
     Unlike in a query's VALUES, the values of a column need no common type: each is cast to the
     field's. Those that are of one type anyway keep it, for the caller to cast all at once.
     """
-    context = Context(source, rows[0][1], definitions=[], common_tables={})
+    context = declare(common_tables, Context(source, rows[0][1], definitions=[], common_tables={}))
     scope = Scope(context, Namespace(), Clause("VALUES"))
     bound = []
     for row, environment in rows:
         if environment is not scope.context.environment:
             scope.context = context._replace(environment=environment)
-        pairs = zip(row, defaults, strict=True)
-        bound.append(
-            [default if node is None else expressions.bind(node, scope) for node, default in pairs]
-        )
+        cells = enumerate(row)
+        bound.append([expressions.bind(node, scope) if node else default(at) for at, node in cells])
     given = zip(fields, zip(*bound, strict=True), strict=True)
     alike = [_alike(values, field.type) for field, values in given]
     columns = tuple([Column(f.name, each[0].type) for f, each in zip(fields, alike, strict=True)])
@@ -98,36 +96,3 @@ def _alike(values: Sequence[Expression], wanted: Type) -> list[Expression]:
 
 def _project(plan: Plan, values: Sequence[Expression]) -> Plan:
     return Project(plan, {Column("value", value.type): value for value in values})
-
-
-def bind_chosen_rows(
-    choice: RowChoice,
-    table: Table,
-    visible: int,
-    values: Sequence[syntax.Expression],
-    source: str,
-    environment: Environment,
-) -> Query:
-    """The rows that an UPDATE or DELETE is for: all fields of `table`, and then the `values`.
-
-    The statement can name only the first `visible` fields. With other tables, a row comes once for
-    each of its matches.
-    """
-    context = Context(source, environment, definitions=[], common_tables={})
-    whole = sources.scan(table)
-    plan, columns = whole.plan, whole.outputs
-    named = [(column.name, column) for column in columns[:visible]]
-    namespace = of_table(choice.alias or choice.table.parts[-1], named, choice.table.parts[:-1])
-    if choice.others is not None:
-        others = sources.bind_source(choice.others, context)
-        plan, namespace = Join(JoinKind.INNER, plan, others.plan), namespace + others.namespace
-    scope = Scope(context, namespace, Clause("WHERE"))
-    if choice.where is not None:
-        conditions = conjuncts(expressions.bind_condition(choice.where, scope))
-        plan = subqueries.filtered(plan, conditions, scope)
-    scope.clause = Clause("UPDATE")
-    outputs = [
-        Entry("value", each, "") for each in (*columns, *expressions.bind_all(values, scope))
-    ]
-    query = selects.project(plan, outputs, [], [], scope)
-    return Query(place_definitions(query.plan, context.definitions), query.outputs, query.names)

@@ -29,7 +29,7 @@ _UNSUPPORTED_IN_COLUMN = {
     "DEFERRABLE": "a deferred constraint",
     "COMMENT": "a comment on a column",
     "TTL": "a TTL for one column",
-    **dict.fromkeys(("GENERATED", "AS", "MATERIALIZED", "ALIAS"), "a generated column"),
+    **dict.fromkeys(("MATERIALIZED", "ALIAS"), "a computed column without AS"),
 }
 _UNSUPPORTED_CLAUSES = {
     "WITH": "a table with options",
@@ -39,7 +39,7 @@ _UNSUPPORTED_CLAUSES = {
     "SORTED": "SORTED BY",
     "COMMENT": "a comment on a table",
 }
-_CONSTRAINT_STARTS = frozenset(["CONSTRAINT", "CHECK", "PRIMARY", "UNIQUE", "FOREIGN"])
+CONSTRAINT_STARTS = frozenset(["CONSTRAINT", "CHECK", "PRIMARY", "UNIQUE", "FOREIGN"])
 
 
 def parse_definition(cursor: Cursor) -> TableDefinition:
@@ -68,20 +68,22 @@ def parse_column_name(cursor: Cursor) -> Name:
     return Name((token.start, token.end), (cursor.name(),))
 
 
-def parse_column(cursor: Cursor) -> ColumnDefinition:
-    name = parse_column_name(cursor)
-    cursor.refuse({word: _UNSUPPORTED_IN_COLUMN[word] for word in ("GENERATED", "AS")})
-    column = ColumnDefinition(name.span, name.parts[0], parse_type(cursor))
+def parse_column(cursor: Cursor, name: Name) -> ColumnDefinition:
+    """What follows the name."""
+    type_ = None if cursor.token.key in ("GENERATED", "AS") else parse_type(cursor)
+    column = ColumnDefinition(name.span, name.parts[-1], type_, generated=_generated(cursor))
     while True:
         start = cursor.token.start
         _skip_constraint_name(cursor)
         constraint: Constraint | None = None
         if cursor.accept_phrase("NOT", "NULL"):
             column = replace(column, not_null=True)
+        elif column.generated and cursor.token.key == "DEFAULT":
+            raise cursor.error("a generated column cannot have a DEFAULT")
         elif column.default is None and cursor.accept("DEFAULT"):
             column = replace(column, default=parse_default(cursor))
         elif not column.codecs and cursor.accept("CODEC"):
-            column = replace(column, codecs=cursor.enclosed(_choice))
+            column = replace(column, codecs=cursor.enclosed(parse_choice))
         elif cursor.accept("CHECK"):
             constraint = _check(cursor, start)
         elif cursor.accept_phrase("PRIMARY", "KEY"):
@@ -93,6 +95,31 @@ def parse_column(cursor: Cursor) -> ColumnDefinition:
             return column
         if constraint:
             column = replace(column, constraints=(*column.constraints, constraint))
+
+
+def _generated(cursor: Cursor) -> Written | None:
+    if cursor.accept("GENERATED"):
+        cursor.refuse({"BY": "an identity column"})
+        cursor.expect("ALWAYS")
+        cursor.expect("AS")
+    elif not cursor.accept("AS"):
+        return None
+    cursor.refuse({"IDENTITY": "an identity column"})
+    cursor.expect("(")
+    expression = _written(cursor, parse_expression)
+    cursor.expect(")")
+    # Its value follows from its row, so no query can tell whether it is stored.
+    if not cursor.accept("VIRTUAL"):
+        cursor.accept("STORED")
+    return expression
+
+
+def parse_index_key(cursor: Cursor) -> Written:
+    key = _written(cursor, parse_expression)
+    # A skip index has no order.
+    if not cursor.accept("ASC"):
+        cursor.accept("DESC")
+    return key
 
 
 def parse_default(cursor: Cursor) -> Written:
@@ -120,12 +147,12 @@ def _written(cursor: Cursor, parse: Callable[[Cursor], Expression]) -> Written:
 
 
 def _element(cursor: Cursor) -> ColumnDefinition | Constraint | IndexDefinition:
-    if cursor.token.key in _CONSTRAINT_STARTS:
-        return _table_constraint(cursor)
+    if cursor.token.key in CONSTRAINT_STARTS:
+        return parse_constraint(cursor)
     if cursor.token.key == "INDEX" and _index_follows(cursor):
         return _index(cursor)
     cursor.refuse({"LIKE": "CREATE TABLE with LIKE"})
-    return parse_column(cursor)
+    return parse_column(cursor, parse_column_name(cursor))
 
 
 def _index_follows(cursor: Cursor) -> bool:
@@ -146,7 +173,7 @@ def _index(cursor: Cursor) -> IndexDefinition:
     if key is None or others:
         raise cursor.unsupported("an index on anything but one column or expression")
     cursor.expect("TYPE")
-    kind = _choice(cursor)
+    kind = parse_choice(cursor)
     granularity = parse_whole_number(cursor) if cursor.accept("GRANULARITY") else 1
     return IndexDefinition(cursor.span_from(start), name, key, kind, granularity)
 
@@ -157,7 +184,7 @@ def _skip_constraint_name(cursor: Cursor) -> None:
         cursor.name()
 
 
-def _table_constraint(cursor: Cursor) -> Constraint:
+def parse_constraint(cursor: Cursor) -> Constraint:
     start = cursor.token.start
     _skip_constraint_name(cursor)
     cursor.refuse({"FOREIGN": "a foreign key"})
@@ -178,7 +205,7 @@ def _check(cursor: Cursor, start: int) -> Check:
     return Check(cursor.span_from(start), condition)
 
 
-def _choice(cursor: Cursor) -> Choice:
+def parse_choice(cursor: Cursor) -> Choice:
     start = cursor.token.start
     name = cursor.label()
     arguments = cursor.until(")", parse_expression) if cursor.accept("(") else ()
@@ -187,7 +214,7 @@ def _choice(cursor: Cursor) -> Choice:
 
 def _engine(cursor: Cursor) -> Choice:
     cursor.accept("=")
-    return _choice(cursor)
+    return parse_choice(cursor)
 
 
 def _keys(cursor: Cursor) -> tuple[Written, ...]:

@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeAlias
 
-from olap.sql.syntax import Expression, Name, Node, Query, Source, TypeName
+from olap.sql.syntax import (
+    CommonTable,
+    Embedded,
+    Expression,
+    Name,
+    Node,
+    Parameter,
+    Query,
+    Select,
+    SelectItem,
+    Source,
+    TypeName,
+)
+from olap.sql.walking import nodes_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +55,12 @@ Constraint: TypeAlias = Check | UniqueKey
 @dataclass(frozen=True, slots=True)
 class ColumnDefinition(Node):
     name: str
-    type: TypeName
+    type: TypeName | None  # only a generated column can do without
     not_null: bool = False
     default: Written | None = None
     codecs: tuple[Choice, ...] = ()
     constraints: tuple[Constraint, ...] = ()
+    generated: Written | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +101,7 @@ class CreateTable(Node):
     or_replace: bool = False
     if_not_exists: bool = False
     temporary: bool = False
+    with_data: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,37 +135,125 @@ class InsertedValues(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Insert(Node):
-    table: Name
-    columns: tuple[Name, ...] | None  # the empty tuple, and one empty row, for DEFAULT VALUES
-    rows: InsertedValues | Query
-    by_name: bool = False
+class Assignment:
+    """Several columns take one value each from a subquery's row, and else all the same value."""
+
+    columns: tuple[Name, ...]
+    value: Expression | None  # None stands for DEFAULT
 
 
 @dataclass(frozen=True, slots=True)
-class RowChoice:
-    """The rows of a table that an UPDATE or a DELETE is for."""
-
-    table: Name
-    alias: str | None = None
-    others: Source | None = None  # after FROM or USING
+class OnConflict(Node):
+    key: tuple[Name, ...] = ()
+    # None for DO NOTHING. Empty for OR REPLACE, which sets the columns that the insert gives.
+    assignments: tuple[Assignment, ...] | None = None
     where: Expression | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Update(Node):
-    rows: RowChoice
-    assignments: tuple[tuple[Name, Expression | None], ...]  # None stands for DEFAULT
-
-
-@dataclass(frozen=True, slots=True)
-class Delete(Node):
-    rows: RowChoice
-
-
-@dataclass(frozen=True, slots=True)
-class Truncate(Node):
+class Write(Node):
     table: Name
+    alias: str | None = field(default=None, kw_only=True)
+    returning: tuple[SelectItem, ...] = field(default=(), kw_only=True)
+    # Never parsed: a WITH before a write makes it `Embedded` in a query, which hands these over.
+    common_tables: tuple[CommonTable, ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Insert(Write):
+    columns: tuple[Name, ...] | None  # the empty tuple, and one empty row, for DEFAULT VALUES
+    rows: InsertedValues | Query
+    by_name: bool = False
+    on_conflict: OnConflict | None = None
+
+    @property
+    def can_be_batched(self) -> bool:
+        """Whether its rows for many sets of parameters can all be made before any is written."""
+        if not isinstance(self.rows, InsertedValues) or self.returning:
+            return False
+        if self.on_conflict and self.on_conflict.assignments:
+            reads_parameters = any(isinstance(n, Parameter) for n in nodes_in(self.on_conflict))
+            if reads_parameters or len(self.rows.rows) > 1:
+                return False
+        return not any(isinstance(node, Query) for node in nodes_in(self))
+
+
+@dataclass(frozen=True, slots=True)
+class Update(Write):
+    assignments: tuple[Assignment, ...]
+    others: Source | None = None  # after FROM
+    where: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Delete(Write):
+    others: Source | None = None  # after USING
+    where: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Truncate(Write):
+    pass
+
+
+class Matching(StrEnum):
+    BOTH = "WHEN MATCHED"
+    SOURCE_ONLY = "WHEN NOT MATCHED"
+    TARGET_ONLY = "WHEN NOT MATCHED BY SOURCE"
+
+
+class Verb(StrEnum):
+    INSERT = "INSERT"
+    UPDATE = "UPDATE"
+    DELETE = "DELETE"
+    ERROR = "ERROR"
+    NOTHING = "DO NOTHING"
+
+
+@dataclass(frozen=True, slots=True)
+class When(Node):
+    """An INSERT or UPDATE that lists no values takes the source's columns."""
+
+    matching: Matching
+    condition: Expression | None
+    verb: Verb
+    by_name: bool = False
+    assignments: tuple[Assignment, ...] | None = None  # of an UPDATE
+    columns: tuple[Name, ...] | None = None  # of an INSERT
+    values: tuple[Expression | None, ...] | None = None
+    message: Expression | None = None  # of an ERROR
+
+
+@dataclass(frozen=True, slots=True)
+class Merge(Write):
+    source: Source
+    condition: Expression | None
+    using: tuple[Name, ...]
+    whens: tuple[When, ...]
+
+
+RowChange: TypeAlias = Insert | Update | Delete | Truncate | Merge
+
+
+@dataclass(frozen=True, slots=True)
+class Computed(Node):
+    """Never parsed. It is `Embedded` in the place of a statement that has run."""
+
+    table: Any  # a `plan.table.Table` of its rows
+
+
+def embedded_write(query: Query) -> RowChange | None:
+    """The write that is the query's whole body."""
+    match query.body:
+        case Select(source=Embedded(command=command)) if isinstance(command, RowChange):
+            return command
+    return None
+
+
+def holds_write(query: Query) -> bool:
+    return embedded_write(query) is not None or any(
+        holds_write(table.query) for table in query.common_tables
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +266,7 @@ class AddColumn(Node):
 class DropColumn(Node):
     column: Name
     if_exists: bool = False
+    cascade: bool = False  # to the generated columns that read it
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +278,7 @@ class RenameColumn(Node):
 @dataclass(frozen=True, slots=True)
 class RetypeColumn(Node):
     column: Name
-    type: TypeName
+    type: TypeName | None  # None for that of `using`
     using: Expression | None = None
 
 
@@ -187,6 +292,37 @@ class SetDefault(Node):
 class SetNotNull(Node):
     column: Name
     not_null: bool  # false for DROP NOT NULL
+
+
+@dataclass(frozen=True, slots=True)
+class AddConstraint(Node):
+    constraint: Constraint
+
+
+@dataclass(frozen=True, slots=True)
+class AddField(Node):
+    """Here and below, the path is a column, and then fields, `element`, `key` or `value`."""
+
+    path: Name  # of the struct
+    field: ColumnDefinition
+    if_not_exists: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DropField(Node):
+    path: Name
+    field: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RenameField(Node):
+    path: Name
+    field: str
+    new_name: str
+
+
+FieldChange: TypeAlias = AddField | DropField | RenameField
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,6 +344,8 @@ Alteration: TypeAlias = (
     | SetNotNull
     | RenameTable
     | SetTtl
+    | AddConstraint
+    | FieldChange
 )
 
 
@@ -215,6 +353,24 @@ Alteration: TypeAlias = (
 class AlterTable(Node):
     table: Name
     alteration: Alteration
+    if_exists: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CreateIndex(Node):
+    name: str
+    table: Name
+    keys: tuple[Written, ...]
+    kind: Choice | None = None
+    granularity: int = 1
+    unique: bool = False
+    if_not_exists: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DropIndex(Node):
+    name: Name
+    table: Name | None = None  # after ON
     if_exists: bool = False
 
 
@@ -229,22 +385,15 @@ class Checkpoint(Node):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class ShowTables(Node):
-    pass
-
-
 TableCommand: TypeAlias = (
     CreateTable
     | CreateMaterializedView
     | DropTable
     | DropMaterializedView
-    | Insert
-    | Update
-    | Delete
-    | Truncate
+    | RowChange
+    | CreateIndex
+    | DropIndex
     | AlterTable
     | Optimize
     | Checkpoint
-    | ShowTables
 )

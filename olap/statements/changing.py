@@ -2,29 +2,42 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
 
+from olap.binder import bind_query
 from olap.binder.catalog import Environment
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
+from olap.plan.nodes import Query
 from olap.sql import syntax
 from olap.sql import syntax_tables as commands
 from olap.sql.syntax_statements import CreateView, DropView
-from olap.statements import creating, mutations, writing
+from olap.statements import creating, indexing, mutations
 from olap.statements.altering import alter_table
+from olap.statements.common_writes import after_writes
 from olap.statements.context import Context
+from olap.statements.depth import with_room
 from olap.statements.entries import kind_of, table_behind
 from olap.statements.materialized_views import create_materialized_view, drop_materialized_view
 from olap.statements.namespace import Snapshot
-from olap.statements.stores import PERMANENT_SCHEMAS, TEMPORARY_SCHEMAS, Changes, split_name
-from olap.storage.schema import Entry, MaterializedViewEntry, TableEntry, ViewEntry
+from olap.statements.paths import split_path
+from olap.statements.rows import LazyRows, StoredRows
+from olap.statements.stores import TEMPORARY, Changes
+from olap.storage.schema import Entry, MaterializedViewEntry, Relation, TableEntry, ViewEntry
 
 _Create: TypeAlias = commands.CreateTable | CreateView
+_New = TypeVar("_New", commands.CreateTable, CreateView, commands.CreateMaterializedView)
 _Drop: TypeAlias = commands.DropTable | DropView | commands.DropMaterializedView
-_RowChange: TypeAlias = commands.Insert | commands.Update | commands.Delete | commands.Truncate
 Change: TypeAlias = (
-    _Create | _Drop | _RowChange | commands.CreateMaterializedView | commands.AlterTable
+    _Create
+    | _Drop
+    | commands.RowChange
+    | commands.CreateMaterializedView
+    | commands.AlterTable
+    | commands.CreateIndex
+    | commands.DropIndex
+    | syntax.Query  # one that `holds_write`
 )
 
 # What each DROP is for. As in ClickHouse, any of them drops a materialized view.
@@ -41,26 +54,35 @@ class Changer:
 
     snapshot: Snapshot
     source: str
+    environment: Environment
     context_for: Callable[[Changes], Context]
 
-    def run(self, command: Change) -> int | None:
-        """The number of rows that were written or deleted, if the statement reports one."""
+    def run(self, command: Change) -> int | StoredRows | None:
+        """The statement's rows, or how many it changed, if it reports either."""
         match command:
+            case syntax.Query():
+                with self.snapshot.statement():
+                    return self._rows_of(after_writes(command, self._rows_of))
             case commands.CreateTable():
-                with self._changing(self._home(command)) as context:
-                    count = creating.create_table(context, command)
-                return count if command.query else None
+                return self._create_table(command)
             case CreateView():
-                with self._changing(self._home(command)) as context:
+                changes, command = self._placed(command)
+                with self._changing(changes) as context:
                     creating.create_view(context, command)
             case commands.CreateMaterializedView():
-                self._require_schema(command.name, PERMANENT_SCHEMAS)
-                with self._changing(self.snapshot.permanent()) as context:
+                changes, command = self._placed(command)
+                with self._changing(changes) as context:
                     create_materialized_view(context, command)
             case commands.DropTable() | DropView() | commands.DropMaterializedView():
                 self._drop(command)
             case commands.AlterTable():
                 self._alter(command)
+            case commands.CreateIndex():
+                changes, table = self.table(command.table)
+                with self._changing(changes) as context:
+                    indexing.create_index(context, table, command)
+            case commands.DropIndex():
+                self._drop_index(command)
             case _:
                 return self._change_rows(command)
         return None
@@ -73,7 +95,9 @@ class Changer:
     ) -> int:
         changes, table = self.table(command.table)
         with self._changing(changes) as context:
-            return writing.insert_values(context, table, command, values, environments)
+            count = mutations.insert_many(context, table, command, values, environments)
+        assert isinstance(count, int)
+        return count
 
     def table(self, name: syntax.Name) -> tuple[Changes, TableEntry]:
         """The table that holds the rows under this name, and its store."""
@@ -82,26 +106,68 @@ class Changer:
             raise self._error(f'"{entry.name}" is a view, and has no rows of its own', name)
         return changes, table_behind(entry, changes.transaction)
 
-    def _change_rows(self, command: _RowChange) -> int:
-        named = command.rows if isinstance(command, commands.Update | commands.Delete) else command
-        changes, table = self.table(named.table)
+    def query_of(self, command: commands.RowChange | syntax.Query) -> Query:
+        """For EXPLAIN: the query that finds or makes the rows. Nothing is changed."""
+
+        def refuse(_: object) -> StoredRows:
+            raise NotSupportedError("EXPLAIN of a write inside a WITH clause is not supported")
+
+        write = after_writes(command, refuse) if isinstance(command, syntax.Query) else command
+        assert not isinstance(write, syntax.Query)
+        changes, table = self.table(write.table)
+        return mutations.query_behind(self.context_for(changes), table, write)
+
+    def _change_rows(self, command: commands.RowChange) -> int | StoredRows:
+        changes, table = self.table(command.table)
         with self._changing(changes) as context:
-            match command:
-                case commands.Insert():
-                    return writing.insert(context, table, command)
-                case commands.Update():
-                    return mutations.update(context, table, command)
-                case commands.Delete():
-                    return mutations.delete(context, table, command)
-                case commands.Truncate():
-                    return mutations.truncate(context, table)
+            return mutations.change_rows(context, table, command)
+
+    def _rows_of(self, command: commands.RowChange | syntax.Query) -> StoredRows:
+        if isinstance(command, syntax.Query):
+            query = with_room(lambda: bind_query(command, self.source, self.environment))
+            return StoredRows.of(LazyRows.of(query, self.snapshot.namespace.runner))
+        result = self._change_rows(command)
+        return StoredRows.of_count(result) if isinstance(result, int) else result
+
+    def _create_table(self, command: commands.CreateTable) -> int | None:
+        changes, command = self._placed(command)
+        is_skipped = command.if_not_exists and changes.transaction.entries.get(
+            command.name.parts[-1].lower()
+        )
+        with self._changing(changes) as context, self.snapshot.statement():
+            if command.query and commands.holds_write(command.query) and not is_skipped:
+                query = after_writes(command.query, self._rows_of)
+                if not isinstance(query, syntax.Query):
+                    raise self._error("a table is made from a query, and not from a write", query)
+                command = replace(command, query=query)
+            count = creating.create_table(context, command)
+        return count if command.query else None
+
+    def _drop_index(self, command: commands.DropIndex) -> None:
+        *qualifier, name = command.name.parts
+        searched: list[tuple[Changes, list[Entry], str]]
+        if command.table:
+            changes, table = self.table(command.table)
+            searched = [(changes, [table], split_path(table.name).schema)]
+        else:
+            searched = [
+                (store, list(store.transaction.entries.values()), place.schema)
+                for place in self.snapshot.places(qualifier)
+                if (store := self.snapshot.changes_in(place.database))
+            ]
+        for changes, entries, schema in searched:
+            if tables := indexing.tables_with_index(entries, schema, name):
+                if len(tables) > 1:
+                    message = f'several tables have an index "{name}". Name one with ON'
+                    raise self._error(message, command.name)
+                with self._changing(changes) as context:
+                    return indexing.drop_index(context, tables[0], name)
+        if not command.if_exists:
+            raise self._error(f'there is no index "{name}"', command.name)
 
     def _alter(self, command: commands.AlterTable) -> None:
         if command.if_exists and self._is_missing(command.table):
             return
-        is_view = isinstance(self._entry(command.table, "table")[1], ViewEntry)
-        if is_view and isinstance(command.alteration, commands.RenameTable):
-            raise NotSupportedError("renaming a view is not supported")
         changes, table = self.table(command.table)
         with self._changing(changes) as context:
             alter_table(context, table, command.alteration)
@@ -120,25 +186,25 @@ class Changer:
                 message = f'"{entry.name}" is a {kind}. DROP {kind.upper()} drops it'
                 raise self._error(message, command.name)
 
-    def _home(self, command: _Create) -> Changes:
-        """The store in which something new goes."""
-        name = command.name
-        if not command.temporary and split_name(name.parts)[0][:1] != ("temp",):
-            self._require_schema(name, PERMANENT_SCHEMAS)
-            return self.snapshot.permanent()
-        self._require_schema(name, TEMPORARY_SCHEMAS)
-        if self.snapshot.frame(name.parts) is not None:
-            raise self._error(f'there is a frame "{name.parts[-1]}". Unregister it first', name)
-        return self.snapshot.temporary()
-
-    def _require_schema(self, name: syntax.Name, schemas: frozenset[tuple[str, ...]]) -> None:
-        if split_name(name.parts)[0] not in schemas:
-            raise self._error(f'cannot create this in "{".".join(name.parts[:-1])}"', name)
+    def _placed(self, command: _New) -> tuple[Changes, _New]:
+        """The store in which something new goes, and the command with its name there."""
+        name, is_view = command.name, isinstance(command, commands.CreateMaterializedView)
+        is_temporary = (
+            not isinstance(command, commands.CreateMaterializedView) and command.temporary
+        )
+        home = self.snapshot.temporary_home if is_temporary else self.snapshot.home
+        try:
+            changes, stored = home(name.parts)
+        except Error as error:
+            raise error.at(self.source, *name.span) from None
+        if is_view and changes.owner.name == TEMPORARY:
+            raise self._error("a materialized view cannot be temporary", name)
+        return changes, replace(command, name=replace(name, parts=(stored,)))
 
     def _is_missing(self, name: syntax.Name) -> bool:
         return self.snapshot.locate(name.parts) is None and self.snapshot.frame(name.parts) is None
 
-    def _entry(self, name: syntax.Name, wanted: str) -> tuple[Changes, Entry]:
+    def _entry(self, name: syntax.Name, wanted: str) -> tuple[Changes, Relation]:
         if located := self.snapshot.locate(name.parts):
             return located
         if (frame := self.snapshot.frame(name.parts)) is not None:
@@ -152,7 +218,6 @@ class Changer:
 
     @contextmanager
     def _changing(self, changes: Changes) -> Iterator[Context]:
-        changes.owner.require_writable()
         context = self.context_for(changes)
         with changes.transaction.statement():
             yield context

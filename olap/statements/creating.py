@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from olap.errors import ProgrammingError
 from olap.formats.readable import distinct_names
@@ -21,7 +22,8 @@ def new_table(
     context: Context, name: str, definition: TableDefinition, fields: Sequence[Field] = ()
 ) -> TableEntry:
     """An empty table that is not yet in the catalog. `fields` serve if it defines no columns."""
-    return TableEntry(os.urandom(16).hex(), name, define_table(definition, fields, context.source))
+    at_home = replace(context, environment=context.environment_of(name))
+    return TableEntry(os.urandom(16).hex(), name, define_table(at_home, definition, fields))
 
 
 def fields_of(query: Query, given_names: Sequence[str] = ()) -> list[Field]:
@@ -44,16 +46,18 @@ def create_table(context: Context, command: CreateTable) -> int:
     fields = fields_of(query, command.column_names) if query else []
     table = new_table(context, name, command.definition, fields)
     (_replace_entry if command.or_replace else add_entry)(context, table)
-    return insert_rows(context, table, query) if query else 0
+    return insert_rows(context, table, query) if query and command.with_data else 0
 
 
 def create_view(context: Context, command: CreateView) -> None:
     view = ViewEntry(command.name.parts[-1], Sql(command.text), command.column_names)
-    width = len(context.bind(command.query).names)
-    if len(view.column_names) > width:
-        raise ProgrammingError(
-            f'view "{view.name}" names {len(view.column_names)} columns, but its query has {width}'
-        )
+    if command.is_checked:
+        at_home = replace(context, environment=context.environment_of(view.name))
+        if len(view.column_names) > (width := len(at_home.bind(command.query).names)):
+            raise ProgrammingError(
+                f'view "{view.name}" names {len(view.column_names)} columns,'
+                f" but its query has {width}"
+            )
     if command.if_not_exists and view.name.lower() in context.transaction.entries:
         return
     (_replace_entry if command.or_replace else add_entry)(context, view)

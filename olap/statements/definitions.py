@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from olap import functions, types
 from olap.binder.literals import bind_number
-from olap.binder.writes import bind_column_type
+from olap.binder.writes import bind_column_type, bind_row_expression
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
 from olap.plan.expressions import Column, Expression, columns_in
@@ -14,14 +15,16 @@ from olap.sql.syntax_tables import (
     Check,
     Choice,
     ColumnDefinition,
-    Constraint,
     IndexDefinition,
     TableDefinition,
     TableSetting,
     UniqueKey,
     Written,
 )
-from olap.statements.stored_sql import bind_written
+from olap.statements.context import Context
+from olap.statements.depth import with_room
+from olap.statements.generated import in_computing_order
+from olap.statements.stored_sql import bind_written, in_this_zone, reads_clock
 from olap.storage.schema import (
     TABLE_SETTINGS,
     Codec,
@@ -48,10 +51,12 @@ _MOMENTS = frozenset(
 )
 
 
-def define_table(definition: TableDefinition, fields: Sequence[Field], source: str) -> TableSchema:
-    """`fields` are the columns of a definition that lists none. Spans point into `source`."""
+def define_table(
+    context: Context, definition: TableDefinition, fields: Sequence[Field]
+) -> TableSchema:
+    """`fields` are the columns of a definition that lists none."""
     if definition.columns:
-        columns = [define_column(each, id_, source) for id_, each in enumerate(definition.columns)]
+        columns = [define_column(context, each, id_) for id_, each in enumerate(definition.columns)]
     else:
         columns = [ColumnSchema(id_, f.name, storable(f.type)) for id_, f in enumerate(fields)]
     seen: set[str] = set()
@@ -59,22 +64,107 @@ def define_table(definition: TableDefinition, fields: Sequence[Field], source: s
         if column.name.lower() in seen:
             raise ProgrammingError(f'the table has two columns "{column.name}"')
         seen.add(column.name.lower())
-    return _Definer(columns, source).schema(definition)
+    if all(column.generated for column in columns):
+        raise ProgrammingError("a table needs a column that is not generated")
+    for column in in_computing_order(columns):
+        written = definition.columns[column.id].generated
+        columns[column.id] = with_generated_type(column, written, columns, context.source)
+    return _Definer(columns, context.source).schema(definition)
 
 
-def define_column(definition: ColumnDefinition, id_: int, source: str) -> ColumnSchema:
-    type_ = storable(bind_column_type(definition.type, source))
-    default = define_default(definition.default, type_, source)
-    codec = _codec(definition.codecs, source)
-    return ColumnSchema(id_, definition.name, type_, definition.not_null, default, codec)
+def define_column(context: Context, definition: ColumnDefinition, id_: int) -> ColumnSchema:
+    """A generated column is not whole before `with_generated_type`."""
+    source, type_ = context.source, types.NULL
+    if definition.type:
+        type_ = storable(bind_column_type(definition.type, source, context.environment))
+    return ColumnSchema(
+        id_,
+        definition.name,
+        type_,
+        definition.not_null,
+        define_default(context, definition.default, type_),
+        _codec(definition.codecs, source),
+        generated=in_this_zone(definition.generated.text) if definition.generated else None,
+    )
 
 
-def define_default(default: Written | None, type_: Type, source: str) -> Sql | None:
-    return _stored_as(default, type_, [], source) if default else None
+def with_generated_type(
+    column: ColumnSchema, written: Written | None, others: Sequence[ColumnSchema], source: str
+) -> ColumnSchema:
+    """The column with the type of its expression, unless it was given one."""
+    if written is None:
+        return column
+    row = [Column(each.name, each.type) for each in others]
+    bound = bind_written(written.expression, source, row)
+    if functions.is_volatile(bound) or reads_clock(written.expression, source, row):
+        raise _error("a generated column must follow from its row alone", written, source)
+    type_ = storable(bound.type) if column.type == types.NULL else column.type
+    _require_cast(bound, type_, written, source)
+    return replace(column, type=type_)
+
+
+def define_default(context: Context, default: Written | None, type_: Type) -> Sql | None:
+    """It is bound anew by each writer, so it may use sequences, macros and the time zone."""
+    if default is None:
+        return None
+    bind = partial(bind_row_expression, default.expression, context.source, [], context.environment)
+    _require_cast(with_room(bind), type_, default, context.source)
+    return Sql(default.text)
 
 
 def define_check(check: Check, columns: Sequence[Column], source: str) -> Sql:
-    return _stored_as(check.condition, types.BOOLEAN, columns, source)
+    bound = bind_written(check.condition.expression, source, columns)
+    _require_cast(bound, types.BOOLEAN, check.condition, source)
+    return in_this_zone(check.condition.text)
+
+
+def define_key(written: Written, columns: Sequence[Column], source: str) -> Expression:
+    bound = _of_the_row(written, columns, source)
+    if _holds_state(bound.type):
+        raise _error("an aggregate's state cannot be a key", written, source)
+    return bound
+
+
+def define_unique_key(
+    key: UniqueKey, columns: Sequence[ColumnSchema], source: str
+) -> tuple[int, ...]:
+    by_name = {column.name.lower(): column for column in columns if not column.computed}
+    ids = []
+    for name in key.columns:
+        column = by_name.get(name.parts[0].lower())
+        if column is None:
+            raise unknown("there is no column", name.parts[0], by_name).at(source, *name.span)
+        if column.id in ids:
+            raise _error("this key has one column twice", key, source)
+        if _holds_state(column.type):
+            raise _error("an aggregate's state cannot be a key", key, source)
+        ids.append(column.id)
+    return tuple(ids)
+
+
+def define_index(
+    definition: IndexDefinition, id_: int, column: ColumnSchema, source: str
+) -> SkipIndex:
+    if column.type.is_nested:
+        error = NotSupportedError("an index on a LIST, STRUCT or MAP is not supported")
+        raise error.at(source, *definition.key.span)
+    if not 1 <= definition.granularity <= _LARGEST_GRANULE:
+        raise _error(f"GRANULARITY is from 1 to {_LARGEST_GRANULE}", definition, source)
+    kind, parameter = _index_kind(definition.kind, source)
+    return SkipIndex(id_, definition.name, column.id, kind, parameter, definition.granularity)
+
+
+def require_fitting_engine(schema: TableSchema) -> None:
+    if schema.engine is not Engine.PLAIN and schema.unique_keys:
+        raise ProgrammingError(
+            f"a {schema.engine} takes rows of equal keys, so it cannot have a unique key."
+            " Give its key in ORDER BY"
+        )
+    combines = schema.engine in (Engine.SUMMING, Engine.AGGREGATING)
+    if combines and any(column.generated for column in schema.columns):
+        raise ProgrammingError(
+            f"a {schema.engine} combines rows, so it cannot have a generated column"
+        )
 
 
 def define_ttl(ttl: Written | None, columns: Sequence[Column], source: str) -> Sql | None:
@@ -84,7 +174,7 @@ def define_ttl(ttl: Written | None, columns: Sequence[Column], source: str) -> S
         require_ttl(_of_the_row(ttl, columns, source))
     except Error as error:
         raise error.at(source, *ttl.span) from None
-    return Sql(ttl.text)
+    return in_this_zone(ttl.text)
 
 
 def require_ttl(expression: Expression) -> None:
@@ -101,18 +191,18 @@ def storable(type_: Type) -> Type:
     return type_._replace(fields=tuple(Field(name, storable(each)) for name, each in type_.fields))
 
 
-def _stored_as(written: Written, type_: Type, columns: Sequence[Column], source: str) -> Sql:
+def _require_cast(bound: Expression, type_: Type, written: Written, source: str) -> None:
     try:
-        functions.cast_to(bind_written(written.expression, source, columns), type_)
+        functions.cast_to(bound, type_)
     except Error as error:
         raise error.at(source, *written.span) from None
-    return Sql(written.text)
 
 
 def _of_the_row(written: Written, columns: Sequence[Column], source: str) -> Expression:
     """An expression whose value follows from the row, as that of a key must."""
     bound = bind_written(written.expression, source, columns)
-    if functions.is_volatile(bound) or not columns_in(bound):
+    varies = functions.is_volatile(bound) or reads_clock(written.expression, source, columns)
+    if varies or not columns_in(bound):
         raise _error("this must be computed from the table's columns alone", written, source)
     return bound
 
@@ -148,6 +238,23 @@ def _codec(choices: Sequence[Choice], source: str) -> Codec | None:
     return codec
 
 
+def _index_kind(choice: Choice, source: str) -> tuple[str, float | None]:
+    kind = choice.name.lower()
+    if kind not in ("minmax", "set", "bloom_filter"):
+        message = f"an index of type {kind} is not supported. Use minmax, set or bloom_filter"
+        raise NotSupportedError(message).at(source, *choice.span)
+    parameter = _parameter(choice, source)
+    if parameter is None:
+        return kind, None
+    if kind == "minmax":
+        raise _error("minmax takes no argument", choice, source)
+    if kind == "set" and (parameter < 0 or not parameter.is_integer()):
+        raise _error("set takes the most values to keep, or 0 for all", choice, source)
+    if kind == "bloom_filter" and not 0 < parameter < 1:
+        raise _error("bloom_filter takes a false positive rate between 0 and 1", choice, source)
+    return kind, parameter
+
+
 def _holds_state(type_: Type) -> bool:
     return type_.kind is Kind.AGGREGATE_STATE
 
@@ -164,20 +271,16 @@ class _Definer:
     def schema(self, definition: TableDefinition) -> TableSchema:
         constraints = [each for column in definition.columns for each in column.constraints]
         constraints += definition.constraints
-        unique_keys = self._unique_keys(constraints)
+        given_keys = [each for each in constraints if isinstance(each, UniqueKey)]
+        unique_keys = self._unique_keys(given_keys)
         partition_by = tuple(dict.fromkeys(map(self._partition_key, definition.partition_by)))
         order_by, primary_key_length = self._order(definition)
         engine = self._engine(definition.engine)
-        if engine is not Engine.PLAIN and unique_keys:
-            raise ProgrammingError(
-                f"a {engine} takes rows of equal keys, so it cannot have a unique key."
-                " Give its key in ORDER BY"
-            )
         engine_columns = self._engine_columns(engine, definition, {*partition_by, *order_by})
         indexed = [self._key(index.key) for index in definition.indexes]
         first_index = len(self._columns)
         checks = [each for each in constraints if isinstance(each, Check)]
-        return TableSchema(
+        schema = TableSchema(
             tuple(self._columns),
             next_id=first_index + len(indexed),
             engine=engine,
@@ -190,7 +293,10 @@ class _Definer:
             ttl=define_ttl(definition.ttl, self._visible, self._source),
             indexes=self._indexes(definition.indexes, indexed, first_index),
             settings=tuple(dict(map(self._setting, definition.settings)).items()),
+            primary_key=unique_keys[0] if any(key.primary for key in given_keys) else (),
         )
+        require_fitting_engine(schema)
+        return schema
 
     def _error(self, message: str, node: syntax.Node) -> ProgrammingError:
         return _error(message, node, self._source)
@@ -202,13 +308,11 @@ class _Definer:
         return self._ids[bound]
 
     def _key(self, written: Written) -> int:
-        bound = _of_the_row(written, self._visible, self._source)
-        if _holds_state(bound.type):
-            raise self._error("an aggregate's state cannot be a key", written)
+        bound = define_key(written, self._visible, self._source)
         if bound not in self._ids:
             id_ = self._ids[bound] = len(self._columns)
-            hidden = ColumnSchema(id_, written.text, bound.type, computed=Sql(written.text))
-            self._columns.append(hidden)
+            sql = in_this_zone(written.text)
+            self._columns.append(ColumnSchema(id_, written.text, bound.type, computed=sql))
         return self._ids[bound]
 
     def _partition_key(self, written: Written) -> int:
@@ -228,16 +332,11 @@ class _Definer:
             raise self._error("ORDER BY must begin with the PRIMARY KEY", primary[0])
         return order_by, len(prefix)
 
-    def _unique_keys(self, constraints: Sequence[Constraint]) -> tuple[tuple[int, ...], ...]:
+    def _unique_keys(self, given: Sequence[UniqueKey]) -> tuple[tuple[int, ...], ...]:
         """The primary key comes first, and its columns become NOT NULL."""
-        given = [each for each in constraints if isinstance(each, UniqueKey)]
         keys: list[tuple[int, ...]] = []
         for key in sorted(given, key=lambda each: not each.primary):
-            ids = tuple(map(self._named, key.columns))
-            if len(set(ids)) < len(ids):
-                raise self._error("this key has one column twice", key)
-            if any(_holds_state(self._columns[id_].type) for id_ in ids):
-                raise self._error("an aggregate's state cannot be a key", key)
+            ids = define_unique_key(key, self._columns, self._source)
             if key.primary and keys:
                 raise self._error("a table has at most one PRIMARY KEY", key)
             for id_ in ids if key.primary else ():
@@ -288,37 +387,10 @@ class _Definer:
         for definition, column in zip(definitions, columns, strict=True):
             if definition.name.lower() in indexes:
                 raise self._error(f'the table has two indexes "{definition.name}"', definition)
-            if self._columns[column].type.is_nested:
-                error = NotSupportedError("an index on a LIST, STRUCT or MAP is not supported")
-                raise error.at(self._source, *definition.key.span)
-            if not 1 <= definition.granularity <= _LARGEST_GRANULE:
-                raise self._error(f"GRANULARITY is from 1 to {_LARGEST_GRANULE}", definition)
-            kind, parameter = self._index_kind(definition.kind)
-            indexes[definition.name.lower()] = SkipIndex(
-                first_id + len(indexes),
-                definition.name,
-                column,
-                kind,
-                parameter,
-                definition.granularity,
+            indexes[definition.name.lower()] = define_index(
+                definition, first_id + len(indexes), self._columns[column], self._source
             )
         return tuple(indexes.values())
-
-    def _index_kind(self, choice: Choice) -> tuple[str, float | None]:
-        kind = choice.name.lower()
-        if kind not in ("minmax", "set", "bloom_filter"):
-            message = f"an index of type {kind} is not supported. Use minmax, set or bloom_filter"
-            raise NotSupportedError(message).at(self._source, *choice.span)
-        parameter = _parameter(choice, self._source)
-        if parameter is None:
-            return kind, None
-        if kind == "minmax":
-            raise self._error("minmax takes no argument", choice)
-        if kind == "set" and (parameter < 0 or not parameter.is_integer()):
-            raise self._error("set takes the most values to keep, or 0 for all", choice)
-        if kind == "bloom_filter" and not 0 < parameter < 1:
-            raise self._error("bloom_filter takes a false positive rate between 0 and 1", choice)
-        return kind, parameter
 
     def _setting(self, setting: TableSetting) -> tuple[str, int]:
         if setting.name not in TABLE_SETTINGS:

@@ -1,128 +1,134 @@
-"""Delete and update rows. Parts never change: old rows are masked, and updated ones added anew."""
+"""Run INSERT, UPDATE, DELETE, TRUNCATE and MERGE: bind their effects, and have them written."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
-import numpy as np
-import pyarrow as pa
 from pyroaring import BitMap
 
-from olap.binder.writes import bind_chosen_rows
-from olap.errors import ProgrammingError
-from olap.formats.buffers import values_of
+from olap.binder.catalog import Environment
+from olap.binder.row_changes import ChangeBinder, Destination, Effects
+from olap.binder.writes import bind_inserted_values
+from olap.errors import NotSupportedError
 from olap.plan.expressions import Expression
-from olap.plan.nodes import LimitBy, Project, Query
+from olap.plan.nodes import Query
 from olap.sql import syntax
-from olap.sql.syntax_tables import Delete, RowChoice, Update
+from olap.sql.syntax_tables import (
+    Delete,
+    Insert,
+    InsertedValues,
+    Merge,
+    RowChange,
+    Truncate,
+    Update,
+)
 from olap.statements.context import Context
 from olap.statements.depth import with_room
-from olap.statements.entries import visible_columns
-from olap.statements.uniqueness import require_unique
-from olap.statements.writing import (
-    add_parts,
-    default_of,
-    find_written_column,
-    query_of,
-    stored_form,
-    write_checked,
-)
-from olap.storage.schema import TableEntry
-from olap.storage.table import ROW_ID_SHIFT, MergeTreeTable
+from olap.statements.rows import StoredRows
+from olap.statements.upserts import Upsert
+from olap.statements.writing import Writer, destination, insertion
+from olap.storage.schema import ColumnSchema, TableEntry
+from olap.types import Field
+
+_BOUND_VALUES = 1 << 16  # of an `executemany`, are bound at a time
 
 
-def delete(context: Context, table: TableEntry, command: Delete) -> int:
-    """Returns the number of rows, as all of these functions do."""
-    if command.rows.where is None and command.rows.others is None:
-        for part in table.parts:
-            if not part.detached:
-                everything = BitMap(range(part.data.rows))
-                context.transaction.delete_rows(table.id, part.data.id, everything)
-        return _live_rows(table)
-    stored = context.open(table).with_hidden()
-    chosen = _bind(context, stored, command.rows, [])
-    masks = _Masks(stored)
-    with closing(context.run(Query(chosen.plan, chosen.outputs[-1:], ("row",)))) as batches:
-        for batch in batches:
-            masks.add(batch.column(0))
-    return masks.apply(context)
+def change_rows(context: Context, table: TableEntry, command: RowChange) -> int | StoredRows:
+    """The number of rows that were changed, or what RETURNING gives."""
+    match command:
+        case Truncate():
+            context.transaction.rewrite(table.id, table.schema, [])
+            return _live_rows(table)
+        case Delete(where=None, others=None, returning=()):
+            for part in table.parts:
+                if not part.detached:
+                    everything = BitMap(range(part.data.rows))
+                    context.transaction.delete_rows(table.id, part.data.id, everything)
+            return _live_rows(table)
+    into = destination(context, table)
+    if isinstance(command, Insert) and command.on_conflict:
+        upsert = Upsert(context, into, command, command.on_conflict)
+        return upsert.at_once(_effects(context, into, command))
+    return _write(Writer(context, table, command), _effects(context, into, command))
 
 
-def truncate(context: Context, table: TableEntry) -> int:
-    context.transaction.rewrite(table.id, table.schema, [])
-    return _live_rows(table)
+def insert_many(
+    context: Context,
+    table: TableEntry,
+    command: Insert,
+    values: InsertedValues,
+    environments: Iterable[Environment],
+) -> int | StoredRows:
+    """Insert the values once for each set of parameters, in as few writes as give the same."""
+    into = destination(context, table)
+    effects = _inserted_values(into, command, values, environments)
+    if command.on_conflict:
+        return Upsert(context, into, command, command.on_conflict).in_turn(effects)
+    return _write(Writer(context, table, command), effects)
 
 
-def update(context: Context, table: TableEntry, command: Update) -> int:
-    stored = context.open(table).with_hidden()
-    query = _updated_rows(context, stored, command)
-    masks = _Masks(stored)
+def query_behind(context: Context, table: TableEntry, command: RowChange) -> Query:
+    """For EXPLAIN: the query that finds or makes the rows."""
+    if isinstance(command, Truncate):
+        raise NotSupportedError("EXPLAIN TRUNCATE is not supported: it runs no query")
+    effects = _effects(context, destination(context, table), command)
+    return Writer(context, table, command).query(next(iter(effects)))
 
-    def new_rows() -> Generator[pa.RecordBatch, None, None]:
-        with closing(context.run(query)) as batches:
-            for batch in batches:
-                masks.add(batch.column(batch.num_columns - 1))
-                yield batch
 
-    parts = write_checked(context, table, new_rows())
-    count = masks.apply(context)
-    require_unique(context, add_parts(context, table, parts))
-    return count
+def _write(writer: Writer, effects: Iterable[Effects]) -> int | StoredRows:
+    for each in effects:
+        writer.take(each)
+    return writer.finish()
 
 
 def _live_rows(table: TableEntry) -> int:
     return sum(part.data.rows - part.deleted_count for part in table.parts if not part.detached)
 
 
-def _bind(
-    context: Context, table: MergeTreeTable, rows: RowChoice, values: Sequence[syntax.Expression]
-) -> Query:
-    visible = len(visible_columns(table.entry.schema))
-    return with_room(
-        lambda: bind_chosen_rows(rows, table, visible, values, context.source, context.environment)
-    )
+def _effects(
+    context: Context, into: Destination, command: Insert | Update | Delete | Merge
+) -> Iterable[Effects]:
+    if not isinstance(command, Insert):
+        return [with_room(partial(_changes, context, into, command))]
+    rows = command.rows
+    if isinstance(rows, InsertedValues):
+        return _inserted_values(into, command, rows, [context.environment])
+    if command.common_tables:
+        rows = syntax.Query(rows.span, rows, command.common_tables)
+    query = context.bind(rows)
+    columns = into.named(query.names) if command.by_name else into.listed(command.columns)
+    return [_inserted(into, columns, query)]
 
 
-def _updated_rows(context: Context, stored: MergeTreeTable, command: Update) -> Query:
-    """The new rows in their stored form, and last the id of the row that each replaces."""
-    table, width = stored.entry, len(stored.fields)
-    written = [value for _, value in command.assignments if value is not None]
-    chosen = _bind(context, stored, command.rows, written)
-    row_id, given = chosen.outputs[width - 1], iter(chosen.outputs[width:])
-    assigned: dict[int, Expression] = {}
-    for name, value in command.assignments:
-        column = find_written_column(context, table, name)
-        if column.id in assigned:
-            error = ProgrammingError(f'column "{column.name}" is set twice')
-            raise error.at(context.source, *name.span)
-        assigned[column.id] = default_of(column) if value is None else next(given)
-    old = zip(visible_columns(table.schema), chosen.outputs, strict=False)
-    values = [assigned.get(column.id, value) for column, value in old]
-    # A row with several matches in the other tables takes its values from one of them.
-    plan = chosen.plan if command.rows.others is None else LimitBy(chosen.plan, (row_id,), 1)
-    rows = stored_form(table, plan, values)
-    return query_of(Project(rows.child, {**rows.outputs, row_id: row_id}))
+def _changes(context: Context, into: Destination, command: Update | Delete | Merge) -> Effects:
+    binder = ChangeBinder(command, context.open(into.table), into, context.environment)
+    if isinstance(command, Merge):
+        return binder.merge(command)
+    return binder.update(command) if isinstance(command, Update) else binder.delete(command)
 
 
-class _Masks:
-    """The rows to delete from each part of a table."""
+def _inserted(into: Destination, columns: Sequence[ColumnSchema], query: Query) -> Effects:
+    return insertion(into, query.plan, into.placed(columns, query.outputs))
 
-    def __init__(self, table: MergeTreeTable) -> None:
-        self._table = table
-        self._rows: defaultdict[int, BitMap] = defaultdict(BitMap)
 
-    def add(self, row_ids: pa.Array) -> None:
-        ids = np.sort(values_of(row_ids, np.int64), kind="stable")  # linear when already sorted
-        starts = np.flatnonzero(np.diff(ids >> ROW_ID_SHIFT)) + 1
-        for of_part in np.split(ids, starts) if len(ids) else ():
-            # Only from a sorted `array.array` does a bitmap fill without boxing each number.
-            numbers = array("I", of_part.astype(np.uint32).tobytes())
-            self._rows[int(of_part[0]) >> ROW_ID_SHIFT] |= BitMap(numbers)
+def _inserted_values(
+    into: Destination, command: Insert, values: InsertedValues, environments: Iterable[Environment]
+) -> Iterator[Effects]:
+    columns = into.listed(command.columns)
+    into.require_width(columns, len(values.rows[0]))
+    fields = [Field(column.name, column.type) for column in columns]
 
-    def apply(self, context: Context) -> int:
-        table = self._table
-        for index, rows in self._rows.items():
-            context.transaction.delete_rows(table.entry.id, table.parts[index].entry.data.id, rows)
-            context.changes.written.add(table.entry.id)
-        return sum(map(len, self._rows.values()))
+    def bind(rows: Sequence[tuple[Sequence[syntax.Expression | None], Environment]]) -> Effects:
+        def default(place: int) -> Expression:
+            return into.default(columns[place])
+
+        bound = partial(bind_inserted_values, rows, fields, cache(default), into.source)
+        return _inserted(into, columns, with_room(lambda: bound(command.common_tables)))
+
+    rows = []
+    for environment in environments:
+        rows += [(row, environment) for row in values.rows]
+        if len(rows) * max(1, len(fields)) >= _BOUND_VALUES:
+            yield bind(rows)
+            rows = []
+    if rows:
+        yield bind(rows)

@@ -1,7 +1,7 @@
 """Keep unique keys unique: after each statement, and at the commit against those that came since.
 
 As in the standard, a key with a NULL in it equals no other. There is no index of the keys: the new
-rows are joined to the old, and their range prunes the granules that are read.
+rows are joined to the old, of which only the granules that can hold their keys are read.
 """
 
 from __future__ import annotations
@@ -22,25 +22,36 @@ from olap.statements.stores import Changes
 from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, PartEntry, TableEntry
 from olap.storage.table import MergeTreeTable
+from olap.storage.transactions.transaction import Conflict
 
 if TYPE_CHECKING:
     from olap.statements.context import Context
 
 ToTable = Callable[[Query], pa.Table]
 
+_FEWEST_NARROWED = 1 << 16  # rows of the table
+_MOST_LOOKED_UP = 1 << 20  # of more new keys, only the range prunes
 
-def require_unique(context: Context, added: TableEntry) -> None:
-    """`added` has the parts that the statement has just put into its table."""
-    if not added.schema.unique_keys or not added.parts:
-        return
+
+class KeyTaken(IntegrityError, Conflict):
+    """By a transaction that committed first. An upsert that is run again will succeed."""
+
+
+def require_unique(context: Context, added: TableEntry, key: Sequence[int]) -> None:
+    """`added` has the parts in which the statement has just put new values of the key."""
     whole = context.transaction.table(added.id) or added
     new, old = context.open(added), context.open(_without(whole, added.parts))
-    for key in added.schema.unique_keys:
-        if new.estimate_rows() > 1:
-            _refuse_any(_repeated(_keys(new, key)), added, context.to_table)
-        if old.parts:
-            found = _matched(JoinKind.SEMI, _keys(old, key), _keys(new, key))
-            _refuse_any(found, added, context.to_table)
+    refuse = partial(_refuse_any, table=added, to_table=context.to_table, error=IntegrityError)
+    if new.estimate_rows() > 1:
+        refuse(_repeated(scan_keys(new, key)))
+    if old.estimate_rows() > _FEWEST_NARROWED and new.estimate_rows() <= _MOST_LOOKED_UP:
+        keys = scan_keys(new, key)
+        values = context.to_table(Query(keys, keys.columns, ("",) * len(key))).columns
+        old = old.with_hidden().indexes.holding(
+            dict(zip(keys.positions.values(), values, strict=True))
+        )
+    if old.estimate_rows():
+        refuse(matched(JoinKind.SEMI, scan_keys(old, key), scan_keys(new, key), len(key)))
 
 
 def guard_commit(changes: Changes, to_table: ToTable) -> None:
@@ -68,12 +79,13 @@ def _check_commit(
 
     def keys(parts: Iterable[PartEntry], key: Sequence[int]) -> Plan:
         table = MergeTreeTable.open(replace(own, parts=tuple(parts)), files, changes.cache)
-        return _keys(table, key)
+        return scan_keys(table, key)
 
     for key in own.schema.unique_keys:
-        shared = _matched(JoinKind.SEMI, keys(since, key), keys(added, key))
+        shared = matched(JoinKind.SEMI, keys(since, key), keys(added, key), len(key))
         # A merge may have put an old row, which this transaction replaces, among the newer ones.
-        _refuse_any(_matched(JoinKind.ANTI, shared, keys(before.parts, key)), own, to_table)
+        fresh = matched(JoinKind.ANTI, shared, keys(before.parts, key), len(key))
+        _refuse_any(fresh, own, to_table, KeyTaken)
 
 
 def _by_id(entries: Mapping[str, Entry], table_id: str) -> TableEntry | None:
@@ -86,14 +98,16 @@ def _without(table: TableEntry, parts: Iterable[PartEntry]) -> TableEntry:
     return replace(table, parts=tuple([part for part in table.parts if part.data.id not in ids]))
 
 
-def _keys(table: MergeTreeTable, key: Sequence[int]) -> Plan:
+def scan_keys(table: MergeTreeTable, key: Sequence[int]) -> Scan:
+    table = table.with_hidden()
     places = {column.id: place for place, column in enumerate(table.stored_columns)}
     positions = {Column(*table.fields[places[id_]]): places[id_] for id_ in key}
     return Scan(table, tuple(positions), positions)
 
 
-def _matched(kind: JoinKind, left: Plan, right: Plan) -> Plan:
-    pairs = zip(left.columns, right.columns, strict=True)
+def matched(kind: JoinKind, left: Plan, right: Plan, width: int) -> Plan:
+    """Joined on the first `width` columns of each."""
+    pairs = zip(left.columns[:width], right.columns[:width], strict=True)
     return Join(kind, left, right, tuple([bind_call("=", pair) for pair in pairs]))
 
 
@@ -106,7 +120,9 @@ def _repeated(keys: Plan) -> Plan:
     return Project(several, {column: column for column in groups})
 
 
-def _refuse_any(keys: Plan, table: TableEntry, to_table: ToTable) -> None:
+def _refuse_any(
+    keys: Plan, table: TableEntry, to_table: ToTable, error: type[IntegrityError]
+) -> None:
     texts = {
         Column(each.name, types.VARCHAR): cast_to(each, types.VARCHAR) for each in keys.columns
     }
@@ -114,4 +130,4 @@ def _refuse_any(keys: Plan, table: TableEntry, to_table: ToTable) -> None:
     found = to_table(Query(Project(Limit(keys, 1), texts), tuple(texts), names))
     if found.num_rows:
         key = ", ".join(f"{name} = {found.column(name)[0]}" for name in names)
-        raise IntegrityError(f'table "{table.name}" would have the unique key ({key}) twice')
+        raise error(f'table "{table.name}" would have the unique key ({key}) twice')

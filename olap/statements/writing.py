@@ -1,218 +1,266 @@
-"""Add rows to a table: cast them, check them, write their parts, and feed the table's views."""
+"""Write what a statement does to a table: check the rows, store them, and feed the table's views.
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+Parts never change: a deleted row is masked, and an updated one masked and added anew. Invariant:
+nothing enters the transaction before `finish`, so a statement never reads what it writes.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
+from pyroaring import BitMap
 
 from olap import types
-from olap.binder.catalog import Environment
-from olap.binder.writes import bind_inserted_values
-from olap.errors import Error, IntegrityError, ProgrammingError
-from olap.formats.arguments import unknown
+from olap.binder.row_changes import VERB_CODES, Destination, Effects, bind_returning
+from olap.binder.writes import bind_row_expression
+from olap.errors import DataError, IntegrityError
+from olap.formats.arrow_types import arrow_type
+from olap.formats.buffers import bitmap_of, values_of
 from olap.functions import bind_call, cast_to
 from olap.plan.expressions import TRUE, Case, Column, Expression, Literal
 from olap.plan.nodes import Plan, Project, Query
-from olap.sql import syntax
-from olap.sql.syntax_tables import Insert, InsertedValues
+from olap.sql.syntax_tables import Verb, Write
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.entries import visible_columns
-from olap.statements.stored_sql import bind_over
+from olap.statements.generated import with_generated
+from olap.statements.rows import StoredRows
+from olap.statements.stored_sql import bind_over, parse_stored_expression, zone_of
 from olap.statements.uniqueness import require_unique
-from olap.storage.inserting import write_parts
-from olap.storage.schema import ColumnSchema, MaterializedViewEntry, PartData, TableEntry
-from olap.types import Field
-
-_BOUND_VALUES = 1 << 16  # of an `executemany`, are bound at a time
-
-
-def insert(context: Context, table: TableEntry, command: Insert) -> int:
-    """Returns the number of rows, as all of these functions do."""
-    if isinstance(command.rows, InsertedValues):
-        return insert_values(context, table, command, command.rows, [context.environment])
-    query = context.bind(command.rows)
-    if command.by_name:
-        return insert_by_name(context, table, query)
-    columns = _listed_columns(context, table, command.columns)
-    return _insert(context, table, [_placed(table, columns, query)])
+from olap.storage.inserting import PartsWriter
+from olap.storage.schema import ColumnSchema, MaterializedViewEntry, PartData, Sql, TableEntry
+from olap.storage.table import ROW_ID_SHIFT
+from olap.types import Field, Type
 
 
-def insert_rows(context: Context, table: TableEntry, query: Query) -> int:
-    """The query has a column for each of the table's, in order."""
-    return _insert(context, table, [_placed(table, visible_columns(table.schema), query)])
+def destination(context: Context, table: TableEntry) -> Destination:
+    return Destination(table, context.source, partial(default_of, context, table.name))
 
 
-def insert_by_name(context: Context, table: TableEntry, query: Query) -> int:
-    """Columns that the query lacks get their defaults."""
-    return _insert(context, table, [_placed(table, _named_columns(table, query.names), query)])
-
-
-def insert_values(
-    context: Context,
-    table: TableEntry,
-    command: Insert,
-    values: InsertedValues,
-    environments: Iterable[Environment],
-) -> int:
-    """Insert the values once for each set of parameters, all in one write."""
-    columns = _listed_columns(context, table, command.columns)
-    _require_width(table, columns, len(values.rows[0]))
-    fields = [Field(column.name, column.type) for column in columns]
-    defaults = list(map(default_of, columns))
-
-    def bind(rows: Sequence[tuple[Sequence[syntax.Expression | None], Environment]]) -> Query:
-        query = with_room(lambda: bind_inserted_values(rows, fields, defaults, context.source))
-        return _placed(table, columns, query)
-
-    def queries() -> Iterator[Query]:
-        rows = []
-        for environment in environments:
-            rows += [(row, environment) for row in values.rows]
-            if len(rows) * max(1, len(fields)) >= _BOUND_VALUES:
-                yield bind(rows)
-                rows = []
-        if rows:
-            yield bind(rows)
-
-    return _insert(context, table, queries())
-
-
-def find_column(table: TableEntry, name: str) -> ColumnSchema:
-    columns = visible_columns(table.schema)
-    for column in columns:
-        if column.name.lower() == name.lower():
-            return column
-    raise unknown(f'table "{table.name}" has no column', name, [each.name for each in columns])
-
-
-def find_written_column(context: Context, table: TableEntry, name: syntax.Name) -> ColumnSchema:
-    try:
-        return find_column(table, name.parts[-1])
-    except Error as error:
-        raise error.at(context.source, *name.span) from None
-
-
-def default_of(column: ColumnSchema) -> Expression:
+def default_of(context: Context, table_name: str, column: ColumnSchema) -> Expression:
     if column.default is None:
         return Literal(None, column.type)
-    return cast_to(bind_over(column.default, []), column.type)
+    node, text = parse_stored_expression(column.default), column.default.text
+    environment = context.environment_of(table_name)
+    return cast_to(with_room(lambda: bind_row_expression(node, text, [], environment)), column.type)
 
 
 def stored_form(table: TableEntry, plan: Plan, values: Sequence[Expression]) -> Project:
-    """The rows as the table stores them, from a value for each visible column.
+    """The rows as the table stores them, from a value of its type for each given column.
 
     After the table's columns comes one for each CHECK, which is NULL where that fails. The plan's
     own columns are still there for the caller to pass on.
     """
-    visible = visible_columns(table.schema)
-    columns = [Column(column.name, column.type) for column in visible]
-    casts = {c: _cast(table, value, c) for c, value in zip(columns, values, strict=True)}
-    outputs: dict[Column, Expression] = {column: column for column in columns}
+    visible = {Column(each.name, each.type): each for each in visible_columns(table.schema)}
+    given = [column for column, schema in visible.items() if not schema.generated]
+    plan = Project(plan, {**{c: c for c in plan.columns}, **dict(zip(given, values, strict=True))})
+    outputs: dict[Column, Expression] = {column: column for column in visible}
     for hidden in table.schema.columns:
         if hidden.computed:
-            value = cast_to(bind_over(hidden.computed, columns), hidden.type)
+            value = _bound_as(hidden.computed, hidden.type, list(visible))
             outputs[Column(hidden.name, hidden.type)] = value
     for check in table.schema.checks:
-        fails = bind_call("not", [cast_to(bind_over(check, columns), types.BOOLEAN)])
+        fails = bind_call("not", [_bound_as(check, types.BOOLEAN, list(visible))])
         verdict = Case(((fails, Literal(None, types.BOOLEAN)),), TRUE, types.BOOLEAN)
         outputs[Column("check", types.BOOLEAN)] = verdict
-    return Project(Project(plan, {**{each: each for each in plan.columns}, **casts}), outputs)
+    return Project(with_generated(plan, visible), outputs)
+
+
+def _bound_as(sql: Sql, type_: Type, columns: Sequence[Column]) -> Expression:
+    with zone_of(sql):
+        return cast_to(bind_over(sql, columns), type_)
 
 
 def query_of(plan: Plan) -> Query:
     return Query(plan, plan.columns, tuple([column.name for column in plan.columns]))
 
 
-def write_checked(
-    context: Context, table: TableEntry, batches: Generator[pa.RecordBatch, None, None]
-) -> list[tuple[PartData, str]]:
+def table_from(fields: Sequence[Field], batches: Sequence[pa.RecordBatch]) -> pa.Table:
+    schema = pa.schema([(name, arrow_type(type_)) for name, type_ in fields])
+    renamed = [pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in batches]
+    return pa.Table.from_batches(renamed, schema)
+
+
+def write_checked(context: Context, table: TableEntry, rows: Plan) -> list[tuple[PartData, str]]:
     """Write rows in their `stored_form` as parts, which the table does not list yet."""
-    database = context.database
-    with closing(batches):
-        return write_parts(
-            table.schema,
-            (_checked(table, batch) for batch in batches),
-            context.transaction.staging,
-            database.budget,
-            database.settings.threads,
-            context.run,
-        )
+    parts = _parts_writer(context, table)
+    with closing(context.run(query_of(rows))) as batches:
+        for batch in batches:
+            parts.append(_checked(table, batch))
+    return parts.finish()
 
 
-def add_parts(
-    context: Context, table: TableEntry, parts: Sequence[tuple[PartData, str]]
-) -> TableEntry:
-    """Returns the table with just these parts."""
-    for data, partition in parts:
-        context.transaction.add_part(table.id, data, partition)
-    context.changes.written.add(table.id)
-    ids = {data.id for data, _ in parts}
-    now = context.transaction.table(table.id) or table
-    return replace(now, parts=tuple([part for part in now.parts if part.data.id in ids]))
+def require_checked(context: Context, table: TableEntry, rows: Plan) -> None:
+    """Fail if one of these rows, in their `stored_form`, breaks a CHECK or a NOT NULL."""
+    with closing(context.run(query_of(rows))) as batches:
+        for batch in batches:
+            _checked(table, batch)
 
 
-def _insert(context: Context, table: TableEntry, queries: Iterable[Query]) -> int:
-    batches = (batch for query in queries for batch in context.run(query))
-    added = add_parts(context, table, write_checked(context, table, batches))
-    if not added.parts:
-        return 0
-    require_unique(context, added)
-    entries = context.transaction.entries.values()
-    if any(isinstance(e, MaterializedViewEntry) and e.source == table.id for e in entries):
-        # Here, because feeding a view is an insert too.
-        from olap.statements.materialized_views import feed_views
+class Writer:
+    """Takes all of one statement's effects on a table. Their row ids are those of `table`."""
 
-        feed_views(context, table, context.open(added))
-    return sum(part.data.rows for part in added.parts)
+    def __init__(self, context: Context, table: TableEntry, command: Write | None = None) -> None:
+        self._context, self._table = context, table
+        self._returning = command if command and command.returning else None
+        self._returned: list[pa.RecordBatch] = []
+        self._returned_fields: tuple[Field, ...] = ()
+        # Apart, because only inserted rows feed the views.
+        self._parts = {verb: _parts_writer(context, table) for verb in (Verb.UPDATE, Verb.INSERT)}
+        self._masks: defaultdict[int, BitMap] = defaultdict(BitMap)  # by the part's place
+        self._assigned: set[int] = set()
+        self._count = 0
+
+    def query(self, effects: Effects) -> Query:
+        """The stored form if any row is written, what RETURNING gives, and then `_marks_for`."""
+        rows = stored_form(self._table, effects.plan, effects.values)
+        outputs = dict(rows.outputs) if effects.verbs & self._parts.keys() else {}
+        if command := self._returning:
+            visible = rows.columns[: len(visible_columns(self._table.schema))]
+            source, environment = self._context.source, self._context.environment
+            entries = with_room(
+                lambda: bind_returning(command, visible, effects.verb, source, environment)
+            )
+            self._returned_fields = tuple([Field(e.name, e.expression.type) for e in entries])
+            outputs |= {Column(e.name, e.expression.type): e.expression for e in entries}
+        marks = {"row_id": effects.row_id, "verb": effects.verb, "message": effects.message}
+        outputs |= {Column(name, marks[name].type): marks[name] for name in _marks_for(effects)}
+        return query_of(Project(rows.child, outputs))
+
+    def take(self, effects: Effects) -> None:
+        query, marks = self.query(effects), _marks_for(effects)
+        if Verb.UPDATE in effects.verbs:
+            self._assigned |= effects.assigned
+        end = len(query.outputs) - len(marks)
+        returned = range(end - len(self._returned_fields), end)
+        with closing(self._context.run(query)) as batches:
+            for batch in batches:
+                for verb, rows in _by_verb(batch, effects.verbs, end + 1):
+                    self._take_rows(verb, rows, end)
+                if returned:
+                    self._returned.append(batch.select(returned))
+
+    def finish(self, distinct_keys: Iterable[tuple[int, ...]] = ()) -> int | StoredRows:
+        """The number of rows, or what RETURNING gives.
+
+        The caller knows that no inserted row repeats one of the `distinct_keys`.
+        """
+        context, table = self._context, self._table
+        written = {verb: parts.finish() for verb, parts in self._parts.items()}
+        attached = [part for part in table.parts if not part.detached]
+        for place, rows in self._masks.items():
+            context.transaction.delete_rows(table.id, attached[place].data.id, rows)
+        if self._count:
+            context.changes.written.add(table.id)
+        updated, inserted = [self._add(parts) for parts in written.values()]
+        changed = self._assigned | {c.id for c in table.schema.columns if c.generated or c.computed}
+        for key in dict.fromkeys(table.schema.unique_keys):
+            is_changed = updated.parts and not changed.isdisjoint(key)
+            if is_changed or (inserted.parts and key not in distinct_keys):
+                parts = (updated.parts if is_changed else ()) + inserted.parts
+                require_unique(context, replace(table, parts=parts), key)
+        if inserted.parts:
+            self._feed_views(inserted)
+        if not self._returning:
+            return self._count
+        return StoredRows(self._returned_fields, table_from(self._returned_fields, self._returned))
+
+    def _take_rows(self, verb: Verb, rows: pa.RecordBatch, marks: int) -> None:
+        if verb is Verb.ERROR:
+            raise IntegrityError(rows.column(marks + 2)[0].as_py())
+        if verb is not Verb.INSERT:
+            self._mask(rows.column(marks))
+        if verb is not Verb.DELETE:
+            self._parts[verb].append(_checked(self._table, rows))
+        self._count += rows.num_rows
+
+    def _mask(self, row_ids: pa.Array) -> None:
+        ids = np.sort(values_of(row_ids, np.int64), kind="stable")  # linear when already sorted
+        for of_part in np.split(ids, np.flatnonzero(np.diff(ids >> ROW_ID_SHIFT)) + 1):
+            mask = self._masks[int(of_part[0]) >> ROW_ID_SHIFT]
+            expected = len(mask) + len(of_part)
+            # Only from a sorted `array.array` does a bitmap fill without boxing each number.
+            mask |= BitMap(array("I", of_part.astype(np.uint32).tobytes()))
+            if len(mask) < expected:
+                raise DataError(
+                    f'a row of table "{self._table.name}" would be changed twice, as several rows'
+                    " of the source match it. Keep one for each key, for instance with DISTINCT ON"
+                )
+
+    def _add(self, parts: Sequence[tuple[PartData, str]]) -> TableEntry:
+        """Returns the table with just these parts."""
+        transaction, table = self._context.transaction, self._table
+        for data, partition in parts:
+            transaction.add_part(table.id, data, partition)
+        now = transaction.table(table.id) or table
+        return replace(now, parts=now.parts[len(now.parts) - len(parts) :])
+
+    def _feed_views(self, inserted: TableEntry) -> None:
+        entries = self._context.transaction.entries.values()
+        if any(isinstance(e, MaterializedViewEntry) and e.source == inserted.id for e in entries):
+            # Here, because feeding a view is an insert too.
+            from olap.statements.materialized_views import feed_views
+
+            feed_views(self._context, self._table, self._context.open(inserted))
 
 
-def _listed_columns(
-    context: Context, table: TableEntry, names: Sequence[syntax.Name] | None
-) -> Sequence[ColumnSchema]:
-    if names is None:
-        return visible_columns(table.schema)
-    return _each_once([find_written_column(context, table, name) for name in names])
+def insertion(into: Destination, plan: Plan, placed: Mapping[int, Expression]) -> Effects:
+    """Columns that have no value get their defaults."""
+    return Effects(plan, frozenset([Verb.INSERT]), into.new_row(placed), frozenset(placed))
 
 
-def _named_columns(table: TableEntry, names: Sequence[str]) -> Sequence[ColumnSchema]:
-    return _each_once([find_column(table, name) for name in names])
+def insert_rows(context: Context, table: TableEntry, query: Query) -> int:
+    """The query has a column for each of those that the table is given, in order."""
+    into = destination(context, table)
+    return _insert(context, into, query, into.given)
 
 
-def _each_once(columns: list[ColumnSchema]) -> list[ColumnSchema]:
-    seen: set[int] = set()
-    for column in columns:
-        if column.id in seen:
-            raise ProgrammingError(f'column "{column.name}" is given twice')
-        seen.add(column.id)
-    return columns
+def insert_by_name(context: Context, table: TableEntry, query: Query) -> int:
+    into = destination(context, table)
+    return _insert(context, into, query, into.named(query.names))
 
 
-def _require_width(table: TableEntry, columns: Sequence[ColumnSchema], width: int) -> None:
-    if width != len(columns):
-        raise ProgrammingError(
-            f'the insert is into {len(columns)} columns of table "{table.name}",'
-            f" but its rows have {width} values"
-        )
+def _insert(
+    context: Context, into: Destination, query: Query, columns: Sequence[ColumnSchema]
+) -> int:
+    writer = Writer(context, into.table)
+    writer.take(insertion(into, query.plan, into.placed(columns, query.outputs)))
+    count = writer.finish()
+    assert isinstance(count, int)
+    return count
 
 
-def _placed(table: TableEntry, columns: Sequence[ColumnSchema], query: Query) -> Query:
-    """The `stored_form` of a query that gives these columns of the table."""
-    _require_width(table, columns, len(query.outputs))
-    given: Mapping[int, Expression] = {
-        column.id: value for column, value in zip(columns, query.outputs, strict=True)
-    }
-    values = [given.get(each.id) or default_of(each) for each in visible_columns(table.schema)]
-    return query_of(stored_form(table, query.plan, values))
+def _marks_for(effects: Effects) -> tuple[str, ...]:
+    """The last columns of the query, which tell what to do with each row."""
+    if Verb.ERROR in effects.verbs:
+        return "row_id", "verb", "message"
+    if len(effects.verbs) > 1:
+        return "row_id", "verb"
+    return () if effects.verbs == {Verb.INSERT} else ("row_id",)
 
 
-def _cast(table: TableEntry, value: Expression, column: Column) -> Expression:
-    try:
-        return cast_to(value, column.type)
-    except ProgrammingError as error:
-        message = f'column "{column.name}" of table "{table.name}" cannot take this value: {error}'
-        raise ProgrammingError(message) from None
+def _by_verb(
+    batch: pa.RecordBatch, verbs: frozenset[Verb], column: int
+) -> Iterable[tuple[Verb, pa.RecordBatch]]:
+    for verb in sorted(verbs):
+        rows = batch
+        if len(verbs) > 1:
+            chosen = values_of(batch.column(column), np.int8) == VERB_CODES[verb].value
+            mask = pa.Array.from_buffers(pa.bool_(), len(chosen), [None, bitmap_of(chosen)])
+            rows = batch if chosen.all() else batch.filter(mask)
+        if rows.num_rows:
+            yield verb, rows
+
+
+def _parts_writer(context: Context, table: TableEntry) -> PartsWriter:
+    database, staging = context.database, context.transaction.staging
+    threads = database.settings.threads
+    return PartsWriter(table.schema, staging, database.budget, threads, context.run)
 
 
 def _checked(table: TableEntry, batch: pa.RecordBatch) -> pa.RecordBatch:

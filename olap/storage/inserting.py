@@ -4,7 +4,7 @@ Invariant: rows with equal keys stay in the order in which they came, within a p
 part to the next. Only a bounded share of the memory limit is held, however long the stream is.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TypeAlias
@@ -36,38 +36,49 @@ _SORTING_BYTES = 32  # for each row, beside its values
 _PARALLEL_ROWS = 1 << 15  # fewer are not worth a thread
 
 
-def write_parts(
-    schema: TableSchema,
-    batches: Iterable[pa.RecordBatch],
-    staging: Staging,
-    budget: Budget,
-    threads: int,
-    run: Run,
-) -> list[tuple[PartData, str]]:
-    """The new parts, each with its partition. The batches have all of the schema's columns."""
-    parts = _Parts(lambda: PartWriter(schema, staging, budget, threads))
-    if not schema.partition_by and not schema.order_by:
-        for batch in batches:
-            parts.append(pa.Table.from_batches([batch]), "")
-        return parts.finish()
+class PartsWriter:
+    """Takes batches that have all of the schema's columns."""
 
-    keys = _Keys(schema, run)
-    last_row: pa.Table | None = None
-    room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
-    for table in _gathered(batches, room):
+    def __init__(
+        self, schema: TableSchema, staging: Staging, budget: Budget, threads: int, run: Run
+    ) -> None:
+        self._parts = _Parts(lambda: PartWriter(schema, staging, budget, threads))
+        self._keys = _Keys(schema, run) if schema.partition_by or schema.order_by else None
+        self._threads = threads
+        self._room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
+        self._held: list[pa.RecordBatch] = []
+        self._held_bytes = 0
+        self._last_row: pa.Table | None = None
+
+    def append(self, batch: pa.RecordBatch) -> None:
+        if self._keys is None:
+            self._parts.append(pa.Table.from_batches([batch]), "")
+        elif batch.num_rows:
+            self._held.append(batch)
+            self._held_bytes += batch.nbytes + _SORTING_BYTES * batch.num_rows
+            if self._held_bytes >= self._room:
+                self._write_held(self._keys)
+
+    def finish(self) -> list[tuple[PartData, str]]:
+        """The new parts, each with its partition."""
+        if self._keys and self._held:
+            self._write_held(self._keys)
+        return self._parts.finish()
+
+    def _write_held(self, keys: "_Keys") -> None:
+        table, last_row = pa.Table.from_batches(self._held), self._last_row
+        self._held, self._held_bytes = [], 0
         sizes = keys.partition_sizes(table)
         if not keys.are_sorted(table):
-            table = _reordered(table, keys.sorted_order(table), threads)
+            table = _reordered(table, keys.sorted_order(table), self._threads)
         # Input that is in order makes one part, and not one for each time that memory is full.
         if last_row and not keys.are_sorted(pa.concat_tables([last_row, table.slice(0, 1)])):
-            parts.cut()
+            self._parts.cut()
         start = 0
         for partition, size in sizes:
-            parts.append(table.slice(start, size), partition)
+            self._parts.append(table.slice(start, size), partition)
             start += size
-        last_row = _copy_of_last_row(table)
-        del table
-    return parts.finish()
+        self._last_row = _copy_of_last_row(table)
 
 
 class _Parts:
@@ -97,27 +108,6 @@ class _Parts:
     def finish(self) -> list[tuple[PartData, str]]:
         self.cut()
         return self._finished
-
-
-def _gathered(batches: Iterable[pa.RecordBatch], room: int) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    size = 0
-    for batch in batches:
-        if batch.num_rows:
-            held.append(batch)
-            size += batch.nbytes + _SORTING_BYTES * batch.num_rows
-        if size >= room:
-            yield _emptied(held)
-            size = 0
-    if held:
-        yield _emptied(held)
-
-
-def _emptied(held: list[pa.RecordBatch]) -> pa.Table:
-    """The batches as a table, which is then all that keeps them in memory."""
-    table = pa.Table.from_batches(held)
-    held.clear()
-    return table
 
 
 def _reordered(table: pa.Table, order: pa.Array, threads: int) -> pa.Table:

@@ -15,6 +15,7 @@ from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate
 from olap.storage.indexes.pruning import TableIndexes
+from olap.storage.indexes.values import has_ordinals
 from olap.storage.parts.blocks import rough_rank
 from olap.storage.parts.files import PartFiles
 from olap.storage.parts.reader import Part, PartCache
@@ -104,7 +105,8 @@ class MergeTreeTable:
     def scan_best_first(
         self, columns: Sequence[int], bounds: Sequence[Bound], key: int, cutoff: Cutoff
     ) -> Granules:
-        if key == len(self.stored_columns):
+        # Nested values and intervals all have one rank, in either direction.
+        if key == len(self.stored_columns) or not has_ordinals(self.fields[key].type):
             return self.scan(columns, bounds)
         ordered = best_first(
             self._visits(bounds),

@@ -104,3 +104,10 @@ def test_codes_group_and_join_as_their_strings_do(con):
     ]:
         query = f"SELECT t.tag, n, count(*), sum(v) FROM {{}} t {source} GROUP BY ALL ORDER BY ALL"
         assert con.sql(query.format("t")).fetchall() == con.sql(query.format("frame")).fetchall()
+
+
+@pytest.mark.parametrize("value", ["[i]", "{'n': i}", "to_seconds(i)"])
+def test_the_greatest_is_found_where_marks_tell_nothing(value):
+    with olap.connect(config={"threads": 1}) as con:
+        con.execute(f"CREATE TABLE t AS SELECT i, {value} AS v FROM range(20000) r(i)")
+        assert con.execute("SELECT i FROM t ORDER BY v DESC LIMIT 1").fetchall() == [(19999,)]

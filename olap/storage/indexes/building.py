@@ -67,12 +67,25 @@ def indexed_key(schema: TableSchema) -> list[ColumnSchema]:
     return list(takewhile(lambda column: has_ordinals(column.type), columns))
 
 
+def skip_indexes(schema: TableSchema) -> list[SkipIndex]:
+    """The table's own, and a minmax for each column of a unique key whose marks are rough."""
+    covered = {*schema.order_by[:1], *(i.column for i in schema.indexes if i.kind == "minmax")}
+    columns = map(
+        schema.column, sorted({id_ for key in schema.unique_keys for id_ in key} - covered)
+    )
+    return list(schema.indexes) + [
+        SkipIndex(column.id, column.name, column.id, "minmax")
+        for column in columns
+        if _needs_values(column)
+    ]
+
+
 def index_builders(schema: TableSchema) -> list[IndexBuilder]:
     builders: list[IndexBuilder] = [_KeyBuilder(column) for column in indexed_key(schema)]
     for column in map(schema.column, schema.partition_by):
         if _needs_values(column):
             builders.append(_PartitionBuilder(column))
-    for index in schema.indexes:
+    for index in skip_indexes(schema):
         column = schema.column(index.column)
         if _needs_values(column) if index.kind == "minmax" else has_ordinals(column.type):
             builders.append(_SKIP_BUILDERS[index.kind](index, column))

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from olap.functions.values import TICKS_PER_SECOND
 from olap.plan.expressions import Call, Cast, Expression, Literal
-from olap.storage.indexes.value_sets import ValueSet
+from olap.storage.indexes.value_sets import ValueSet, union
 from olap.storage.indexes.values import Ordinal, ordinal_of, value_of
 from olap.types import DOUBLE, Kind, Type
 
@@ -53,6 +53,15 @@ def preimage(expression: Expression, values: ValueSet) -> tuple[Expression, Valu
     match expression.name, expression.arguments:
         case "date_part", (Literal(str(part)), moment):
             return _through(_of_part(_unit(part), moment.type), moment, expression.type, values)
+        case "date_part", (Literal(str(part)), moment, Literal("UTC")) if _unit(part) == "year":
+            found = _through(_of_part("year", moment.type), moment, expression.type, values)
+            # The years of an instant are counted upwards before the year 1 too.
+            early = ValueSet.of_ranges(
+                [(None, _first_day(12) * (_ticks_per_day(moment.type) or 0))]
+            )
+            return found and (moment, union([found[1], early]))
+        case "whole_microseconds", (moment,):
+            return _through(_exactly(lambda micros: micros * 1000), moment, expression.type, values)
         case "date_trunc", (Literal(str(part)), moment) if moment.type.kind in TICKS_PER_SECOND:
             return _through(_of_truncation(_unit(part)), moment, expression.type, values)
         case ("left", (text, Literal(int(count)))) | (

@@ -6,36 +6,39 @@ table, so row ids mean the same before and after.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from olap.plan.expressions import Column, Expression, Literal, columns_in
 from olap.plan.table import IndexKind
 from olap.storage.indexes import cache as index_cache
 from olap.storage.indexes import summaries
-from olap.storage.indexes.building import indexed_key
+from olap.storage.indexes.building import indexed_key, skip_indexes
 from olap.storage.indexes.key_conditions import (
     ANY_ROW,
-    NO_ROW,
+    AllOf,
     Among,
     Condition,
     condition_of,
     evaluate,
     leaves,
 )
+from olap.storage.indexes.lookups import covering
 from olap.storage.indexes.skip import RankRanges
 from olap.storage.indexes.value_sets import Mask
 from olap.storage.indexes.values import has_exact_ranks, has_ordinals
 from olap.storage.parts.reader import Part
-from olap.storage.schema import SkipIndex
+from olap.storage.schema import SkipIndex, TableSchema
 
 if TYPE_CHECKING:
     from olap.storage.table import MergeTreeTable
 
+_FEW = 8  # granules, which are read sooner than the indexes are asked
 _TITLES = {
     IndexKind.PARTITION: "Partition key",
     IndexKind.PRIMARY_KEY: "Primary key",
@@ -57,18 +60,28 @@ class TableIndexes:
     def narrow(
         self, kind: IndexKind, filters: Sequence[Expression], positions: Mapping[Column, int]
     ) -> MergeTreeTable:
-        table, schema = self._table, self._table.entry.schema
+        table = self._table
         if not table.parts or any(note.startswith(_TITLES[kind]) for note in table.notes):
             return table
-        match kind:
-            case IndexKind.PARTITION if schema.partition_by:
-                return _by_partition(table, _Filters(table, filters, positions))
-            case IndexKind.PRIMARY_KEY if schema.primary_key_length:
-                return _by_primary_key(table, _Filters(table, filters, positions))
-            case IndexKind.COLUMN_RANGES:
-                return _by_column_ranges(table, _Filters(table, filters, positions))
-            case IndexKind.SKIP if schema.indexes:
-                return _by_skip_indexes(table, _Filters(table, filters, positions))
+        narrow = _narrowing(kind, table.entry.schema)
+        return narrow(table, _Filters(table, filters, positions)) if narrow else table
+
+    def holding(self, keys: Mapping[int, pa.ChunkedArray]) -> MergeTreeTable:
+        """A table with at least the rows that have one of the given values in each such field."""
+        table = self._table
+        if sum(read.part.granule_count for read in table.parts) <= _FEW:
+            return table
+        stored = table.stored_columns
+        wanted = _Keys(
+            [
+                Among(stored[place].id, covering(values, stored[place].type))
+                for place, values in keys.items()
+                if place < len(stored)
+            ]
+        )
+        for kind in IndexKind:
+            if narrow := _narrowing(kind, table.entry.schema):
+                table = narrow(table, wanted)
         return table
 
     def count(self, column: int | None) -> int | None:
@@ -124,9 +137,42 @@ class _Filters:
         return self._table.computed[hidden_id](visible)
 
 
+class _Keys(NamedTuple):
+    """The values that are looked for in some columns."""
+
+    wanted: Sequence[Among]
+
+    def on(self, ids: Collection[int]) -> Condition:
+        return AllOf(tuple([each for each in self.wanted if each.column in ids]))
+
+    def on_all(self) -> Condition:
+        return AllOf(tuple(self.wanted))
+
+    def sources_of(self, ids: Collection[int]) -> set[int]:
+        return set()
+
+
+_Demands: TypeAlias = _Filters | _Keys
+
+
+def _narrowing(
+    kind: IndexKind, schema: TableSchema
+) -> Callable[[MergeTreeTable, _Demands], MergeTreeTable] | None:
+    match kind:
+        case IndexKind.PARTITION if schema.partition_by:
+            return _by_partition
+        case IndexKind.PRIMARY_KEY if schema.primary_key_length:
+            return _by_primary_key
+        case IndexKind.COLUMN_RANGES:
+            return _by_column_ranges
+        case IndexKind.SKIP if skip_indexes(schema):
+            return _by_skip_indexes
+    return None
+
+
 def _is_constant(condition: Condition) -> bool:
     """The optimizer itself removes a scan that no row can pass."""
-    return condition is ANY_ROW or condition is NO_ROW
+    return not isinstance(condition, Among) and not condition.parts
 
 
 def _live_parts(table: MergeTreeTable) -> dict[int, Part]:
@@ -152,7 +198,7 @@ def _narrowed(table: MergeTreeTable, title: str, kept: Mapping[int, Any]) -> Mer
     return replace(table, parts=tuple(parts), notes=(*table.notes, note))
 
 
-def _by_partition(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
+def _by_partition(table: MergeTreeTable, filters: _Demands) -> MergeTreeTable:
     """By the partition's values, and by each part's range of the columns that they come from."""
     schema, parts = table.entry.schema, _live_parts(table)
     condition = filters.on({*schema.partition_by, *filters.sources_of(schema.partition_by)})
@@ -181,7 +227,7 @@ def _by_partition(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
     return _narrowed(table, _TITLES[IndexKind.PARTITION], dropped)
 
 
-def _by_primary_key(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
+def _by_primary_key(table: MergeTreeTable, filters: _Demands) -> MergeTreeTable:
     key = indexed_key(table.entry.schema)
     ids = [column.id for column in key]
     condition = filters.on(ids)
@@ -196,7 +242,7 @@ def _by_primary_key(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
     return _narrowed(table, _TITLES[IndexKind.PRIMARY_KEY], kept)
 
 
-def _by_column_ranges(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
+def _by_column_ranges(table: MergeTreeTable, filters: _Demands) -> MergeTreeTable:
     """Every filtered scan comes here, so the marks of all parts are tested at once, and EXPLAIN
     hears of it only if they drop something."""
     condition, parts = filters.on_all(), _live_parts(table)
@@ -219,9 +265,9 @@ def _by_column_ranges(table: MergeTreeTable, filters: _Filters) -> MergeTreeTabl
     return _narrowed(table, _TITLES[IndexKind.COLUMN_RANGES], kept)
 
 
-def _by_skip_indexes(table: MergeTreeTable, filters: _Filters) -> MergeTreeTable:
+def _by_skip_indexes(table: MergeTreeTable, filters: _Demands) -> MergeTreeTable:
     """Each index adds to what those before it told, so two can settle `a = 1 OR b = 2`."""
-    indexes = table.entry.schema.indexes
+    indexes = skip_indexes(table.entry.schema)
     condition = filters.on({index.column for index in indexes})
     if _is_constant(condition):
         return table

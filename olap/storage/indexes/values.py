@@ -142,6 +142,11 @@ def read_list(stored: bytes, type_: Type) -> list[Ordinal | None]:
     return [None if length < 0 else next(remaining) for length in lengths.tolist()]
 
 
+def ordinals_in(values: pa.Array, type_: Type) -> list[Ordinal]:
+    """Of values of which none is NULL."""
+    return _ordinals(pack(values, type_), type_) if len(values) else []
+
+
 def _ordinals(packed: Packed, type_: Type) -> list[Ordinal]:
     data = packed.data
     if type_.physical in (Physical.STRING, Physical.INT128):

@@ -82,7 +82,7 @@ def _still_fits(written: TableSchema, schema: TableSchema) -> bool:
     for column in schema.columns:
         old = before.get(column.id)
         if old is None:  # it reads as NULL
-            if column.not_null or column.default or column.computed:
+            if column.not_null or column.default or column.computed or column.generated:
                 return False
         elif old.type != column.type or column.not_null > old.not_null:
             return False
