@@ -97,7 +97,7 @@ cdef class Once(Step):
     cdef int run(
         self, Vector* out, const Vector* registers, size_t count, Heap* heap
     ) except -1 nogil:
-        self.step.run(out, registers, min(count, 1), heap)
+        self.step.run(out, registers, min(count, <size_t>1), heap)
         out.constant = True
         return repeat_first(out, count, heap)
 

@@ -171,11 +171,11 @@ def _holder(so_far: Type, result: Type) -> Type:
         raise ProgrammingError(
             f"the lambda gives {result}, which does not suit the {so_far} that it is given"
         )
-    if met.kind is not Kind.DECIMAL or met == so_far:
+    if met.kind is not Kind.DECIMAL or result == so_far:
         return met
-    if so_far.precision == MAX_DECIMAL_DIGITS and met.scale > so_far.scale:
+    if so_far.precision == MAX_DECIMAL_DIGITS and result.scale > so_far.scale:
         return DOUBLE  # each element adds digits, which no DECIMAL would have room for
-    return decimal(MAX_DECIMAL_DIGITS, met.scale)
+    return decimal(MAX_DECIMAL_DIGITS, max(so_far.scale, result.scale))
 
 
 def _invoke(body: Body, *values: Expression) -> Expression:

@@ -82,9 +82,11 @@ def _typed(
     """None if a bare NULL is given for a Kind: nothing says which DECIMAL or LIST it would be."""
     typed = []
     for argument, parameter in zip(arguments, parameters, strict=True):
-        if isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
+        if parameter is Kind.MAP and argument.type.kind is Kind.NULL:
+            parameter = types.map_of(types.NULL, types.NULL)
+        elif isinstance(parameter, Kind) and argument.type.kind is Kind.NULL:
             return None
-        if parameter is Kind.LIST:
+        elif parameter is Kind.LIST:
             parameter = types.list_of(argument.type.element)  # the argument may be an ARRAY
         typed.append(cast_to(argument, parameter) if isinstance(parameter, Type) else argument)
     return typed

@@ -39,13 +39,13 @@ cdef inline real_t sum_terms(
     cdef real_t total = 0
     cdef size_t lane, index = 0
     if length >= LANES:
-        for lane in range(LANES):
+        for lane in range(<size_t>LANES):
             sums[lane] = 0
         while index + LANES <= length:
-            for lane in range(LANES):
+            for lane in range(<size_t>LANES):
                 sums[lane] += term(a[index + lane], b[index + lane], measure)
             index += LANES
-        for lane in range(LANES):
+        for lane in range(<size_t>LANES):
             total += sums[lane]
     for index in range(index, length):
         total += term(a[index], b[index], measure)

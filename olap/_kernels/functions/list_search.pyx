@@ -6,7 +6,7 @@ from libcpp.algorithm cimport sort
 
 from olap._kernels.functions.elements cimport (
     MISSING, ElementSet, Picks, clear_set, end_list, entry_at, equality_keys, finish_picks, pick,
-    slot_of, start_picks, start_set, total_length, trim,
+    slot_of, stack_vectors, start_picks, start_set, total_length, trim,
 )
 from olap._kernels.functions.operands cimport parameter, set_null
 from olap._kernels.ordering cimport Direction, encode_sort_keys, rank_roughly
@@ -97,18 +97,22 @@ cdef int64_t test_membership(Call* call) except -1 nogil:
     return 0
 
 
-# An argument's lists, ready to be looked through or looked into.
+# Lists, ready to be looked through or looked into.
 cdef struct Keyed:
     Vector lists
     ElementSet members
     ListEntry held  # the list whose elements are the members
 
 
-cdef int prepare(Keyed* out, const Call* call, size_t argument) except -1 nogil:
-    trim(&out.lists, &call.arguments[argument], call.count, call.heap)
-    cdef const String* keys = equality_keys(out.lists.children, out.lists.element_count, call.heap)
+cdef int key_lists(Keyed* out, const Vector* lists, size_t count, Heap* heap) except -1 nogil:
+    trim(&out.lists, lists, count, heap)
+    cdef const String* keys = equality_keys(out.lists.children, out.lists.element_count, heap)
     out.held = ListEntry(MISSING, 0)
-    return start_set(&out.members, keys, &out.lists, call.count, call.heap)
+    return start_set(&out.members, keys, &out.lists, count, heap)
+
+
+cdef inline int prepare(Keyed* out, const Call* call, size_t argument) except -1 nogil:
+    return key_lists(out, &call.arguments[argument], call.count, call.heap)
 
 
 cdef inline void hold(Keyed* keyed, size_t row) noexcept nogil:
@@ -172,24 +176,35 @@ cdef int64_t test_inclusion(Call* call) except -1 nogil:
 
 
 cdef int64_t intersect_lists(Call* call) except -1 nogil:
-    """Sees NULLs: a second list that is NULL counts as empty."""
-    cdef Keyed first, second
+    """Sees NULLs: a second list that is NULL counts as empty. The shorter list is hashed."""
+    cdef Vector both
+    cdef Keyed keyed
     cdef ListEntry entry
     cdef Picks picks
-    cdef size_t row, index
-    prepare(&first, call, 0)
-    prepare(&second, call, 1)
-    start_picks(&picks, total_length(&first.lists, call.count), call.heap)
-    for row in range(call.count):
-        entry = entry_at(&first.lists, row)
-        hold(&second, row)
-        clear_set(&first.members, entry.length)
+    cdef uint32_t* slot
+    cdef size_t count = call.count, row, index, longer, shorter
+    stack_vectors(&both, call.arguments, 2, count, call.heap)
+    key_lists(&keyed, &both, 2 * count, call.heap)
+    start_picks(&picks, total_length(call.arguments, count), call.heap)
+    # For each member, one more than the last row that picked it.
+    cdef size_t size = keyed.lists.element_count * sizeof(uint32_t)
+    cdef uint32_t* picked = <uint32_t*>memset(take(call.heap, size), 0, size)
+    for row in range(count):
+        shorter, longer = row, count + row
+        if entry_at(&both, shorter).length > entry_at(&both, longer).length:
+            shorter, longer = longer, shorter
+        hold(&keyed, shorter)
+        entry = entry_at(&keyed.lists, longer)
         for index in range(entry.offset, entry.offset + entry.length):
-            if is_shared(&first, index, &second) and is_new(&first, index):
+            slot = slot_of(&keyed.members, keyed.members.keys + index)
+            if slot[0] == MISSING or picked[slot[0]] == row + 1:
+                continue
+            if is_valid(keyed.lists.children, index):
+                picked[slot[0]] = row + 1
                 pick(&picks, index)
         end_list(&picks, call.out, row)
     call.out.valid = call.arguments.valid
-    return finish_picks(&picks, call.out, first.lists.children, call.heap)
+    return finish_picks(&picks, call.out, keyed.lists.children, call.heap)
 
 
 cdef int64_t drop_duplicates(Call* call) except -1 nogil:
@@ -278,7 +293,8 @@ cdef int rank_elements(
     if rank_roughly(ranks, lists.children, direction, count):
         return 0
     memset(&keys, 0, sizeof(Vector))
-    keys.physical, keys.width, keys.data = STRING, sizeof(String), take(heap, count * sizeof(String))
+    keys.physical, keys.width = STRING, sizeof(String)
+    keys.data = take(heap, count * sizeof(String))
     order.keys = <const String*>keys.data
     encode_sort_keys(<String*>keys.data, lists.children, &direction, 1, count, heap)
     if lists.children.physical > STRING:

@@ -1,5 +1,7 @@
 """Make lists and arrays: of values, of numbers in a range, and of other lists."""
 
+from functools import partial
+
 from olap._kernels.functions import list_building as kernels
 from olap.errors import ProgrammingError
 from olap.functions.coercion import common_type
@@ -137,6 +139,12 @@ scalar(
     nulls=Nulls.SKIPPED,
     doc="Lists end to end, leaving out those that are NULL.",
     examples={"list_concat([1], NULL, [2, 3])": [1, 2, 3]},
+)
+scalar(
+    "+",
+    overloads=[Macro((Kind.LIST, Kind.LIST), partial(call, "list_concat"))],
+    doc="Two lists end to end.",
+    examples={"[1] + [2]": [1, 2]},
 )
 scalar(
     "list_append",

@@ -1,6 +1,6 @@
 """Make maps and look into them. In a vector, a map is a list of (key, value)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from olap._kernels.functions import maps as kernels
@@ -14,7 +14,7 @@ from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature
 from olap.functions.resolution import call
 from olap.functions.values import int64s, show
 from olap.plan.expressions import And, Call, Case, Coalesce, Expression, Literal
-from olap.types import INTEGER, NULL, Kind, Type, list_of, map_of, struct_of
+from olap.types import BOOLEAN, INTEGER, NULL, Kind, Type, list_of, map_of, struct_of
 
 _KEY, _VALUE = range(2)
 
@@ -102,6 +102,27 @@ def _merge(bound: Call) -> Implementation:
     all_null = And(tuple([call("is_null", each) for each in bound.arguments]))
     joined = Case(((all_null, Literal(None, entries.type)),), entries, entries.type)
     return Native(kernels.merge, (joined,), costly=True)
+
+
+def _switch(map_: Expression, *default: Expression) -> Expression:
+    return _first_that(partial(cast_to, type_=BOOLEAN), map_, *default)
+
+
+def _switch_on(value: Expression, map_: Expression, *default: Expression) -> Expression:
+    return once(lambda known: _first_that(partial(call, "=", known), map_, *default), value)
+
+
+def _first_that(
+    test: Callable[[Expression], Expression], map_: Expression, *default: Expression
+) -> Expression:
+    match map_:
+        case Call("map", (Call("list_value", keys), Call("list_value", values))):
+            met = common_type([*values, *default])
+            if len(keys) == len(values):
+                results = [cast_to(each, met) for each in (*values, *default, Literal(None, NULL))]
+                branches = tuple(zip(map(test, keys), results, strict=False))
+                return Case(branches, results[len(keys)], met)
+    raise ProgrammingError("switch needs its cases written out, as in MAP {1: 'a', 2: 'b'}")
 
 
 scalar(
@@ -194,4 +215,15 @@ scalar(
     overloads=[Macro((Kind.MAP, ANY, ANY), _has_entry)],
     doc="Whether the map has the key, and that value under it.",
     examples={"map_contains_entry(MAP {'a': 1}, 'a', 1)": True},
+)
+scalar(
+    "switch",
+    overloads=[
+        Macro((Kind.MAP,), _switch),
+        Macro((Kind.MAP, ANY), _switch),
+        Macro((ANY, Kind.MAP), _switch_on),
+        Macro((ANY, Kind.MAP, ANY), _switch_on),
+    ],
+    doc="A CASE whose branches are written as a map, with a value to compare and a default.",
+    examples={"switch(3, MAP {1: 'a', 2: 'b'}, 'c')": "c", "switch(MAP {1 < 2: 'a'})": "a"},
 )

@@ -122,7 +122,7 @@ scalar(
         )
     ],
     nulls=Nulls.SKIPPED,
-    doc="The elements but NULL that both lists have, each once and in the order of the first. A"
+    doc="The elements but NULL that both lists have, each once and in the order of the longer. A"
     " second list that is NULL counts as empty.",
     examples={"list_intersect([3, 1, 3, 2], [2, 3])": [3, 2]},
 )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
+from typing import NoReturn
 
 from olap._kernels.functions import nested_casts
 from olap._kernels.functions import structs as kernels
@@ -50,7 +51,7 @@ def _names(struct: Type) -> list[str]:
     return [field.name for field in struct.fields]
 
 
-def _unnamed(*_: Expression) -> Signature:
+def _unnamed(*_: Expression) -> NoReturn:
     raise ProgrammingError("each field needs a name, as in struct_pack(x := 1)")
 
 
@@ -121,13 +122,9 @@ def _collecting(find_places: Callable[[Sequence[Expression]], list[tuple[int, in
 def _with_fields(
     combination: str, arguments: Sequence[Expression], named: Sequence[tuple[str, Expression]]
 ) -> Expression:
-    if not arguments:
-        raise ProgrammingError("the struct must come first, and without a name")
-    return call(combination, arguments[0], _pack_named(arguments[1:], named))
-
-
-def _with_columns(combination: str) -> Macro:
-    return Macro((ANY, ANY, MORE), lambda *arguments: _with_fields(combination, arguments, ()))
+    if len(arguments) != 1:
+        raise ProgrammingError("write the struct, and then each field with its name, as in x := 1")
+    return call(combination, arguments[0], _pack_named((), named))
 
 
 def _keys(struct: Expression) -> Expression:
@@ -209,14 +206,14 @@ scalar(
 )
 scalar(
     "struct_insert",
-    overloads=[_with_columns("struct_concat")],
+    overloads=[Macro((Kind.STRUCT, ANY, MORE), _unnamed)],
     bind_named=partial(_with_fields, "struct_concat"),
     doc="The struct with the named arguments as further fields.",
     examples={"struct_insert({'x': 1}, y := 2)": {"x": 1, "y": 2}},
 )
 scalar(
     "struct_update",
-    overloads=[_with_columns("struct_merge")],
+    overloads=[Macro((Kind.STRUCT, ANY, MORE), _unnamed)],
     bind_named=partial(_with_fields, "struct_merge"),
     doc="The struct with the named arguments in place of its fields, or as further ones.",
     examples={"struct_update({'x': 1, 'y': 2}, x := 'a')": {"x": "a", "y": 2}},
