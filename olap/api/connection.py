@@ -14,6 +14,7 @@ from olap.api.extensions import Registry, extend
 from olap.api.frames import frame_table
 from olap.api.parameters import Parameters, bind_parameters
 from olap.api.result import Description, Result, ResultTable, Row
+from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.plan.expressions import Literal
 from olap.plan.table import Table
@@ -41,15 +42,14 @@ def connect(
     if not isinstance(database, str | os.PathLike):
         raise ProgrammingError(f"database must be a path, not {type(database).__name__}")
     folder = folder_of(os.fsdecode(database), bool(read_only))
-    if dialect == "clickhouse":
-        raise NotSupportedError("the clickhouse dialect is not supported")
-    if dialect != "duckdb":
-        raise ProgrammingError(f"there is no dialect {dialect!r}")
+    if dialect not in tuple(Dialect):
+        raise ProgrammingError(f"there is no dialect {dialect!r}. Give {' or '.join(Dialect)}")
     if cluster is not None:
         raise NotSupportedError("clusters are not supported")
     if not isinstance(config, Mapping | None):
         raise ProgrammingError("config must be a dict, such as {'threads': 2}")
-    return Connection(Session(Database(folder, bool(read_only), config or {}), ChainMap(), extend))
+    opened = Database(folder, bool(read_only), config or {})
+    return Connection(Session(opened, ChainMap(), extend, Dialect(dialect)))
 
 
 def sql(query: str, parameters: Parameters = None) -> Result:

@@ -131,8 +131,9 @@ def _pandas_column(series: Any) -> _Column:
     if isinstance(arrow, pa.BaseExtensionType) and arrow.extension_name == "pandas.period":
         raise pa.ArrowNotImplementedError("a period has no SQL type. Use .dt.to_timestamp()")
     categories = getattr(series.dtype, "categories", None)
-    are_labels = categories is not None and categories.inferred_type == "string"
-    enum = enum_of(categories.tolist()) if are_labels else None
+    enum = None
+    if categories is not None and categories.inferred_type == "string":
+        enum = enum_of(categories.tolist())
     return _Column(arrow, lambda: pa.array(series, from_pandas=True), enum=enum)
 
 

@@ -35,6 +35,8 @@ def bind_call(node: syntax.Call, scope: Scope) -> Expression:
             raise ProgrammingError(f'"{node.name}" is a table macro: call it in a FROM clause')
         with scope.under(context):
             return expressions.bind(_with_modifiers(body, node), scope)
+    if node.parameters is not None and not functions.is_aggregate(node.name):
+        raise ProgrammingError(f'"{node.name}" is no aggregate, so it takes one list of arguments')
     if node.over is not None:
         return windows.bind_windowed(node, node.over, scope)
     if node.ignores_nulls is not None:
@@ -105,7 +107,7 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
         if functions.is_scalar(name)
         else scope.context.environment.catalog.own_call(name, values_)
     )
-    return own or functions.bind_call(name, values_)
+    return own or functions.bind_written_call(name, values_)
 
 
 def _positional_and_named(
@@ -188,7 +190,9 @@ def bind_inputs(node: syntax.Call, scope: Scope) -> tuple[list[Expression], Modi
                 arguments = ()
     values = expressions.bind_all(arguments, scope)
     condition = None if node.filter is None else expressions.bind_condition(node.filter, scope)
-    return values, Modifiers(node.distinct, condition, ordering.bind_keys(node.order_by, scope))
+    order_by = ordering.bind_keys(node.order_by, scope)
+    given = None if node.parameters is None else tuple(expressions.bind_all(node.parameters, scope))
+    return values, Modifiers(node.distinct, condition, order_by, given)
 
 
 def _aggregate(node: syntax.Call, scope: Scope) -> Expression:

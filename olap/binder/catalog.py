@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from olap.dialects import Dialect
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
@@ -18,6 +19,7 @@ class View:
     name: str
     query: syntax.Query
     source: str  # the text that the query's spans point into
+    dialect: Dialect
     column_names: tuple[str, ...] = ()  # of its first columns
     home: tuple[str, ...] = ()  # the database and schema in which its names are looked up first
 
@@ -37,6 +39,7 @@ class Macro:
     parameters: tuple[MacroParameter, ...]
     body: syntax.Expression | syntax.Query
     source: str  # the text that the spans point into
+    dialect: Dialect
     home: tuple[str, ...] = ()  # as a view's
 
 
@@ -104,5 +107,5 @@ class Conventions(NamedTuple):
 class Environment:
     catalog: Catalog
     fold: Callable[[Expression], Literal]  # evaluates an expression that reads no column
-    parameters: Mapping[str, Literal] = field(default_factory=dict)  # by `syntax.Parameter.key`
+    parameters: Mapping[str, Expression] = field(default_factory=dict)  # by `syntax.Parameter.key`
     conventions: Conventions = Conventions()  # noqa: RUF009 - immutable

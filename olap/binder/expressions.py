@@ -36,7 +36,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
             case syntax.Name() | syntax.Resolved():
                 return names.resolve(node, scope).expression
             case syntax.Number():
-                return literals.bind_number(node.text)
+                return literals.bind_written_number(node.text)
             case syntax.Constant():
                 return literals.bind_value(node.value)
             case syntax.Operator():
@@ -47,9 +47,8 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 operands = tuple([bind_condition(operand, scope) for operand in node.operands])
                 return And(operands) if node.word == "AND" else Or(operands)
             case syntax.Cast():
-                value = bind(node.value, scope)
-                type_ = literals.bind_type(node.type, scope.context.environment.catalog)
-                return functions.explicit_cast(value, type_, node.lenient)
+                catalog = scope.context.environment.catalog
+                return literals.bind_cast(bind(node.value, scope), node, catalog)
             case syntax.Between():
                 return _between(*bind_all((node.value, node.low, node.high), scope))
             case syntax.InList():
@@ -68,7 +67,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 return _parameter(node, scope.context)
             case syntax.Subscript():
                 arguments = bind_all((node.value, node.index), scope)
-                return functions.bind_call("list_extract", arguments)
+                return functions.bind_written_call("list_extract", arguments)
             case syntax.FieldAccess():
                 return functions.bind_field(bind(node.value, scope), node.name)
             case syntax.Position():
@@ -143,10 +142,9 @@ def _operator(node: syntax.Operator, scope: Scope) -> Expression:
     if symbol == "/" and scope.context.environment.conventions.integer_division:
         symbol = "//"
     if symbol[0] == "!":
-        return functions.bind_call(
-            "not", [functions.bind_call(_FUNCTION_NAMES[symbol[1:]], operands)]
-        )
-    return functions.bind_call(_FUNCTION_NAMES.get(symbol, symbol), operands)
+        test = functions.bind_written_call(_FUNCTION_NAMES[symbol[1:]], operands)
+        return functions.bind_call("not", [test])
+    return functions.bind_written_call(_FUNCTION_NAMES.get(symbol, symbol), operands)
 
 
 def refuse_volatile(value: Expression, place: str) -> None:
@@ -170,7 +168,12 @@ def _between(value: Expression, low: Expression, high: Expression) -> Expression
         # A bound in quotes is read as the type of all three, not of the value alone.
         type_ = functions.common_type([e for e in (value, low, high) if e.type != types.VARCHAR])
         low, high = functions.cast_to(low, type_), functions.cast_to(high, type_)
-    return And((functions.bind_call(">=", [value, low]), functions.bind_call("<=", [value, high])))
+    return And(
+        (
+            functions.bind_written_call(">=", [value, low]),
+            functions.bind_written_call("<=", [value, high]),
+        )
+    )
 
 
 def _case(node: syntax.Case, scope: Scope) -> Expression:
@@ -180,7 +183,8 @@ def _case(node: syntax.Case, scope: Scope) -> Expression:
         subject = bind(node.subject, scope)
         refuse_volatile(subject, "the subject of CASE")
         whens = [
-            functions.bind_call("=", [subject, bind(when, scope)]) for when, _ in node.branches
+            functions.bind_written_call("=", [subject, bind(when, scope)])
+            for when, _ in node.branches
         ]
     thens = [bind(then, scope) for _, then in node.branches]
     otherwise = Literal(None, types.NULL) if node.otherwise is None else bind(node.otherwise, scope)
@@ -189,7 +193,7 @@ def _case(node: syntax.Case, scope: Scope) -> Expression:
     return Case(tuple(branches), functions.cast_to(otherwise, type_), type_)
 
 
-def _parameter(node: syntax.Parameter, context: Context) -> Literal:
+def _parameter(node: syntax.Parameter, context: Context) -> Expression:
     if node.key not in context.environment.parameters:
         raise ProgrammingError(f"no value was given for the parameter ${node.key}")
     return context.environment.parameters[node.key]

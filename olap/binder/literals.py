@@ -99,6 +99,15 @@ def bind_number(text: str) -> Literal:
     raise NotSupportedError("an integer beyond the range of HUGEINT is not supported")
 
 
+def bind_written_number(text: str) -> Literal:
+    """With the type that the dialect gives it."""
+    return bind_number(text)
+
+
+def bind_cast(value: Expression, node: syntax.Cast, catalog: Catalog) -> Expression:
+    return explicit_cast(value, bind_type(node.type, catalog), node.lenient)
+
+
 def bind_value(value: str | bytes | bool | None) -> Literal:
     match value:
         case str():

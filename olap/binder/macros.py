@@ -124,8 +124,9 @@ def _substituted(node: N, arguments: Mapping[str, syntax.Expression]) -> N | syn
             hidden = set(map(str.lower, node.parameters))
             arguments = {name: each for name, each in arguments.items() if name not in hidden}
         # In these a name is no expression.
-        case syntax.Join(using=using) if using:
-            return replace(inside(replace(node, using=())), using=using)
+        case syntax.Join() if node.using:
+            left, right = (_substituted(side, arguments) for side in (node.left, node.right))
+            return replace(node, left=left, right=right)  # type: ignore[arg-type]
         case syntax.Star():
             values = [(name, _substituted(value, arguments)) for name, value in node.replace]
             return replace(node, replace=tuple(values))

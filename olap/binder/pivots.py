@@ -69,7 +69,7 @@ def _expanded(key: syntax.PivotKey, scope: Scope) -> list[syntax.PivotKey]:
     return [replace(key, parts=(each.expression,)) for each in stars.expand(key.parts[0], scope)]
 
 
-def _unread(readers: object, scope: Scope) -> tuple[syntax.Expression, ...]:
+def _unread(readers: object, scope: Scope) -> tuple[syntax.Resolved, ...]:
     """The columns of the source that these pieces of syntax do not name."""
     nodes = [each for each in own_nodes(readers) if isinstance(each, syntax.Name | syntax.Resolved)]
     pins = [each if isinstance(each, syntax.Resolved) else names.pin(each, scope) for each in nodes]

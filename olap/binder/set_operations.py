@@ -22,7 +22,6 @@ from olap.plan.nodes import (
 )
 from olap.plan.windows import WindowCall
 from olap.sql import syntax
-from olap.types import Field, Type
 
 _VALUES = Clause("VALUES")
 
@@ -38,7 +37,7 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
     try:
         by_column = zip(*[operand.outputs for operand in operands], strict=True)
         columns = [
-            Column(name, _shared_type([each.type for each in inputs]))
+            Column(name, functions.union_type([each.type for each in inputs]))
             for name, inputs in zip(names, by_column, strict=True)
         ]
         sides = [shaped(operand.plan, operand.outputs, columns) for operand in operands]
@@ -82,24 +81,6 @@ def _numbered(plan: Plan) -> Plan:
     """With each row's number among its copies, so that a set operation counts them."""
     call = functions.bind_window("row_number", [], Modifiers())
     return Window(plan, plan.columns, (), {Column("copy", call.type): WindowCall(call)})
-
-
-def _shared_type(inputs: Sequence[Type]) -> Type:
-    """As in a CASE, except that text takes in any flat type, and is read as any nested one."""
-    try:
-        return functions.common_type([Column("", type_) for type_ in inputs])
-    except ProgrammingError:
-        nested = [type_ for type_ in inputs if type_.is_nested]
-        if not nested and types.VARCHAR in inputs:
-            return types.VARCHAR
-        shapes = {(type_.kind, *[name.lower() for name, _ in type_.fields]) for type_ in nested}
-        if len(shapes) != 1 or not set(inputs) <= {*nested, types.NULL, types.VARCHAR}:
-            raise
-    fields = [
-        Field(alike[0].name, _shared_type([field.type for field in alike]))
-        for alike in zip(*[type_.fields for type_ in nested], strict=True)
-    ]
-    return Type(nested[0].kind, fields=tuple(fields))
 
 
 def shaped(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:

@@ -10,6 +10,7 @@ from olap.binder.catalog import View
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
 from olap.binder.scope import Context, Recurrence
 from olap.errors import Error, NotSupportedError, ProgrammingError
+from olap.functions.surroundings import speaking
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table
@@ -131,7 +132,8 @@ def _expand(view: View, context: Context) -> Query:
     # A view sees neither the CTEs nor the columns of the query that uses it.
     views = (*context.views, view)
     own = Context(view.source, context.environment, context.definitions, {}, None, views)
-    query = queries.bind(view.query, own.within(view.home))
+    with speaking(view.dialect):
+        query = queries.bind(view.query, own.within(view.home))
     if len(view.column_names) > len(query.names):
         raise ProgrammingError(f'the view "{view.name}" has more column names than columns')
     return common_tables.renamed(query, view.column_names)

@@ -6,6 +6,7 @@ from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import ProgrammingError
 from olap.functions.aggregates import Modifiers
+from olap.functions.surroundings import dialect
 from olap.keywords import quoted
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Unnest, Window
@@ -51,17 +52,9 @@ def _series_as_list(node: syntax.TableFunction, scope: Scope) -> Expression | No
         return None
     reads = scope.context.outer_reads()
     values = expressions.bind_all(node.arguments, scope)
-    if scope.context.outer_reads() == reads and not _has_uneven_steps(values):
+    if scope.context.outer_reads() == reads:
         return None
     return unnesting.as_list(functions.bind_call(node.name, values))
-
-
-def _has_uneven_steps(arguments: list[Expression]) -> bool:
-    if len(arguments) != 3 or arguments[2].type != types.INTERVAL:
-        return False
-    step = functions.constant(arguments[2])
-    is_local = all(each.type in (types.DATE, types.TIMESTAMP) for each in arguments[:2])
-    return not is_local or step is None or bool(step.value and step.value[0])
 
 
 def _elements(node: syntax.TableFunction, values: Expression, scope: Scope) -> Query:
@@ -81,17 +74,16 @@ def _counted(query: Query) -> Query:
 
 def _dynamic(node: syntax.TableFunction, context: Context) -> Query:
     """`query('SELECT 1')`, and `query_table('t')` with one name or a list of them."""
-    first, *rest = [expressions.evaluate(each, context, _PLACE) for each in node.arguments] or [
-        None
-    ]
-    is_list = node.name == "query_table" and first and first.type == types.list_of(types.VARCHAR)
-    texts = first and (first.value if is_list else first.type == types.VARCHAR and [first.value])
+    given = [expressions.evaluate(each, context, _PLACE) for each in node.arguments]
+    first, *rest = given or [Literal(None, types.NULL)]
+    is_list = node.name == "query_table" and first.type == types.list_of(types.VARCHAR)
+    texts = first.value if is_list else first.type == types.VARCHAR and [first.value]
     if not texts or None in texts or len(rest) > (node.name == "query_table"):
         raise ProgrammingError(f"{node.name} takes a string")
     if node.name == "query_table":
         union = " UNION ALL BY NAME " if rest and rest[0].value else " UNION ALL "
         texts = [union.join([f"FROM {_table_name(text)}" for text in texts])]
-    commands = [statement.command for statement in parse(texts[0])]
+    commands = [statement.command for statement in parse(texts[0], dialect())]
     if len(commands) != 1 or not isinstance(commands[0], syntax.Query):
         raise ProgrammingError("the text must be one query")
     if context.macro_depth >= macros.MAX_DEPTH:

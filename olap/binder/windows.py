@@ -72,7 +72,9 @@ def _frame(
         return Frame(), order_by
     unit = FrameUnit(node.unit)
     start, end = (
-        FrameBound(Edge(each.edge), each.distance and expressions.bind(each.distance, scope))
+        FrameBound(
+            Edge(each.edge), expressions.bind(each.distance, scope) if each.distance else None
+        )
         for each in (node.start, node.end)
     )
     if unit is not FrameUnit.RANGE:

@@ -26,6 +26,8 @@ _TICK_NANOSECONDS = {
     Kind.TIMESTAMP: 10**3,
     Kind.TIMESTAMPTZ: 10**3,
     Kind.TIMESTAMP_NS: 1,
+    Kind.TIMESTAMPTZ_NS: 1,
+    Kind.TIME_NS: 1,
 }
 # Written plainly, a string takes four bytes for its length alone. A smaller chunk is mostly codes,
 # and reads ten times faster as codes; one that fell back to plain pages reads three times slower.

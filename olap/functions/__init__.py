@@ -14,12 +14,20 @@ from olap.functions.aggregates import (
     state_type,
 )
 from olap.functions.behaviour import can_fail, implement, is_volatile, may_be_null, propagates_nulls
-from olap.functions.coercion import cast_to, common_type, explicit_cast, implicit_cost, operand
+from olap.functions.coercion import (
+    cast_to,
+    common_type,
+    explicit_cast,
+    implicit_cost,
+    operand,
+    union_type,
+)
 from olap.functions.comparison import bind_in
 from olap.functions.higher_order import bind_higher_order, is_higher_order
 from olap.functions.nested import bind_field, bind_struct
 from olap.functions.registry import FUNCTIONS
 from olap.functions.resolution import bind_call, bind_named_call, suggestion
+from olap.functions.spoken import bind_written_call, own_spelling
 from olap.functions.surroundings import constant
 from olap.functions.windows import bind_window, is_window_function
 
@@ -33,6 +41,7 @@ __all__ = [
     "bind_named_call",
     "bind_struct",
     "bind_window",
+    "bind_written_call",
     "can_fail",
     "cast_to",
     "common_type",
@@ -48,9 +57,11 @@ __all__ = [
     "is_window_function",
     "may_be_null",
     "operand",
+    "own_spelling",
     "propagates_nulls",
     "state_type",
     "suggestion",
+    "union_type",
 ]
 
 for _module in pkgutil.iter_modules(__path__):
@@ -59,4 +70,4 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def is_scalar(name: str) -> bool:
-    return name in FUNCTIONS
+    return name in FUNCTIONS or own_spelling(name) in FUNCTIONS

@@ -6,7 +6,7 @@ integer takes any integer type that holds it, and NULL takes any type at all.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,14 +14,18 @@ from olap import types
 from olap.errors import ProgrammingError
 from olap.functions.casts import conversion, field_sources
 from olap.functions.temporal_casts import temporal_cast
+from olap.functions.values import brief
 from olap.plan.expressions import Cast, Expression, Literal
 from olap.types import INTEGER_RANGES, MAX_DECIMAL_DIGITS, Kind, Type
 
 _SIGNED = (types.TINYINT, types.SMALLINT, types.INTEGER, types.BIGINT, types.HUGEINT)
 _TIMESTAMPS = (Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP, Kind.TIMESTAMP_NS)
 _ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
+_TEXTS = (Kind.VARCHAR, Kind.ENUM)
 _SEQUENCES = (Kind.LIST, Kind.ARRAY)
 _PARAMETERISED = (Kind.DECIMAL, Kind.ENUM, Kind.LIST, Kind.ARRAY, Kind.STRUCT, Kind.MAP)
+
+_Settle = Callable[[Type, Type], Type | None]
 
 
 def _holders(low: int, high: int) -> frozenset[Kind]:
@@ -186,15 +190,13 @@ def as_decimal(type_: Type) -> Type:
 
 
 def common_type(expressions: Iterable[Expression]) -> Type:
-    """The type of a CASE, COALESCE, list or UNION column that holds all of the expressions."""
+    """The type of a CASE, COALESCE or list that holds all of the expressions."""
     met = Operand(types.NULL)
     for expression in expressions:
         other = operand(expression)
         joined = _meet(met, other)
         if joined is None:
-            raise ProgrammingError(
-                f"cannot mix values of type {met.type} and {other.type}. Cast one of them"
-            )
+            raise _cannot_mix(met.type, other.type)
         met = joined
     return met.type
 
@@ -203,9 +205,33 @@ def equality_type(expressions: Sequence[Expression]) -> Type:
     """The type in which `=` and IN compare. Here a BOOLEAN gives way too, and text to anything."""
     if enum := _enum_of_all(expressions):
         return enum
-    for pliable in ((Kind.NULL,), (Kind.VARCHAR, Kind.ENUM), (Kind.BOOLEAN,)):
+    for pliable in ((Kind.NULL,), _TEXTS, (Kind.BOOLEAN,)):
         expressions = [e for e in expressions if e.type.kind not in pliable] or expressions
+    if all(each.type.is_nested for each in expressions):
+        return _settled_type([each.type for each in expressions], _settle_equality)
     return common_type(expressions)
+
+
+def union_type(inputs: Iterable[Type]) -> Type:
+    """The type of a UNION's column. Text takes in any flat type, and is read as any nested one."""
+    # Text first, so that it can take in two types that do not meet each other.
+    return _settled_type(sorted(inputs, key=lambda each: each.kind not in _TEXTS), _settle_union)
+
+
+def _settled_type(inputs: Sequence[Type], settle: _Settle) -> Type:
+    met = types.NULL
+    for other in inputs:
+        joined = wider_type(met, other, settle)
+        if joined is None:
+            raise _cannot_mix(met, other)
+        met = joined
+    return met
+
+
+def _cannot_mix(left: Type, right: Type) -> ProgrammingError:
+    return ProgrammingError(
+        f"cannot mix values of type {brief(left)} and {brief(right)}. Cast one of them"
+    )
 
 
 def _enum_of_all(expressions: Sequence[Expression]) -> Type | None:
@@ -235,16 +261,23 @@ def _meet(left: Operand, right: Operand) -> Operand | None:
     return None if met is None else Operand(met)
 
 
-def wider_type(left: Type, right: Type) -> Type | None:
-    """The type in which columns of two types meet, if there is one."""
+def wider_type(left: Type, right: Type, settle: _Settle = lambda *_: None) -> Type | None:
+    """The type in which columns of two types meet, if there is one.
+
+    `settle` may name one, at any depth, where neither type is cast to the other unasked.
+    """
     if left == right or right.kind is Kind.NULL:
         return left
     if left.kind is Kind.NULL:
         return right
-    if left.is_nested or right.is_nested:
-        if left.kind in _SEQUENCES and right.kind in _SEQUENCES:
-            return _wider_sequence(left, right)
-        return _wider_nested(left, right) if left.kind is right.kind else None
+    if left.kind in _SEQUENCES and right.kind in _SEQUENCES:
+        return _wider_sequence(left, right, settle)
+    if left.is_nested and left.kind is right.kind:
+        return _wider_nested(left, right, settle)
+    return _wider_flat(left, right) or settle(left, right) or settle(right, left)
+
+
+def _wider_flat(left: Type, right: Type) -> Type | None:
     if Kind.DECIMAL in (left.kind, right.kind) and not (left.is_float or right.is_float):
         return _wider_decimal(left, right) if left.is_numeric and right.is_numeric else None
     if met := _MEETINGS.get(frozenset({left.kind, right.kind})):
@@ -259,6 +292,21 @@ def wider_type(left: Type, right: Type) -> Type | None:
     return None
 
 
+def _settle_equality(pliable: Type, firm: Type) -> Type | None:
+    gives_way = (
+        pliable.kind in _TEXTS
+        or (pliable.kind is Kind.BOOLEAN and firm.is_numeric)
+        or (pliable.kind, firm.kind) == (Kind.STRUCT, Kind.MAP)
+    )
+    return firm if gives_way else None
+
+
+def _settle_union(pliable: Type, firm: Type) -> Type | None:
+    if pliable.kind in _TEXTS and not (firm.is_nested or firm.kind is Kind.BLOB):
+        return types.VARCHAR
+    return _settle_equality(pliable, firm)
+
+
 def _wider_decimal(left: Type, right: Type) -> Type:
     whole = max(each.precision - each.scale for each in map(as_decimal, (left, right)))
     scale = max(left.scale, right.scale)
@@ -267,16 +315,16 @@ def _wider_decimal(left: Type, right: Type) -> Type:
     return types.decimal(min(whole + scale, MAX_DECIMAL_DIGITS), scale)
 
 
-def _wider_sequence(left: Type, right: Type) -> Type | None:
+def _wider_sequence(left: Type, right: Type, settle: _Settle) -> Type | None:
     """An ARRAY stays one, so a LIST or a shorter ARRAY that meets it fails the cast to it."""
-    element = wider_type(left.element, right.element)
+    element = wider_type(left.element, right.element, settle)
     if element is None:
         return None
     size = max(left.size, right.size)
     return types.array_of(element, size) if size else types.list_of(element)
 
 
-def _wider_nested(left: Type, right: Type) -> Type | None:
+def _wider_nested(left: Type, right: Type, settle: _Settle) -> Type | None:
     """A field that just one STRUCT has is NULL in the other."""
     positions = field_sources(left, right)
     if positions is None:
@@ -285,7 +333,7 @@ def _wider_nested(left: Type, right: Type) -> Type | None:
     for at, field in zip(positions, right.fields, strict=True):
         if at is None:
             fields.append(field)
-        elif wider := wider_type(fields[at].type, field.type):
+        elif wider := wider_type(fields[at].type, field.type, settle):
             fields[at] = types.Field(fields[at].name or field.name, wider)
         else:
             return None

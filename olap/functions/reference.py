@@ -4,10 +4,12 @@ python -m olap.functions.reference > docs/functions.md
 """
 
 import datetime
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.registry import DECLARATIONS, Function, Parameter, spell
+from olap.functions.aggregate_declarations.declaring import AggregateFunction
+from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, Function, Parameter, spell
+from olap.functions.windows import EXAMPLE_ROWS, WINDOW_FUNCTIONS, WindowFunction
 from olap.types import Kind, Type
 
 _INTRODUCTION = """# Functions
@@ -16,10 +18,11 @@ _INTRODUCTION = """# Functions
 
 Names ignore case. A NULL argument gives NULL unless the description says otherwise, and a result
 that does not fit its type is an error. `INT` below is any integer type. Every example runs as a
-test.
+test. A function is known in both [dialects](clickhouse.md), unless its description names one.
 """
-_STATES = """Each aggregate also takes the suffixes `State`, `Merge` and `MergeState`, as in
-`sumState(x)`: see [aggregate states](materialized-views.md#aggregate-states)."""
+_ONLY_CLICKHOUSE = "In the clickhouse dialect:"
+_COMBINATORS = """Each aggregate also takes [combinators](aggregates.md#combinators), as in
+`sumIf(x, c)` and `sumState(x)`."""
 _HEADER = "| Function | Description | Example |\n|---|---|---|"
 
 
@@ -33,13 +36,16 @@ def _lines() -> Iterator[str]:
     for topic in sorted({function.topic for function in functions}):
         yield f"\n## {topic}\n\n{_HEADER}"
         for function in sorted((f for f in functions if f.topic == topic), key=lambda f: f.name):
-            yield _row(_forms(function), function.aliases, function.doc, function.examples)
+            yield _row(_forms(function), function)
     yield f"\n## Aggregates\n\nThe examples are over the rows x = 1, 2, 2, NULL, 5.\n\n{_HEADER}"
     for name, aggregate in sorted(AGGREGATES.items()):
         if name == aggregate.name.lower():
-            form = f"{aggregate.name}(x)"
-            yield _row([form], aggregate.aliases, aggregate.doc, aggregate.examples)
-    yield f"\n{_STATES}"
+            yield _row(aggregate.usages, aggregate)
+    yield f"\n{_COMBINATORS}"
+    yield f"\n## Window functions\n\nThe examples are over `{EXAMPLE_ROWS}`.\n\n{_HEADER}"
+    for name, window in sorted(WINDOW_FUNCTIONS.items()):
+        if name == window.name.lower():
+            yield _row([spell(window.name, window.parameters)], window)
 
 
 def _forms(function: Function) -> list[str]:
@@ -57,17 +63,22 @@ def _forms(function: Function) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
-def _row(
-    forms: Sequence[str], aliases: Sequence[str], doc: str, examples: Mapping[str, object]
-) -> str:
-    if aliases:
+def _row(forms: Sequence[str], function: Function | AggregateFunction | WindowFunction) -> str:
+    doc, examples = function.doc, function.examples
+    if function.name.startswith(CLICKHOUSE_PREFIX):
+        doc = f"{_ONLY_CLICKHOUSE} {doc[0].lower()}{doc[1:]}"
+    if aliases := function.aliases:
         doc += f" Also named {', '.join(f'`{alias}`' for alias in aliases)}."
     cells = [
         "<br>".join(f"`{form}`" for form in forms).replace(Kind.TIMESTAMPTZ, "TIMESTAMPTZ"),
         doc,
         "<br>".join(f"`{sql}` gives `{_written(value)}`" for sql, value in examples.items()),
     ]
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+    return (
+        "| "
+        + " | ".join(cell.replace("|", "\\|") for cell in cells).replace(CLICKHOUSE_PREFIX, "")
+        + " |"
+    )
 
 
 def _written(value: object) -> str:

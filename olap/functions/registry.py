@@ -24,6 +24,7 @@ class Wildcard(Enum):
 
 
 ANY, MORE, LAMBDA = Wildcard.ANY, Wildcard.MORE, Wildcard.LAMBDA
+CLICKHOUSE_PREFIX = "clickhouse."  # of a name that means something else in the default dialect
 
 # A Kind takes any type of that kind. Only an argument for a Type is cast by the resolver.
 Parameter: TypeAlias = Type | Kind | Wildcard
@@ -161,6 +162,7 @@ def parameters_for(overload: Form, count: int) -> tuple[Parameter, ...] | None:
 
 def spell(name: str, parameters: Sequence[Parameter | str]) -> str:
     """A call as the user would write it, with types in place of values."""
+    name = name.removeprefix(CLICKHOUSE_PREFIX)
     words = [each.value if isinstance(each, Enum) else str(each) for each in parameters]
     if name.isidentifier():
         return f"{name}({', '.join(words)})"

@@ -27,7 +27,7 @@ from olap.functions.registry import (
     parameters_for,
     spell,
 )
-from olap.functions.unsupported import UNSUPPORTED, is_unsupported_form
+from olap.functions.unsupported import UNSUPPORTED
 from olap.plan.expressions import Call, Expression, Literal
 from olap.types import Kind, Type
 
@@ -64,6 +64,12 @@ def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
         return Call(function.name, tuple(typed), overload.result)
     signature = overload.result(*typed)
     return Call(function.name, tuple(map(cast_to, typed, signature.parameters)), signature.result)
+
+
+def has_overload(name: str, arguments: Sequence[Expression]) -> bool:
+    functions = FUNCTIONS.get(name.lower(), ())
+    operands = [operand(each) for each in arguments] if functions else []
+    return bool(_priced(functions, Overload | Macro, operands))
 
 
 def bind_with_lambda(name: str, body: Body, arguments: Sequence[Expression]) -> Expression:
@@ -141,9 +147,9 @@ def _resolve_bound(name: str, argument_types: tuple[Type, ...]) -> _Choice:
     return _choose(name, functions or _declarations(name), Overload | Macro, operands)
 
 
-def _choose(
-    name: str, functions: Sequence[Function], forms: type | UnionType, operands: Sequence[Operand]
-) -> _Choice:
+def _priced(
+    functions: Sequence[Function], forms: type | UnionType, operands: Sequence[Operand]
+) -> list[tuple[int, _Choice]]:
     priced = []
     for function in functions:
         for overload in function.overloads:
@@ -152,10 +158,17 @@ def _choose(
                 continue
             if (cost := _cost(operands, parameters)) is not None:
                 priced.append((cost, _Choice(function, overload, parameters)))
+    return priced
+
+
+def _choose(
+    name: str, functions: Sequence[Function], forms: type | UnionType, operands: Sequence[Operand]
+) -> _Choice:
+    priced = _priced(functions, forms, operands)
     given: list[Parameter] = [each.type for each in operands]
     written = spell(name, [*given, LAMBDA] if forms is HigherOrder else given)
-    if not priced and is_unsupported_form(name, [each.type for each in operands]):
-        raise NotSupportedError(f"{written} is not supported")
+    if not priced and (name, len(operands)) == ("row", 0):
+        raise NotSupportedError("a struct without fields is not supported")
     if not priced:
         overloads = [overload for function in functions for overload in function.overloads]
         raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")
@@ -199,5 +212,5 @@ def _candidates(name: str, overloads: Sequence[Form], operands: Sequence[Operand
 def _unknown_function(name: str) -> Error:
     if name.lower() in UNSUPPORTED:
         return NotSupportedError(f'the function "{name}" is not supported')
-    hint = suggestion(name, [*FUNCTIONS, *AGGREGATES])
+    hint = suggestion(name, [each for each in (*FUNCTIONS, *AGGREGATES) if "." not in each])
     return ProgrammingError(f'there is no function "{name}"{hint}')

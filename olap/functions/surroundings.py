@@ -6,10 +6,11 @@ read only while binding, and what it gave is written into the plan as literals: 
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.plan.expressions import Expression, Literal, columns_in
 
@@ -18,6 +19,7 @@ class Surroundings(NamedTuple):
     fold: Callable[[Expression], Literal] | None = None  # for an expression that reads no column
     time_zone: str = "UTC"
     started: int | None = None  # when the transaction did, in microseconds since the epoch
+    dialect: Dialect = Dialect.DUCKDB  # of the text that is being bound
 
 
 _CURRENT = ContextVar("surroundings", default=Surroundings())  # noqa: B039 - immutable
@@ -30,6 +32,19 @@ def surrounded_by(surroundings: Surroundings) -> Iterator[None]:
         yield
     finally:
         _CURRENT.reset(token)
+
+
+def speaking(dialect: Dialect) -> AbstractContextManager[None]:
+    """For text that was written in another dialect than the statement, such as a view's."""
+    return surrounded_by(_CURRENT.get()._replace(dialect=dialect))
+
+
+def dialect() -> Dialect:
+    return _CURRENT.get().dialect
+
+
+def speaks_clickhouse() -> bool:
+    return _CURRENT.get().dialect is Dialect.CLICKHOUSE
 
 
 def time_zone() -> str:

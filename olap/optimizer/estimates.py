@@ -195,9 +195,9 @@ class Estimator:
                 left, right = self.rows(plan.left), self.rows(plan.right)
                 return joined_rows(plan.kind, left, right, left * right * self.matches(plan))
             case Limit() | TopN() | LimitBy():
-                rows = self.rows(plan.child)
+                given = self.rows(plan.child)
                 groups = self.groups(plan.child, plan.keys) if isinstance(plan, LimitBy) else 1
-                return rows if plan.count is None else min(rows, plan.count * groups)
+                return given if plan.count is None else min(given, plan.count * groups)
             case UnionAll():
                 return sum(map(self.rows, plan.inputs))
             case Values():

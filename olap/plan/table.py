@@ -97,3 +97,12 @@ class Indexes(Protocol):
 
 def indexes_of(table: Table) -> Indexes | None:
     return getattr(table, "indexes", None)
+
+
+def facts_of(table: Table, columns: Sequence[Column]) -> Sequence[Expression]:
+    """Conditions over `columns`, one for each field, that are false for no row of the table.
+
+    They may be NULL. A table that knows of any, from CHECK and ASSUME, has the method `facts`.
+    """
+    facts = getattr(table, "facts", None)
+    return facts(columns) if facts else ()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import TypeVar
 
+from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.keywords import NOT_NAMES
 from olap.sql.lexer import Token, TokenKind, tokenize
@@ -17,9 +18,11 @@ _BATCH = 1024  # tokens read at a time, so that an early error in a huge text co
 
 
 class Cursor:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, dialect: Dialect = Dialect.DUCKDB) -> None:
         self.source = source
-        self._unread = tokenize(source)
+        self.dialect = dialect
+        self.is_clickhouse = dialect is Dialect.CLICKHOUSE
+        self._unread = tokenize(source, dialect)
         self._tokens: list[Token] = []
         self._index = 0
         self.token = self.peek(0)

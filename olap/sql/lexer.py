@@ -1,10 +1,11 @@
-"""Cut SQL text into tokens, with one regular expression."""
+"""Cut SQL text into tokens, with one regular expression for each dialect."""
 
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 
 
@@ -52,18 +53,49 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# A sign is a token of its own after `<`, `?` is the ternary operator too, and `.2` after a value
+# is the second field of a tuple.
+_CLICKHOUSE_TOKEN = re.compile(
+    rf"""
+    (?: [\s\ufeff]++ | (?: -- | // | \#[ !] ) [^\n\r]*+ )*
+    (?:
+      (?P<word> (?![xX]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )* )
+    | (?P<radix> 0[xX] [0-9a-fA-F]++ (?:_[0-9a-fA-F]++)* | 0[bB] [01]++ (?:_[01]++)* )
+    | (?P<number> (?<=\.) [0-9]++
+        | (?: {_DIGITS} (?: \. (?:{_DIGITS})? )? | (?<![\w)\]`"]) \.{_DIGITS} )
+          (?: [eE][-+]?{_DIGITS} )? )
+    | (?P<comment> /\* )
+    | (?P<symbol> <=> | -> | <[>=] | >= | =[=>] | != | :[:=] | \|\| | [-+*/%<>=.:\[\]{{}}(),;] )
+    | (?P<backslashed> ' (?: [^'\\]++ | '' | \\. )* ' )
+    | (?P<backslashed_name> " (?: [^"\\]++ | "" | \\. )* " | ` (?: [^`\\]++ | `` | \\. )* ` )
+    | (?P<hex> [xX]' [^']*+ ' )
+    | (?P<dollars> (?P<tag> \$ (?: {_LETTER} {_LETTER_OR_DIGIT}*+ )? \$ ) .*? (?P=tag) )
+    | (?P<parameter> \? | \${_LETTER_OR_DIGIT}++ (?!\$) )
+    | (?P<end> \Z )
+    | (?P<other> [xX]?' | . )
+    )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_LONGEST_RADIX_NUMBER = 256
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPE = re.compile(r"''|\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))", re.DOTALL)
 _CONTROL_CHARACTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+# After any other backslash, as in the pattern '\d+', ClickHouse keeps both characters.
+_CLICKHOUSE_ESCAPES = (
+    _CONTROL_CHARACTERS
+    | {"a": "\a", "e": "\x1b", "v": "\v", "0": "\0", "N": ""}
+    | {same: same for same in "\\'\"`/="}
+)
 
 
-def tokenize(source: str) -> Iterator[Token]:
+def tokenize(source: str, dialect: Dialect = Dialect.DUCKDB) -> Iterator[Token]:
     """All tokens, the last of which is END."""
-    position = 0
+    position, pattern = 0, _TOKEN if dialect is Dialect.DUCKDB else _CLICKHOUSE_TOKEN
     # Looking up an enum's member costs as much as the rest of a token.
     word, symbol, number = TokenKind.WORD, TokenKind.SYMBOL, TokenKind.NUMBER
     while True:
-        match = _TOKEN.match(source, position)
+        match = pattern.match(source, position)
         assert match is not None and match.lastgroup is not None
         group = match.lastgroup
         start, position = match.span(group)
@@ -96,6 +128,16 @@ def _decode(group: str, text: str) -> tuple[TokenKind, str]:
             return TokenKind.QUOTED, text[1:-1].replace('""', '"')
         case "escaped":
             return TokenKind.STRING, _unescape(text[2:-1])
+        case "backslashed":
+            return TokenKind.STRING, _unescape_as_clickhouse(text)
+        case "backslashed_name":
+            if len(text) == 2:
+                raise ProgrammingError("a quoted name cannot be empty")
+            return TokenKind.QUOTED, _unescape_as_clickhouse(text)
+        case "radix":
+            if len(text) > _LONGEST_RADIX_NUMBER:
+                raise ProgrammingError("this number has too many digits")
+            return TokenKind.NUMBER, str(int(text, 0))
         case "hex":
             return TokenKind.HEX_STRING, text[2:-1]
         case "dollars":
@@ -105,7 +147,7 @@ def _decode(group: str, text: str) -> tuple[TokenKind, str]:
             return TokenKind.PARAMETER, text[1:]
         case "end":
             return TokenKind.END, ""
-    if text[-1] in "'\"$":
+    if text[-1] in "'\"`$":
         raise ProgrammingError("syntax error: this quote is never closed")
     raise ProgrammingError(f"syntax error: unexpected character {text!r}")
 
@@ -117,11 +159,30 @@ def _unescape(text: str) -> str:
         hexadecimal, octal, letter = escape.groups()
         if hexadecimal or octal:
             byte = int(hexadecimal, 16) if hexadecimal else int(octal, 8) % 256
-            return bytes([byte]).decode(errors="surrogateescape")
+            return _as_character(byte)
         return "'" if letter is None else _CONTROL_CHARACTERS.get(letter, letter)
 
+    return _as_utf8(_ESCAPE.sub(replace, text))
+
+
+def _unescape_as_clickhouse(quoted: str) -> str:
+    def replace(escape: re.Match[str]) -> str:
+        hexadecimal, letter = escape.groups()
+        if hexadecimal:
+            return _as_character(int(hexadecimal, 16))
+        return quoted[0] if letter is None else _CLICKHOUSE_ESCAPES.get(letter, escape[0])
+
+    escapes = quoted[0] * 2 + r"|\\(?:x([0-9a-fA-F]{2})|(.))"
+    return _as_utf8(re.sub(escapes, replace, quoted[1:-1], flags=re.DOTALL))
+
+
+def _as_character(byte: int) -> str:
+    return bytes([byte]).decode(errors="surrogateescape")
+
+
+def _as_utf8(text: str) -> str:
     try:
-        return _ESCAPE.sub(replace, text).encode(errors="surrogateescape").decode()
+        return text.encode(errors="surrogateescape").decode()
     except UnicodeError:
         raise ProgrammingError("the escapes in this string are not valid UTF-8") from None
 

@@ -160,7 +160,7 @@ def _recursive_view(cursor: Cursor, start: int) -> CreateView:
     lead, tail = f"WITH RECURSIVE {name}{columns} AS (", f") SELECT * FROM {name}"
     # Parsed where its text stood, as far as there is room, so that errors point at the right place.
     padding = " " * (view.query.span[0] - len(lead))
-    query = parse_query(Cursor(padding + lead + view.text + tail))
+    query = parse_query(Cursor(padding + lead + view.text + tail, cursor.dialect))
     return replace(view, query=query, text=lead + view.text + tail)
 
 

@@ -6,6 +6,7 @@ NotSupportedError at its first token.
 
 from collections.abc import Callable
 
+from olap.dialects import Dialect
 from olap.sql import administration, objects, tables, writes
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
@@ -28,9 +29,9 @@ from olap.sql.syntax_statements import (
 _PREPARABLE = frozenset(["(", "DESCRIBE", "SHOW", "SUMMARIZE", "CALL", "EXPLAIN", *writes.COMMANDS])
 
 
-def parse(text: str) -> list[Statement]:
+def parse(text: str, dialect: Dialect = Dialect.DUCKDB) -> list[Statement]:
     """The statements of a script, which semicolons separate."""
-    cursor = Cursor(text)
+    cursor = Cursor(text, dialect)
     statements = []
     while cursor.token.kind is not TokenKind.END:
         if cursor.accept(";"):

@@ -126,7 +126,7 @@ def _common_tables(cursor: Cursor) -> tuple[CommonTable, ...]:
         column_names = cursor.column_names()
         key = cursor.enclosed(parse_select_item) if cursor.accept_phrase("USING", "KEY") else ()
         cursor.expect("AS")
-        materialized = cursor.accept("MATERIALIZED") or None
+        materialized: bool | None = cursor.accept("MATERIALIZED") or None
         if cursor.accept_phrase("NOT", "MATERIALIZED"):
             materialized = False
         cursor.descend()

@@ -188,6 +188,7 @@ class Call(Node):
     order_by: tuple[Ordering, ...] = ()
     over: Window | None = None
     ignores_nulls: bool | None = None  # False for RESPECT NULLS
+    parameters: tuple[Expression, ...] | None = None  # the 0.5 of `quantile(0.5)(x)`
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """Parse the terms of an expression: literals, names, calls, and whatever is in brackets."""
 
+from dataclasses import replace
+
 from olap.keywords import FUNCTION_NAMES, RESERVED
 from olap.sql import operators, queries, special_forms, stars, windows
 from olap.sql.cursor import Cursor
@@ -142,6 +144,15 @@ def _named(cursor: Cursor) -> Expression:
 
 
 def parse_call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> Call:
+    call = _call(cursor, start, name, qualifier)
+    if cursor.token.key != "(" or call != Call(
+        call.span, name, call.arguments, qualifier=qualifier
+    ):
+        return call
+    return replace(_call(cursor, start, name, qualifier), parameters=call.arguments)
+
+
+def _call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> Call:
     cursor.expect("(")
     distinct = cursor.accept("DISTINCT")
     if not distinct:
@@ -167,7 +178,7 @@ def parse_call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]
         cursor.accept("WHERE")
         condition = operators.parse_expression(cursor)
         cursor.expect(")")
-    cursor.refuse({"(": "an aggregate with parameters", "EXPORT_STATE": "EXPORT_STATE"})
+    cursor.refuse({"EXPORT_STATE": "EXPORT_STATE"})
     over = None
     if cursor.token.key == "OVER" and not queries.at_end_of_item(cursor.peek()):
         cursor.advance()

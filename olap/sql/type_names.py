@@ -55,6 +55,8 @@ def _element_type(cursor: Cursor) -> TypeName:
         labels = cursor.enclosed(_enum_label)
         return TypeName(cursor.span_from(token.start), "ENUM", labels=labels)
     if token.key in ("STRUCT", "ROW"):
+        if token.key == "STRUCT" and cursor.token.key != "(":
+            raise cursor.unsupported("a struct without fields")
         members = cursor.enclosed(lambda _: (cursor.label(), parse_type(cursor)))
         return TypeName(cursor.span_from(token.start), "STRUCT", members=members)
     if token.key == "MAP" or (token.key == "TUPLE" and cursor.token.key == "("):

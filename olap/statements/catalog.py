@@ -16,6 +16,7 @@ from olap.binder.sources import scan
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.table_functions import TableCall, function_for_file, open_function
+from olap.functions.surroundings import dialect
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Values
 from olap.plan.table import Table
@@ -35,7 +36,7 @@ from olap.statements.namespace import Snapshot
 from olap.statements.own_calls import bind_own_call
 from olap.statements.paths import Category, split_path
 from olap.statements.rows import physical_rows
-from olap.statements.stored_sql import cursor_over
+from olap.statements.stored_sql import cursor_over, dialect_of
 from olap.statements.stores import Changes
 from olap.statements.system_tables import system_table
 from olap.storage.merges.final import final_plan
@@ -112,7 +113,7 @@ class StatementCatalog:
         match self.find_entry(name, Category.MACRO):
             case changes, MacroEntry() as entry:
                 sql, home = entry.overloads, home_of(changes, entry.name)
-                return [as_macro(name[-1], each, sql.text, home) for each in _overloads(sql)]
+                return [as_macro(name[-1], each, sql, home) for each in _overloads(sql)]
         return ()
 
     def user_type(self, name: tuple[str, ...]) -> Type | None:
@@ -146,7 +147,7 @@ class StatementCatalog:
 
     def parse_type(self, text: str) -> Type:
         def bind() -> Type:
-            cursor = Cursor(text)
+            cursor = Cursor(text, dialect())
             node = parse_type(cursor)
             if cursor.token.kind is not TokenKind.END:
                 raise cursor.unexpected("the end of the type")
@@ -179,9 +180,9 @@ def open_relation(changes: Changes, entry: Relation) -> MergeTreeTable | View:
     return replace(found, home=home_of(changes, entry.name)) if isinstance(found, View) else found
 
 
-def as_macro(name: str, overload: MacroOverload, source: str, home: tuple[str, ...]) -> Macro:
+def as_macro(name: str, overload: MacroOverload, sql: Sql, home: tuple[str, ...]) -> Macro:
     parameters = tuple([MacroParameter(*each) for each in overload.parameters])
-    return Macro(name, parameters, overload.body, source, home)
+    return Macro(name, parameters, overload.body, sql.text, dialect_of(sql), home)
 
 
 @lru_cache(maxsize=1024)

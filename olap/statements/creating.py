@@ -12,9 +12,10 @@ from olap.sql.syntax_tables import CreateTable, TableDefinition
 from olap.statements.context import Context
 from olap.statements.definitions import define_table
 from olap.statements.entries import INNER_PREFIX, kind_of
+from olap.statements.stored_sql import as_written
 from olap.statements.view_inputs import keeping_views
 from olap.statements.writing import insert_rows
-from olap.storage.schema import Entry, MaterializedViewEntry, Sql, TableEntry, ViewEntry
+from olap.storage.schema import Entry, MaterializedViewEntry, TableEntry, ViewEntry
 from olap.types import Field
 
 
@@ -50,7 +51,7 @@ def create_table(context: Context, command: CreateTable) -> int:
 
 
 def create_view(context: Context, command: CreateView) -> None:
-    view = ViewEntry(command.name.parts[-1], Sql(command.text), command.column_names)
+    view = ViewEntry(command.name.parts[-1], as_written(command.text), command.column_names)
     if command.is_checked:
         at_home = replace(context, environment=context.environment_of(view.name))
         if len(view.column_names) > (width := len(at_home.bind(command.query).names)):

@@ -24,7 +24,7 @@ from olap.sql.syntax_tables import (
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.generated import in_computing_order
-from olap.statements.stored_sql import bind_written, in_this_zone, reads_clock
+from olap.statements.stored_sql import as_written, bind_written, in_this_zone, reads_clock
 from olap.storage.schema import (
     TABLE_SETTINGS,
     Codec,
@@ -109,7 +109,7 @@ def define_default(context: Context, default: Written | None, type_: Type) -> Sq
         return None
     bind = partial(bind_row_expression, default.expression, context.source, [], context.environment)
     _require_cast(with_room(bind), type_, default, context.source)
-    return Sql(default.text)
+    return as_written(default.text)
 
 
 def define_check(check: Check, columns: Sequence[Column], source: str) -> Sql:

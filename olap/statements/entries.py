@@ -6,7 +6,7 @@ from olap.binder.catalog import View
 from olap.errors import InternalError
 from olap.statements.hidden_columns import hidden_expression
 from olap.statements.paths import MAIN, split_path
-from olap.statements.stored_sql import parse_stored_query
+from olap.statements.stored_sql import dialect_of, parse_stored_query
 from olap.storage.parts.reader import PartCache
 from olap.storage.schema import (
     ColumnSchema,
@@ -29,7 +29,9 @@ def open_entry(
 ) -> MergeTreeTable | View:
     if isinstance(entry, ViewEntry):
         query = parse_stored_query(entry.query)
-        return View(entry.name, query, entry.query.text, entry.column_names)
+        return View(
+            entry.name, query, entry.query.text, dialect_of(entry.query), entry.column_names
+        )
     return open_table(table_behind(entry, transaction), transaction, cache)
 
 

@@ -18,12 +18,12 @@ from olap.sql.syntax_tables import CreateMaterializedView
 from olap.statements.context import Context
 from olap.statements.creating import fields_of, new_table, require_free_name, views_on
 from olap.statements.entries import INNER_PREFIX, listed_names, table_behind
+from olap.statements.paths import split_path
 from olap.statements.stored_sql import parse_stored_query
-from olap.statements.stores import PERMANENT_SCHEMAS, split_name
 from olap.statements.view_inputs import guard_inputs, keeping_views
 from olap.statements.writing import insert_by_name
 from olap.storage.parts.files import PartFiles
-from olap.storage.schema import Entry, MaterializedViewEntry, Sql, TableEntry, ViewEntry
+from olap.storage.schema import Entry, MaterializedViewEntry, TableEntry, ViewEntry
 from olap.storage.table import MergeTreeTable
 from olap.storage.transactions.transaction import Conflict
 
@@ -35,7 +35,7 @@ def create_materialized_view(context: Context, command: CreateMaterializedView) 
     if command.if_not_exists and name.lower() in transaction.entries:
         return
     require_free_name(context, name)
-    sql = Sql(command.text)
+    sql = context.stored_query(command.text)
     source = _stored_table(context, _first_table(command.query, context.source))
     query = context.bind_stored(sql)
     if command.target:
@@ -63,7 +63,9 @@ def drop_materialized_view(context: Context, entry: MaterializedViewEntry) -> No
     target = table_behind(entry, context.transaction)
     for other in views_on(context, target):
         read = _first_table(parse_stored_query(other.query), other.query.text).parts[-1]
-        if other != entry and (entry.owns_target or read.lower() == entry.name.lower()):
+        if other != entry and (
+            entry.owns_target or read.lower() == split_path(entry.name).name.lower()
+        ):
             raise ProgrammingError(
                 f'cannot drop "{entry.name}", which the materialized view "{other.name}" uses.'
                 " Drop that first"
@@ -136,8 +138,7 @@ def _no_source(node: syntax.Node) -> Error:
 
 
 def _stored_table(context: Context, name: syntax.Name | syntax.NamedTable) -> TableEntry:
-    schema, key = split_name(name.parts)
-    entry = context.transaction.entries.get(key) if schema in PERMANENT_SCHEMAS else None
+    entry = context.find_stored(name.parts)
     if entry is not None and not isinstance(entry, ViewEntry):
         return table_behind(entry, context.transaction)
     written = ".".join(name.parts)

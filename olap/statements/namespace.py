@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.arguments import unknown
@@ -41,10 +42,13 @@ class Place(NamedTuple):
 
 
 class Namespace:
-    def __init__(self, database: Database, frames: ChainMap[str, Table], runner: Runner) -> None:
+    def __init__(
+        self, database: Database, frames: ChainMap[str, Table], runner: Runner, dialect: Dialect
+    ) -> None:
         self.frames = frames  # a cursor's own, then those of the connection that it came from
         self.database = database
         self.runner = runner
+        self.dialect = dialect
         self.temporary_store: MaintainedStore | None = None
         self.search_path: tuple[Place, ...] = ()  # as it was set
         self.preferences = database.preferences.new_child()
@@ -63,7 +67,7 @@ class Namespace:
 
     def surroundings(self) -> Surroundings:
         started = self._open.started if self._open else time.time_ns() // 1000
-        return Surroundings(fold, self.preferences[TIME_ZONE], started)
+        return Surroundings(fold, self.preferences[TIME_ZONE], started, self.dialect)
 
     def register(self, frame: Table) -> None:
         with self.snapshot() as snapshot:

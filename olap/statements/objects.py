@@ -27,7 +27,7 @@ from olap.statements.materialized_views import drop_materialized_view
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import MAIN, Category, beside, schema_name, split_path
 from olap.statements.sequences import define_sequence
-from olap.statements.stored_sql import parse_stored_expression
+from olap.statements.stored_sql import as_written, parse_stored_expression
 from olap.statements.stores import TEMPORARY, Changes
 from olap.statements.view_inputs import keeping_views, result_of, would_break
 from olap.statements.writing import query_of
@@ -104,7 +104,7 @@ class ObjectChanger:
                 entry = TypeEntry(name, _defined_type(context, command))
             case commands.CreateMacro():
                 _check_macro(context, name, command)
-                entry = MacroEntry(name, Sql(command.text))
+                entry = MacroEntry(name, as_written(command.text))
             case commands.CreateSequence():
                 entry = define_sequence(name, command)
                 changes.owner.counters.of(entry).is_committed = False
@@ -236,7 +236,7 @@ def _check_macro(context: Context, name: str, command: commands.CreateMacro) -> 
     home, environment = home_of(context.changes, name), context.environment_of(name)
     signatures = set()
     for overload in command.overloads:
-        macro = as_macro(command.name.parts[-1], overload, context.source, home)
+        macro = as_macro(command.name.parts[-1], overload, as_written(context.source), home)
         parameters = macro.parameters
         if len({each.name.lower() for each in parameters}) < len(parameters):
             raise ProgrammingError("two parameters of the macro have one name")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by
 from olap.plan.expressions import Expression
@@ -33,17 +34,20 @@ Extender: TypeAlias = Callable[["Session", commands.Install | commands.Load], No
 
 
 class Session:
-    def __init__(self, database: Database, frames: ChainMap[str, Table], extend: Extender) -> None:
+    def __init__(
+        self, database: Database, frames: ChainMap[str, Table], extend: Extender, dialect: Dialect
+    ) -> None:
         database.add_session()
         self.database = database
         self.runner = Runner(database)
-        self.namespace = Namespace(database, frames, self.runner)
+        self.namespace = Namespace(database, frames, self.runner, dialect)
         self._extend = extend
         self._prepared = PreparedStatements()
 
     def branch(self) -> Session:
         """Another session on the same database, which also sees this one's frames."""
-        return Session(self.database, self.namespace.frames.new_child(), self._extend)
+        namespace = self.namespace
+        return Session(self.database, namespace.frames.new_child(), self._extend, namespace.dialect)
 
     def close(self) -> None:
         if not self.runner.is_closed:
@@ -55,7 +59,7 @@ class Session:
                 self.database.remove_session()
 
     def parse(self, text: str) -> list[Statement]:
-        return with_room(lambda: parse(text))
+        return with_room(lambda: parse(text, self.namespace.dialect))
 
     def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""

@@ -7,10 +7,12 @@ from typing import Any, Self
 
 from olap.binder.catalog import Environment, Macro
 from olap.binder.writes import bind_row_expression
+from olap.dialects import Dialect
 from olap.errors import InternalError, NotSupportedError
 from olap.execution import fold
 from olap.functions.surroundings import (
     Surroundings,
+    dialect,
     surrounded_by,
     time_zone,
     transaction_start,
@@ -72,14 +74,20 @@ _ENVIRONMENT = Environment(_NoTables(), fold)
 _ANOTHER_MOMENT = 1_234_567_890_123_456  # differs from the epoch in every part of date and time
 
 
+def as_written(text: str) -> Sql:
+    """Text of the present statement. Every connection will read it in this one's dialect."""
+    return Sql(text, dialect())
+
+
 def in_this_zone(text: str) -> Sql:
     """Text on which stored rows depend. Every connection will read it in this one's time zone."""
-    return Sql(text, time_zone=time_zone())
+    return Sql(text, dialect(), time_zone())
 
 
 def zone_of(sql: Sql) -> AbstractContextManager[None]:
-    """Inside it, binding takes the time zone that the text was stored with, if there is one."""
-    return surrounded_by(Surroundings(fold, sql.time_zone or time_zone(), transaction_start()))
+    """Inside it, binding takes the text's dialect, and its time zone if it was stored with one."""
+    zone = sql.time_zone or time_zone()
+    return surrounded_by(Surroundings(fold, zone, transaction_start(), dialect_of(sql)))
 
 
 def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
@@ -99,7 +107,7 @@ def reads_clock(node: syntax.Expression, source: str, columns: Sequence[Column])
     """Whether it holds `now()` or the like, which binding turns into a constant."""
 
     def bound_at(moment: int) -> Expression:
-        with surrounded_by(Surroundings(fold, time_zone(), moment)):
+        with surrounded_by(Surroundings(fold, time_zone(), moment, dialect())):
             return bind_written(node, source, columns)
 
     return bound_at(0) != bound_at(_ANOTHER_MOMENT)
@@ -118,7 +126,7 @@ def reads_column(sql: Sql, name: str) -> bool:
 def with_column_renamed(sql: Sql, name: str, new_name: str) -> Sql:
     text = sql.text
     for start in sorted(_mentions(sql, name), reverse=True):
-        end = start + next(tokenize(text[start:])).end
+        end = start + next(tokenize(text[start:], dialect_of(sql))).end
         text = text[:start] + quoted(new_name) + text[end:]
     return sql._replace(text=text)
 
@@ -140,6 +148,10 @@ def parse_stored_expression(sql: Sql) -> syntax.Expression:
 
 
 def cursor_over(sql: Sql) -> Cursor:
-    if sql.dialect != "duckdb":
+    return Cursor(sql.text, dialect_of(sql))
+
+
+def dialect_of(sql: Sql) -> Dialect:
+    if sql.dialect not in tuple(Dialect):
         raise NotSupportedError(f"stored SQL of the {sql.dialect} dialect is not supported")
-    return Cursor(sql.text)
+    return Dialect(sql.dialect)

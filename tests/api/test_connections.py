@@ -40,7 +40,6 @@ def test_a_connection_is_also_a_pep_249_cursor(con):
     ("options", "error"),
     [
         ({"database": 5}, olap.ProgrammingError),
-        ({"dialect": "clickhouse"}, olap.NotSupportedError),
         ({"cluster": object()}, olap.NotSupportedError),
         ({"dialect": "klingon"}, olap.ProgrammingError),
         ({"read_only": True}, olap.ProgrammingError),

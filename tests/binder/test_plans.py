@@ -6,6 +6,7 @@ import pytest
 
 from olap.binder import bind_query
 from olap.binder.catalog import Environment, View
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.plan import nodes
@@ -33,13 +34,19 @@ class Views:
     """A catalog of views alone."""
 
     def __init__(self) -> None:
-        self._views = {name: View(name, parse_query(text), text) for name, text in VIEWS.items()}
+        self._views = {
+            name: View(name, parse_query(text), text, Dialect.DUCKDB)
+            for name, text in VIEWS.items()
+        }
 
     def find(self, name: tuple[str, ...]) -> View | None:
         return self._views.get(name[-1].lower())
 
     def names(self) -> Iterable[str]:
         return self._views
+
+    def macros(self, name: tuple[str, ...]) -> tuple[()]:
+        return ()
 
     def open_file(self, path: str) -> None:
         return None

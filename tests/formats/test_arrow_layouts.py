@@ -28,6 +28,7 @@ def frame(values: pa.Array) -> Frame:
         *(pa.bool_(), pa.int8(), pa.uint64(), pa.float32(), pa.decimal64(12, 3)),
         *(pa.string_view(), pa.large_binary(), pa.binary(3), pa.date64(), pa.time32("s")),
         *(pa.timestamp("s"), pa.timestamp("ns"), pa.timestamp("ms", "Asia/Tokyo")),
+        *(pa.time64("ns"), pa.timestamp("ns", "UTC")),
         *(pa.duration("ms"), pa.dictionary(pa.int8(), pa.string()), pa.large_list(pa.int16())),
         *(pa.struct([("a b", pa.date32())]), pa.map_(pa.string(), pa.list_(pa.float64()))),
     ],
@@ -44,8 +45,7 @@ def test_sql_types_are_duckdbs(arrow):
     [
         DAYS,
         pa.array([time(1), None, time(23, 59, 59)], pa.time32("s")),
-        pa.array([time(1), None, time(0, 0, 0, 1)], pa.time64("ns")),
-        pa.array([None, datetime(2024, 1, 1, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")),
+        pa.array([None, datetime(2024, 1, 1, tzinfo=UTC)], pa.timestamp("ms", "Asia/Tokyo")),
         pa.array(np.array([1, 0.5, -2], np.float16)),
         pa.array([b"ab", None, b"cd"], pa.binary(2)),
         pa.array([Decimal(1), None, Decimal("-1.5")], pa.decimal256(20, 1)),
@@ -74,9 +74,7 @@ def test_durations_become_intervals_even_beyond_the_range_of_nanoseconds():
     assert piece.column(0).to_pylist() == expected
 
 
-@pytest.mark.parametrize(
-    "arrow", [pa.duration("ns"), pa.time64("ns"), pa.timestamp("ns", "UTC"), pa.date64()], ids=str
-)
+@pytest.mark.parametrize("arrow", [pa.duration("ns"), pa.date64()], ids=str)
 def test_a_value_that_would_be_cut_is_an_error(arrow):
     with pytest.raises(DataError, match='column "v"'):
         pieces(frame(pa.array([1], pa.int64()).view(arrow)), [0])

@@ -40,7 +40,7 @@ def written(columns: dict, **options) -> ParquetTable:
         (pa.array([date(1969, 1, 1), date(1970, 1, 3), date(2000, 1, 1)]), 2),
         (pa.array([time(0), time(0, 0, 1), time(5)], pa.time32("ms")), 10**6),
         (pa.array([-1, 1, 2], pa.timestamp("s")), 10**6),
-        (pa.array([0, 1000, 2000], pa.timestamp("ns", "UTC")), 1),
+        (pa.array([0, 1000, 2000], pa.timestamp("ns", "UTC")), 1000),
         (pa.array([0, 1, 2], pa.timestamp("ns")), 1),
         (pa.array(["a", "z", "é"]), "z"),
         (pa.array([b"a", b"\x80", b"\xff"]), b"\x80"),

@@ -7,15 +7,20 @@ import pytest
 import olap
 from olap.functions import is_aggregate
 from olap.functions.reference import page
-from olap.functions.registry import DECLARATIONS, FUNCTIONS
+from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, FUNCTIONS
 from olap.functions.unsupported import UNSUPPORTED
 
-EXAMPLES = {sql: value for each in DECLARATIONS for sql, value in each.examples.items()}
+EXAMPLES = {
+    ("clickhouse" if each.name.startswith(CLICKHOUSE_PREFIX) else "duckdb", sql): value
+    for each in DECLARATIONS
+    for sql, value in each.examples.items()
+}
 
 
-@pytest.mark.parametrize("sql", EXAMPLES)
-def test_example(con: olap.Connection, sql: str) -> None:
-    assert con.sql(f"SELECT {sql}").fetchall() == [(EXAMPLES[sql],)]
+@pytest.mark.parametrize(("dialect", "sql"), EXAMPLES)
+def test_example(dialect: str, sql: str) -> None:
+    with olap.connect(dialect=dialect) as con:
+        assert con.sql(f"SELECT {sql}").fetchall() == [(EXAMPLES[dialect, sql],)]
 
 
 def test_every_function_has_an_example() -> None:

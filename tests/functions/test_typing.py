@@ -60,5 +60,5 @@ def test_mistake(con: olap.Connection, sql: str) -> None:
 
 
 def test_a_known_function_that_is_missing_is_unsupported(con: olap.Connection) -> None:
-    with pytest.raises(olap.NotSupportedError, match="jaro_similarity"):
-        con.execute("SELECT jaro_similarity('a', 'b')")
+    with pytest.raises(olap.NotSupportedError, match="bitstring"):
+        con.execute("SELECT bitstring('1', 2)")

@@ -141,9 +141,9 @@ def test_timestamps_change_unit() -> None:
     ]
 
 
-def test_a_named_time_zone_is_not_taken_for_a_mistake() -> None:
-    with pytest.raises(olap.NotSupportedError, match="Europe/Paris"):
-        compute("TRY_CAST(a AS TIMESTAMPTZ)", a=("VARCHAR", ["2020-01-01 10:00 Europe/Paris"]))
+def test_text_may_name_its_time_zone() -> None:
+    texts = ("VARCHAR", ["1970-01-01 10:00 Europe/Paris"])
+    assert compute("epoch(TRY_CAST(a AS TIMESTAMPTZ))", a=texts) == [9 * 3600]
 
 
 def test_a_failed_cast_names_the_value() -> None:

@@ -1,6 +1,7 @@
 """Runs each `.slt` file in this folder on a new database, under several settings.
 
-Blank lines separate records, and a line before a record that starts with `#` is a comment.
+A file under a folder `clickhouse` runs in that dialect. Blank lines separate records, and a line
+before a record that starts with `#` is a comment.
 
     statement ok              The SQL below succeeds.
     statement error TEXT      It raises an olap.Error, not InternalError, whose message has TEXT.
@@ -149,12 +150,13 @@ def complaint_about(con: "olap.Connection", record: Record) -> str:
 
 
 @pytest.mark.parametrize("config", CONFIGS)
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_file(path: Path, config: str, pytestconfig: pytest.Config) -> None:
     text = path.read_text("utf-8")
     rewrites = config == "default" and pytestconfig.getoption("rewrite_plans")
     plans = []
-    with olap.connect(config=CONFIGS[config]) as con:
+    dialect = "clickhouse" if path.parent.name == "clickhouse" else "duckdb"
+    with olap.connect(config=CONFIGS[config], dialect=dialect) as con:
         for record in read_records(text):
             if rewrites and record.directive == "plan":
                 plans.append((record, plan_of(con, record)))

@@ -32,6 +32,7 @@ class Modifiers(NamedTuple):
     distinct: bool = False
     filter: Expression | None = None
     order_by: tuple[SortKey, ...] = ()
+    parameters: tuple[Expression, ...] | None = None  # the 0.5 of `quantile(0.5)(x)`
 
 
 def bind_aggregate(

@@ -14,6 +14,7 @@ from olap.functions.aggregates.forms import Form, find_form
 from olap.functions.coercion import cast_to
 from olap.functions.registry import spell
 from olap.functions.resolution import call
+from olap.functions.spoken import own_spelling
 from olap.plan.expressions import (
     AggregateCall,
     Case,
@@ -36,17 +37,19 @@ class _Name(NamedTuple):
 
 
 def is_aggregate(name: str) -> bool:
-    return _split(name) is not None
+    return _split_written(name) is not None
 
 
 def aggregate_expression(
     name: str, arguments: Sequence[Expression], modifiers: Modifiers, place: Place
 ) -> Expression:
     """`place` gives the column in which a grouping or a window will have an aggregate's value."""
-    split = _split(name)
+    split = _split_written(name)
     if split is None:
         raise ProgrammingError(f'there is no aggregate function "{name}"')
     base, form, combinators = split
+    if modifiers.parameters is not None:
+        raise NotSupportedError("an aggregate with parameters is not supported")
     if form.name == "count_if" and len(arguments) == 2 and base.lower() == "countif":
         base, combinators = "count", combinators | {_IF}
     if _IF in combinators:
@@ -61,6 +64,11 @@ def aggregate_expression(
     if _OR_NULL in combinators and form.function.empty is not None:
         return _null_if_empty(bound, place)
     return place(bound)
+
+
+def _split_written(name: str) -> _Name | None:
+    own = own_spelling(name)
+    return (own and _split(own)) or _split(name)
 
 
 def _split(name: str) -> _Name | None:

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 
 from olap.storage.schema import Entry, PartEntry, Relation, TableEntry
 from olap.storage.transactions import catalog_json
-from olap.storage.transactions.catalog_json import Json
 from olap.storage.transactions.snapshot import Counters, Retired, Snapshot
+from olap.storage.transactions.type_json import Json
 
 
 class Key(NamedTuple):
