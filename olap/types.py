@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ class Type(NamedTuple):
     """A SQL type. A tuple, because the planner hashes and compares types all the time."""
 
     kind: Kind
-    precision: int = 0
+    precision: int = 0  # a DECIMAL's; a timestamp's, if it keeps fewer digits than its kind can
     scale: int = 0
     # A STRUCT's fields; a LIST's or ARRAY's one element; a MAP's one entry, a STRUCT(key, value).
     fields: tuple[Field, ...] = ()
@@ -93,7 +93,10 @@ class Type(NamedTuple):
     function: str = ""
     arguments: tuple[Type, ...] = ()
     labels: tuple[str, ...] = ()  # an ENUM's, in their order
-    size: int = 0  # an ARRAY's
+    size: int = 0  # an ARRAY's; the bytes of a FixedString, or of the numbers of an Enum
+    numbers: tuple[int, ...] = ()  # those of an Enum's labels, rising
+    # Where a DateTime is shown and taken apart. With a zone, the ticks count from 1970 in UTC.
+    zone: str = ""
 
     def __str__(self) -> str:
         match self.kind:
@@ -105,7 +108,14 @@ class Type(NamedTuple):
                 return f"{self.element}[{self.size}]"
             case Kind.ENUM:
                 labels = ["'" + label.replace("'", "''") + "'" for label in self.labels]
-                return f"ENUM({', '.join(labels)})"
+                if self.numbers:
+                    labels = [f"{t} = {n}" for t, n in zip(labels, self.numbers, strict=True)]
+                return f"ENUM{8 * self.size or ''}({', '.join(labels)})"
+            case Kind.VARCHAR if self.size:
+                return f"FixedString({self.size})"
+            case _ if self.zone or self.precision:
+                zone = f", '{self.zone}'" if self.zone else ""
+                return f"DateTime64({second_digits(self)}{zone})"
             case Kind.MAP:
                 key, value = self.element.fields
                 return f"MAP({key.type}, {value.type})"
@@ -174,6 +184,31 @@ def enum_of(labels: Iterable[str]) -> Type:
     return Type(Kind.ENUM, labels=tuple(labels))
 
 
+def numbered_enum(labels: Mapping[int, str], width: int) -> Type:
+    """ClickHouse's Enum8 or Enum16, which sorts by its numbers of `width` bytes."""
+    numbers = tuple(sorted(labels))
+    return Type(Kind.ENUM, labels=tuple(labels[n] for n in numbers), size=width, numbers=numbers)
+
+
+def enum_numbers(enum: Type) -> Sequence[int]:
+    return enum.numbers or range(1, len(enum.labels) + 1)
+
+
+def fixed_string(length: int) -> Type:
+    """Text that is padded with zero bytes to that many bytes."""
+    return Type(Kind.VARCHAR, size=length)
+
+
+def date_time(digits: int, zone: str = "") -> Type:
+    """The coarsest timestamp that keeps so many digits of a second."""
+    kind, most = next(each for each in SECOND_DIGITS.items() if each[1] >= digits)
+    return Type(kind, precision=digits if digits < most else 0, zone=zone)
+
+
+def second_digits(timestamp: Type) -> int:
+    return timestamp.precision or SECOND_DIGITS[timestamp.kind]
+
+
 def struct_of(fields: Iterable[tuple[str, Type]]) -> Type:
     return Type(Kind.STRUCT, fields=tuple(Field(*field) for field in fields))
 
@@ -214,6 +249,16 @@ TIME_NS = Type(Kind.TIME_NS)
 TIMETZ = Type(Kind.TIMETZ)
 TIMESTAMPTZ_NS = Type(Kind.TIMESTAMPTZ_NS)
 UUID = Type(Kind.UUID)
+
+# The digits of a second that each kind of timestamp can keep.
+SECOND_DIGITS = {
+    Kind.TIMESTAMP_S: 0,
+    Kind.TIMESTAMP_MS: 3,
+    Kind.TIMESTAMP: 6,
+    Kind.TIMESTAMP_NS: 9,
+    Kind.TIMESTAMPTZ: 6,
+    Kind.TIMESTAMPTZ_NS: 9,
+}
 
 # The lowest and the highest value of each integer type.
 INTEGER_RANGES: dict[Kind, tuple[int, int]] = {

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from olap import types
 from olap.binder.catalog import Catalog
+from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
 from olap.binder.namespace import did_you_mean
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import bind_call, explicit_cast, state_type
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
+from olap.sql.type_spelling import WRAPPERS
 from olap.types import MAX_ARRAY_SIZE, MAX_DECIMAL_DIGITS, Type
 
 _TYPES = {
@@ -135,6 +137,8 @@ def bind_interval(amount: Expression, unit: str) -> Expression:
 def bind_type(node: syntax.TypeName, catalog: Catalog | None = None) -> Type:
     if node.members:
         return _nested_type(node, catalog)
+    if not node.qualifier and (own := clickhouse_type(node)) is not None:
+        return own
     if node.labels:
         return bind_enum(node.labels)
     name, path = node.name.lower(), (*node.qualifier, node.name)
@@ -152,7 +156,7 @@ def bind_type(node: syntax.TypeName, catalog: Catalog | None = None) -> Type:
 
 
 def is_built_in_type(name: str) -> bool:
-    return name.lower() in _TYPES or name.lower() in _UNSUPPORTED_TYPES
+    return name.lower() in _TYPES or name.lower() in _UNSUPPORTED_TYPES or is_clickhouse_type(name)
 
 
 def bind_enum(labels: Sequence[str]) -> Type:
@@ -165,7 +169,14 @@ def bind_enum(labels: Sequence[str]) -> Type:
 def _nested_type(node: syntax.TypeName, catalog: Catalog | None) -> Type:
     if node.name == "AggregateFunction":
         function, *arguments = [member for _, member in node.members]
-        return state_type(function.name, [bind_type(each, catalog) for each in arguments])
+        taken = [bind_type(each, catalog) for each in arguments]
+        if function.labels:
+            return state_type(function.name, taken, [_parameter(each) for each in function.labels])
+        return state_type(function.name, taken)
+    if node.name in WRAPPERS:
+        if len(node.members) != 1 + (node.name == "SimpleAggregateFunction"):
+            raise ProgrammingError(f"{node.name} takes a function and one type")
+        return bind_type(node.members[-1][1], catalog)
     members = [(name, bind_type(member, catalog)) for name, member in node.members]
     if node.name == "LIST" and node.modifiers:
         if not 1 <= node.modifiers[0] <= MAX_ARRAY_SIZE:
@@ -177,9 +188,14 @@ def _nested_type(node: syntax.TypeName, catalog: Catalog | None) -> Type:
         if len(members) != 2:
             raise ProgrammingError("MAP takes two types, as in MAP(VARCHAR, INTEGER)")
         return types.map_of(members[0][1], members[1][1])
-    if node.name == "STRUCT" and len({name.lower() for name, _ in members}) < len(members):
+    if node.name != "TUPLE" and len({name.lower() for name, _ in members}) < len(members):
         raise ProgrammingError("the fields of a STRUCT need different names")
-    return types.struct_of(members)
+    fields = types.struct_of(members)
+    return types.list_of(fields) if node.name == "Nested" else fields
+
+
+def _parameter(written: str) -> Literal:
+    return bind_value(written[1:-1]) if written[0] == "'" else bind_written_number(written)
 
 
 def _modified(type_: Type, modifiers: tuple[int, ...]) -> Type:

@@ -94,6 +94,8 @@ def _find_conversion(source: Type, target: Type, zone: str) -> Conversion | None
         return _ALL_NULL
     if Kind.AGGREGATE_STATE in (source.kind, target.kind):
         return _between_states_and_bytes(source, target)
+    if source.kind is Kind.VARCHAR and target == VARCHAR:
+        return _UNCHANGED
     if found := temporal_conversion(source, target, zone):
         return Conversion(*found)
     if target.kind is Kind.VARCHAR:

@@ -19,6 +19,16 @@ TICKS_PER_SECOND = {
     Kind.TIMESTAMP_NS: 10**9,
     Kind.TIMESTAMPTZ_NS: 10**9,
 }
+_ZEROS: dict[Kind, object] = {
+    Kind.NULL: None,
+    Kind.BOOLEAN: False,
+    Kind.FLOAT: 0.0,
+    Kind.DOUBLE: 0.0,
+    Kind.BLOB: b"",
+    Kind.INTERVAL: (0, 0, 0),
+    Kind.UUID: -UUID_BIAS,
+    Kind.AGGREGATE_STATE: None,  # which a merge skips, as it would an empty state
+}
 _EPOCH = datetime.datetime(1970, 1, 1)
 _LONGEST_SHOWN = 80
 
@@ -34,6 +44,19 @@ def int128s(*values: int) -> bytes:
 def constant(expression: Expression) -> Any:
     """The value of a literal, and None for anything else."""
     return expression.value if isinstance(expression, Literal) else None
+
+
+def zero_of(type_: Type) -> Literal:
+    """ClickHouse's default value of a type that is not Nullable: 0, '', [], 1970-01-01."""
+    return Literal(_zero(type_), type_)
+
+
+def _zero(type_: Type) -> Any:
+    if type_.kind is Kind.STRUCT:
+        return tuple([_zero(field.type) for field in type_.fields])
+    if type_.is_nested:
+        return (_zero(type_.element),) * type_.size
+    return "\0" * type_.size if type_.kind is Kind.VARCHAR else _ZEROS.get(type_.kind, 0)
 
 
 def show(value: Any, type_: Type) -> str:

@@ -52,8 +52,9 @@ def type_to_json(type_: Type) -> Json:
         json |= {"precision": type_.precision, "scale": type_.scale}
     if type_.kind is Kind.ENUM:
         json["labels"] = type_.labels
-    if type_.kind is Kind.ARRAY:
-        json["size"] = type_.size
+    for detail in ("precision", "size", "numbers", "zone"):
+        if value := getattr(type_, detail):
+            json[detail] = value
     if type_.fields:
         json["fields"] = [{"name": name, "type": type_to_json(of)} for name, of in type_.fields]
     if type_.kind is Kind.AGGREGATE_STATE:
@@ -72,4 +73,6 @@ def type_from_json(json: Json) -> Type:
         arguments=tuple(map(type_from_json, json.get("arguments", ()))),
         labels=tuple(json.get("labels", ())),
         size=json.get("size", 0),
+        numbers=tuple(json.get("numbers", ())),
+        zone=json.get("zone", ""),
     )
