@@ -4,23 +4,22 @@ A constant pattern with no `_` is a list of segments that lie between its `%`s, 
 finds with vector instructions. Any other pattern is interpreted for each row.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from olap._kernels.functions import patterns as kernels
 from olap._kernels.scalar import Kernel
 from olap.functions.implementation import Implementation, Native
-from olap.functions.registry import ANY, Macro, Overload, Topic
+from olap.functions.multi_search import Sought, commonness, search_for_any
+from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Topic
 from olap.functions.resolution import call
 from olap.functions.text import costly, recase
 from olap.functions.values import constant, failure, int64s
-from olap.plan.expressions import Call, Expression, Literal
+from olap.plan.expressions import Call, Expression, Literal, Or
 from olap.types import BOOLEAN, VARCHAR, Kind
 
 scalar = Topic("Patterns")
-
-# Bytes from the most to the least common in prose and URLs. The first two lead Cyrillic letters.
-_COMMON_BYTES = b"\xd0\xd1 etaoinsr/lh.cdumpfgwyb0123456789-_=&%:,vkxjqz"
 
 
 def _segments(pattern: str, escape: str) -> list[str] | None:
@@ -45,8 +44,7 @@ def _segments(pattern: str, escape: str) -> list[str] | None:
 
 def _rarest_positions(needle: bytes) -> list[int]:
     """The two bytes that a search tests first, chosen so that few other places pass."""
-    ranks = [_COMMON_BYTES.find(byte) % (len(_COMMON_BYTES) + 1) for byte in needle]
-    by_rarity = sorted(range(len(needle)), key=ranks.__getitem__, reverse=True)
+    by_rarity = sorted(range(len(needle)), key=lambda at: commonness(needle[at]))
     return (by_rarity * 2)[:2]
 
 
@@ -76,6 +74,28 @@ def _like(bound: Call) -> Implementation:
     message = "in {} LIKE {} ESCAPE {}, the escape must be one character and not end the pattern"
     error = failure(message, bound.arguments)
     return Native(kernels.like, bound.arguments, failure=error, costly=True)
+
+
+def _sought(pattern: str) -> Sought:
+    """A string that fits the pattern has its longest piece of plain text."""
+    needle = max(re.split("[%_]", pattern), key=len)
+    return Sought(needle, "" if pattern == f"%{needle}%" else pattern)
+
+
+def _is_searched(pattern: Expression) -> bool:
+    """Whether LIKE would look through the whole string, and not just at its ends."""
+    return bool(re.search("%.*[^%_].*%", constant(pattern) or "", re.DOTALL))
+
+
+def _like_any(bound: Call) -> Implementation:
+    text, *patterns = bound.arguments
+    searched: Sequence[Expression] = [each for each in patterns if _is_searched(each)]
+    if len(searched) == len(patterns) > 1:
+        return search_for_any(text, [_sought(constant(each)) for each in patterns])
+    tests = [Call("like", (text, each), BOOLEAN) for each in patterns if not _is_searched(each)]
+    if searched:
+        tests.append(Call("like_any" if len(searched) > 1 else "like", (text, *searched), BOOLEAN))
+    return Or(tuple(tests)) if len(tests) > 1 else tests[0]
 
 
 def _ilike(*arguments: Expression) -> Expression:
@@ -108,6 +128,14 @@ scalar(
     doc="Whether the whole string fits a pattern, in which `%` is any text and `_` any character. "
     "The third argument is a character that makes the next one plain.",
     examples={"'granule' LIKE 'g%n_le'": True, "'50%' LIKE '50!%' ESCAPE '!'": True},
+)
+scalar(
+    "like_any",
+    overloads=[Overload((VARCHAR, VARCHAR, MORE), BOOLEAN, _like_any)],
+    nulls=Nulls.SKIPPED,
+    doc="The `OR` of the string's `LIKE` with each pattern. Those that are constant are sought in "
+    "one pass.",
+    examples={"like_any('disk full', '%oom%', '%f_ll%')": True, "like_any('a', 'b', NULL)": None},
 )
 scalar(
     "ilike",

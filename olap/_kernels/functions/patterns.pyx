@@ -7,11 +7,16 @@ from olap._kernels.functions.characters cimport take_character
 from olap._kernels.functions.operands cimport strings
 from olap._kernels.functions.spans cimport Span, find_span, next_character, size_of, span_of
 from olap._kernels.scalar cimport Call, ScalarLoop, kernel, reject
+from olap._kernels.vector cimport String
 
 
 cdef extern from "search.h" nogil:
     int64_t match_ends "olap::search::has_ends"(Call* call) except -1
     ScalarLoop best_has_segments "olap::search::best_has_segments"()
+
+cdef extern from "multi_search.h" namespace "olap::search" nogil:
+    ctypedef bint (*Fits)(const String* string, const char* pattern, size_t length) noexcept nogil
+    int64_t best_has_any(Call* call, Fits fits) except -1
 
 ctypedef bint (*Test)(Span text, Span other) noexcept nogil
 
@@ -112,6 +117,14 @@ cdef int64_t test_like(Call* call) except -1 nogil:
     return 0
 
 
+cdef bint fits_like(const String* string, const char* pattern, size_t length) noexcept nogil:
+    return is_like(span_of(string), Span(pattern, pattern + length), Span(NULL, NULL))
+
+
+cdef int64_t test_any(Call* call) except -1 nogil:
+    return best_has_any(call, fits_like)
+
+
 cdef bint take_class(Span* pattern, uint32_t code) noexcept nogil:
     """Whether the class after a `[` has the character. A `]` that comes first is a member."""
     cdef bint is_negated = pattern.at < pattern.end and pattern.at[0] == c"!", is_member = False
@@ -163,6 +176,7 @@ cdef int64_t test_glob(Call* call) except -1 nogil:
 
 has_ends = kernel(match_ends)
 has_segments = kernel(best_has_segments())
+has_any = kernel(test_any)
 contains = kernel(test_inside)
 starts_with = kernel(test_prefix)
 ends_with = kernel(test_suffix)
