@@ -10,7 +10,9 @@ from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from olap._kernels.functions.elements cimport Piece, copy_deeply, entry_at, stack
+from olap._kernels.functions.elements cimport (
+    Picks, Piece, copy_deeply, entry_at, finish_picks, stack, start_picks, total_length,
+)
 from olap._kernels.functions.nested_casts cimport compact
 from olap._kernels.memory cimport Arena, Budget
 from olap._kernels.program cimport Program, Step
@@ -198,11 +200,8 @@ cdef class Fold(Looping):
         cdef size_t found = order_by_length(rows, &registers[self.arguments[0]], count, heap)
         if found == 0:
             return fill_null(out, &self.result, count, heap)
-        cdef size_t width = self.arguments.size(), index
-        cdef Vector* columns = <Vector*>take(heap, (width + 3) * sizeof(Vector))
+        cdef Vector* columns = self.gather_columns(registers, rows, found, heap)
         cdef Vector* arguments = columns + 3 - self.own_arguments()
-        for index in range(width):
-            gather(&arguments[index], &registers[self.arguments[index]], rows, found, heap)
         cdef Vector lists = arguments[0], finished
         cdef const ListEntry* entries = <const ListEntry*>lists.data
         cdef Piece* end = <Piece*>take(heap, found * sizeof(Piece)) + found
@@ -234,6 +233,17 @@ cdef class Fold(Looping):
         stack(&finished, pieces, end - pieces, heap)
         return spread(out, &finished, rows, found, count, heap)
 
+    cdef Vector* gather_columns(
+        self, const Vector* registers, const uint32_t* rows, size_t count, Heap* heap
+    ) except NULL nogil:
+        """The body's input. The function's own arguments lie where the last parameters will."""
+        cdef size_t width = self.arguments.size(), index
+        cdef Vector* columns = <Vector*>take(heap, (width + 3) * sizeof(Vector))
+        cdef Vector* arguments = columns + 3 - self.own_arguments()
+        for index in range(width):
+            gather(&arguments[index], &registers[self.arguments[index]], rows, count, heap)
+        return columns
+
     cdef int take_elements(
         self, Vector* columns, const Vector* lists, size_t count, size_t taken, Heap* heap
     ) except -1 nogil:
@@ -263,6 +273,47 @@ cdef class Reduce(Fold):
                 raise DataError("list_reduce needs an initial value for an empty list")
         gather_nth(values, arguments, 0, count, heap)
         return 1
+
+
+@cython.final
+cdef class Accumulate(Fold):
+    """Gives a list of the values after each element."""
+
+    cdef int reduce(
+        self, Vector* out, const Vector* registers, size_t count, Heap* heap, Arena scratch,
+        Arena spare,
+    ) except -1 nogil:
+        cdef const Vector* given = &registers[self.arguments[0]]
+        cdef uint32_t* rows = <uint32_t*>take(heap, count * sizeof(uint32_t))
+        cdef size_t active = order_by_length(rows, given, count, heap), row, taken
+        cdef size_t longest = entry_at(given, rows[0]).length if active else 0
+        cdef Picks picks
+        cdef ListEntry* entries
+        start_picks(&picks, total_length(given, count), heap)
+        allocate(out, &self.result, count, heap)
+        entries, out.valid = <ListEntry*>out.data, given.valid
+        for row in range(count):
+            entries[row] = ListEntry(out.element_count, entry_at(given, row).length)
+            out.element_count += entries[row].length
+        if longest == 0:
+            return 0
+        cdef Vector* columns = self.gather_columns(registers, rows, active, heap)
+        cdef Vector lists = columns[1], values
+        cdef Piece* rounds = <Piece*>take(heap, longest * sizeof(Piece))
+        columns[0] = columns[2]
+        for taken in range(longest):
+            while entries[rows[active - 1]].length == taken:
+                active -= 1
+            self.take_elements(columns, &lists, active, taken, &scratch.heap)
+            copy_deeply(columns, columns, active, heap)
+            rounds[taken].vector, rounds[taken].count = columns[0], active
+            for row in range(active):
+                picks.rows[entries[rows[row]].offset + taken] = picks.count + row
+            picks.count += active
+            if scratch.size > LEAST_SCRATCH:
+                scratch.release()
+        stack(&values, rounds, longest, heap)
+        return finish_picks(&picks, out, &values, heap)
 
 
 @cython.final

@@ -45,6 +45,7 @@ _LOOPS: dict[tuple[str, int], type[lambdas.Looping]] = {
     ("list_filter", 1): lambdas.Filter,
     ("list_reduce", 1): lambdas.Reduce,
     ("list_reduce", 2): lambdas.Fold,
+    ("list_accumulate", 2): lambdas.Accumulate,
     ("try", 0): lambdas.Attempt,
 }
 

@@ -8,6 +8,7 @@ from olap.errors import Error, ProgrammingError
 from olap.functions import surroundings
 from olap.functions.behaviour import can_fail, is_volatile
 from olap.functions.coercion import cast_to, wider_type
+from olap.functions.nullability import column_for_element
 from olap.functions.registry import (
     ANY,
     FUNCTIONS,
@@ -79,20 +80,26 @@ def once(build: Callable[..., Expression], *values: Expression) -> Expression:
 
 
 def fields_of(struct: Expression) -> list[Expression]:
+    if isinstance(struct, Call) and struct.name == "struct_pack":
+        return list(struct.arguments)
     positions = range(1, len(struct.type.fields) + 1)
     return [call("struct_extract_at", struct, Literal(each, BIGINT)) for each in positions]
 
 
+def _element_and_position(items: Expression) -> tuple[Column, Column]:
+    return column_for_element("element", items), Column("position", BIGINT)
+
+
 def transform(items: Expression, build: Callable[[Column, Column], Expression]) -> Expression:
     """A list of what `build` makes of each element and its position."""
-    parameters = Column("element", items.type.element), Column("position", BIGINT)
+    parameters = _element_and_position(items)
     body = build(*parameters)
     return _close("list_transform", [items], parameters, body, list_of(body.type))
 
 
 def keep(items: Expression, build: Callable[[Column, Column], Expression]) -> Expression:
     """The elements for which what `build` makes of them and their positions is true."""
-    parameters = Column("element", items.type.element), Column("position", BIGINT)
+    parameters = _element_and_position(items)
     body = cast_to(build(*parameters), BOOLEAN)
     return _close("list_filter", [items], parameters, body, items.type)
 
@@ -165,6 +172,14 @@ def reduce(body: Body, items: Expression, *initial: Expression) -> Expression:
     return _close("list_reduce", arguments, parameters, cast_to(result, type_), type_)
 
 
+def _accumulate(body: Body, items: Expression, initial: Expression) -> Expression:
+    body.check_arity(2, 3)
+    type_ = initial.type
+    parameters = Column("value", type_), *_element_and_position(items)
+    result = cast_to(body.bind(parameters[: body.arity]), type_)
+    return _close("list_accumulate", [items, initial], parameters, result, list_of(type_))
+
+
 def _holder(so_far: Type, result: Type) -> Type:
     met = wider_type(so_far, result)
     if met is None:
@@ -223,6 +238,14 @@ scalar(
         "list_reduce([1, 2, 3], lambda total, x: 10 * total + x)": 123,
         "list_reduce([1, 2], lambda text, x: text || x, 'no. ')": "no. 12",
     },
+)
+scalar(
+    "list_accumulate",
+    overloads=[HigherOrder((Kind.LIST, LAMBDA, ANY), _accumulate)],
+    nulls=Nulls.SKIPPED,
+    doc="`list_reduce`, but a list of the values after each element. They have the type of the"
+    " initial one.",
+    examples={"list_accumulate([1, 2, 3], lambda total, x: total + x, 10)": [11, 13, 16]},
 )
 scalar(
     "invoke",

@@ -135,9 +135,12 @@ cdef int64_t cross_arrays(Call* call) except -1 nogil:
 
 
 cdef int64_t accumulate(summed_t* values, const Vector* lists, const Call* call) noexcept nogil:
-    """In place. The parameter is the greatest magnitude of an exact sum."""
+    """In place. The parameters, of 128 bits, are the greatest magnitude of an exact sum, and
+    whether a sum that falls below 0 starts anew.
+    """
     cdef ListEntry entry
     cdef int128 most = (<const int128*>call.parameters)[0]
+    cdef bint stops_at_zero = (<const int128*>call.parameters)[1] != 0
     cdef summed_t total
     cdef size_t row, index
     for row in range(call.count):
@@ -151,6 +154,8 @@ cdef int64_t accumulate(summed_t* values, const Vector* lists, const Call* call)
                 return row + 1
             elif not -most <= total <= most:
                 return row + 1
+            if stops_at_zero and total < 0:
+                total = 0
             values[index] = total
     return 0
 

@@ -1,7 +1,11 @@
-"""Compare the elements of lists: find them, treat them as sets, and sort them."""
+"""Compare the elements of lists: find them, treat them as sets, and sort them.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+The first parameter of a kernel that hashes elements says whether NULL is a value like any other.
+If not, it is left out.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
 from olap._kernels.functions.elements cimport (
@@ -16,6 +20,8 @@ from olap._kernels.vector cimport (
 )
 
 ctypedef fused key_t:
+    uint8_t
+    uint16_t
     uint32_t
     uint64_t
     String
@@ -39,6 +45,8 @@ cdef inline uint32_t position_in(
 
 cdef inline uint32_t position_of_null(const Vector* elements, ListEntry entry) noexcept nogil:
     cdef size_t index
+    if elements.valid == NULL:
+        return 0
     for index in range(entry.length):
         if not is_valid(elements, entry.offset + index):
             return index + 1
@@ -62,7 +70,11 @@ cdef int find_values(uint32_t* out, const Call* call) except -1 nogil:
     cdef const Vector* values = &call.arguments[1]
     cdef const String* keys
     cdef const String* wanted
-    if values.physical < FLOAT32 and values.width == 4:
+    if values.width == 1:
+        search(out, &lists, <uint8_t*>lists.children.data, <uint8_t*>values.data, call)
+    elif values.width == 2:
+        search(out, &lists, <uint16_t*>lists.children.data, <uint16_t*>values.data, call)
+    elif values.physical < FLOAT32 and values.width == 4:
         search(out, &lists, <uint32_t*>lists.children.data, <uint32_t*>values.data, call)
     elif values.physical < FLOAT32 and values.width == 8:
         search(out, &lists, <uint64_t*>lists.children.data, <uint64_t*>values.data, call)
@@ -102,21 +114,43 @@ cdef struct Keyed:
     Vector lists
     ElementSet members
     ListEntry held  # the list whose elements are the members
+    const uint8_t* counted  # 0 for each element that is left out; NULL if none is
 
 
-cdef int key_lists(Keyed* out, const Vector* lists, size_t count, Heap* heap) except -1 nogil:
-    trim(&out.lists, lists, count, heap)
-    cdef const String* keys = equality_keys(out.lists.children, out.lists.element_count, heap)
-    out.held = ListEntry(MISSING, 0)
-    return start_set(&out.members, keys, &out.lists, count, heap)
+cdef inline bint counts(const Keyed* keyed, size_t element) noexcept nogil:
+    return keyed.counted == NULL or keyed.counted[element]
+
+
+cdef const String* key_nulls(
+    const String* keys, const uint8_t* valid, size_t count, Heap* heap
+) except NULL nogil:
+    """The key of NULL is empty but not padded with zeros, so no value has it."""
+    cdef size_t size = count * sizeof(String), index
+    cdef String* out = <String*>memcpy(take(heap, size), keys, size)
+    for index in range(count):
+        if not valid[index]:
+            memset(&out[index], 0, sizeof(String))
+            out[index].prefix[0] = 1
+    return out
+
+
+cdef int key_lists(Keyed* out, const Vector* lists, size_t count, const Call* call) except -1 nogil:
+    trim(&out.lists, lists, count, call.heap)
+    cdef size_t total = out.lists.element_count
+    cdef const String* keys = equality_keys(out.lists.children, total, call.heap)
+    out.held, out.counted = ListEntry(MISSING, 0), out.lists.children.valid
+    if out.counted != NULL and parameter(call, 0):
+        keys = key_nulls(keys, out.counted, total, call.heap)
+        out.counted = NULL
+    return start_set(&out.members, keys, &out.lists, count, call.heap)
 
 
 cdef inline int prepare(Keyed* out, const Call* call, size_t argument) except -1 nogil:
-    return key_lists(out, &call.arguments[argument], call.count, call.heap)
+    return key_lists(out, &call.arguments[argument], call.count, call)
 
 
 cdef inline void hold(Keyed* keyed, size_t row) noexcept nogil:
-    """Make members of the row's elements but NULL. A constant list is hashed just once."""
+    """Make members of the row's elements. A constant list is hashed just once."""
     cdef ListEntry entry = entry_at(&keyed.lists, row)
     cdef size_t index
     if entry.offset == keyed.held.offset and entry.length == keyed.held.length:
@@ -124,13 +158,13 @@ cdef inline void hold(Keyed* keyed, size_t row) noexcept nogil:
     keyed.held = entry
     clear_set(&keyed.members, entry.length)
     for index in range(entry.offset, entry.offset + entry.length):
-        if is_valid(keyed.lists.children, index):
+        if counts(keyed, index):
             slot_of(&keyed.members, keyed.members.keys + index)[0] = index
 
 
 cdef inline bint is_new(Keyed* keyed, size_t element) noexcept nogil:
-    """Whether the element is neither NULL nor a member. It is one afterwards."""
-    if not is_valid(keyed.lists.children, element):
+    """Whether the element counts and is no member. It is one afterwards."""
+    if not counts(keyed, element):
         return False
     cdef uint32_t* slot = slot_of(&keyed.members, keyed.members.keys + element)
     cdef bint absent = slot[0] == MISSING
@@ -148,7 +182,7 @@ cdef inline bint has_one_that(
     cdef ListEntry entry = entry_at(&source.lists, row)
     cdef size_t index
     for index in range(entry.offset, entry.offset + entry.length):
-        if is_valid(source.lists.children, index) and is_shared(source, index, other) == shared:
+        if counts(source, index) and is_shared(source, index, other) == shared:
             return True
     return False
 
@@ -175,6 +209,49 @@ cdef int64_t test_inclusion(Call* call) except -1 nogil:
     return 0
 
 
+cdef inline bint has_run(const Keyed* whole, const Keyed* part, size_t row) noexcept nogil:
+    cdef ListEntry within = entry_at(&whole.lists, row), run = entry_at(&part.lists, row)
+    cdef const String* keys = whole.members.keys + within.offset
+    cdef const String* wanted = part.members.keys + run.offset
+    cdef size_t start = 0, matched = 0
+    while matched < run.length and start + run.length <= within.length:
+        if strings_equal(keys + start + matched, wanted + matched):
+            matched += 1
+        else:
+            start, matched = start + 1, 0
+    return matched == run.length
+
+
+cdef int64_t test_runs(Call* call) except -1 nogil:
+    """NULL must be a value."""
+    cdef Keyed whole, part
+    cdef size_t row
+    prepare(&whole, call, 0)
+    prepare(&part, call, 1)
+    for row in range(call.count):
+        (<uint8_t*>call.out.data)[row] = has_run(&whole, &part, row)
+    return 0
+
+
+cdef int64_t sift_lists(Call* call) except -1 nogil:
+    """The second parameter says whether the elements that the second list has stay, or the rest."""
+    cdef Keyed source, sieve
+    cdef ListEntry entry
+    cdef Picks picks
+    cdef size_t row, index
+    prepare(&source, call, 0)
+    prepare(&sieve, call, 1)
+    start_picks(&picks, total_length(&source.lists, call.count), call.heap)
+    for row in range(call.count):
+        hold(&sieve, row)
+        entry = entry_at(&source.lists, row)
+        for index in range(entry.offset, entry.offset + entry.length):
+            if counts(&source, index) and is_shared(&source, index, &sieve) == parameter(call, 1):
+                pick(&picks, index)
+        end_list(&picks, call.out, row)
+    return finish_picks(&picks, call.out, source.lists.children, call.heap)
+
+
 cdef int64_t intersect_lists(Call* call) except -1 nogil:
     """Sees NULLs: a second list that is NULL counts as empty. The shorter list is hashed."""
     cdef Vector both
@@ -184,7 +261,7 @@ cdef int64_t intersect_lists(Call* call) except -1 nogil:
     cdef uint32_t* slot
     cdef size_t count = call.count, row, index, longer, shorter
     stack_vectors(&both, call.arguments, 2, count, call.heap)
-    key_lists(&keyed, &both, 2 * count, call.heap)
+    key_lists(&keyed, &both, 2 * count, call)
     start_picks(&picks, total_length(call.arguments, count), call.heap)
     # For each member, one more than the last row that picked it.
     cdef size_t size = keyed.lists.element_count * sizeof(uint32_t)
@@ -199,7 +276,7 @@ cdef int64_t intersect_lists(Call* call) except -1 nogil:
             slot = slot_of(&keyed.members, keyed.members.keys + index)
             if slot[0] == MISSING or picked[slot[0]] == row + 1:
                 continue
-            if is_valid(keyed.lists.children, index):
+            if counts(&keyed, index):
                 picked[slot[0]] = row + 1
                 pick(&picks, index)
         end_list(&picks, call.out, row)
@@ -233,29 +310,43 @@ cdef int64_t* start_numbers(Picks* picks, const Vector* lists, Call* call) excep
     return <int64_t*>call.out.children.data
 
 
-cdef int64_t number_occurrences(Call* call) except -1 nogil:
+cdef enum Numbering:
+    OCCURRENCES  # how often the element's value has occurred
+    VALUES  # how many values had occurred when the element's first did
+
+
+cdef inline int64_t number_elements(Call* call, Numbering numbering) except -1 nogil:
+    """NULL must be a value."""
     cdef Keyed keyed
     cdef ListEntry entry
     cdef Picks picks
     cdef uint32_t* slot
     cdef int64_t* numbers
-    cdef size_t row, index, nulls
+    cdef size_t row, index, values
     prepare(&keyed, call, 0)
     cdef int64_t* out = start_numbers(&picks, &keyed.lists, call)
     for row in range(call.count):
-        entry, numbers, nulls = entry_at(&keyed.lists, row), out + picks.count, 0
+        entry, numbers, values = entry_at(&keyed.lists, row), out + picks.count, 0
         clear_set(&keyed.members, entry.length)
         for index in range(entry.length):
-            if is_valid(keyed.lists.children, entry.offset + index):
-                slot = slot_of(&keyed.members, keyed.members.keys + entry.offset + index)
-                numbers[index] = 1 if slot[0] == MISSING else numbers[slot[0] - entry.offset] + 1
-                slot[0] = entry.offset + index
+            slot = slot_of(&keyed.members, keyed.members.keys + entry.offset + index)
+            if slot[0] == MISSING:
+                values += 1
+                numbers[index] = values if numbering == VALUES else 1
             else:
-                nulls += 1
-                numbers[index] = nulls
+                numbers[index] = numbers[slot[0] - entry.offset] + (numbering == OCCURRENCES)
+            slot[0] = entry.offset + index
         picks.count += entry.length
         end_list(&picks, call.out, row)
     return 0
+
+
+cdef int64_t number_occurrences(Call* call) except -1 nogil:
+    return number_elements(call, OCCURRENCES)
+
+
+cdef int64_t number_values(Call* call) except -1 nogil:
+    return number_elements(call, VALUES)
 
 
 cdef extern from * nogil:
@@ -353,8 +444,11 @@ position = kernel(find_positions)
 contains = kernel(test_membership)
 has_any = kernel(test_overlap)
 has_all = kernel(test_inclusion)
+has_sublist = kernel(test_runs)
+sifted = kernel(sift_lists)
 intersection = kernel(intersect_lists)
 distinct = kernel(drop_duplicates)
 occurrences = kernel(number_occurrences)
+value_numbers = kernel(number_values)
 in_order = kernel(sort_lists)
 grades = kernel(grade_lists)

@@ -1,4 +1,4 @@
-"""Arithmetic on lists of numbers: distances, products and running sums."""
+"""Arithmetic on lists of numbers: distances and products."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,20 +10,15 @@ from olap.functions.implementation import Implementation, Native
 from olap.functions.nested.lists import scalar
 from olap.functions.registry import Macro, Nulls, Overload, Signature
 from olap.functions.resolution import call
-from olap.functions.values import failure, int128s
 from olap.plan.expressions import Call, Expression, Literal
 from olap.types import (
     DOUBLE,
     FLOAT,
-    HUGEINT,
     INTEGER,
-    INTEGER_RANGES,
-    MAX_DECIMAL_DIGITS,
     NULL,
     Kind,
     Type,
     array_of,
-    decimal,
     list_of,
 )
 
@@ -64,22 +59,6 @@ def _measure(kernel: Kernel, bound: Call) -> Implementation:
 
 def _cosine_distance(*lists: Expression) -> Expression:
     return call("-", Literal(1, INTEGER), call("list_cosine_similarity", *lists))
-
-
-def _summed_type(items: Expression) -> Signature:
-    element = _number_type(items)
-    if element.kind is Kind.DECIMAL:
-        sums = list_of(decimal(MAX_DECIMAL_DIGITS, element.scale))
-    else:
-        sums = list_of(DOUBLE if element.is_float else HUGEINT)
-    return Signature([sums], sums)
-
-
-def _running_sum(bound: Call) -> Implementation:
-    is_decimal = bound.type.element.kind is Kind.DECIMAL
-    most = 10**MAX_DECIMAL_DIGITS - 1 if is_decimal else INTEGER_RANGES[Kind.HUGEINT][1]
-    error = failure(f"the sums of {{}} do not fit in {bound.type.element}", bound.arguments)
-    return Native(kernels.running_sum, bound.arguments, int128s(most), error, costly=True)
 
 
 scalar(
@@ -128,10 +107,4 @@ scalar(
     overloads=[Overload(_TWO_LISTS, _crossed_type, partial(_measure, kernels.cross_product))],
     doc="The cross product of two vectors of three numbers.",
     examples={"array_cross_product([1, 0, 0], [0, 1, 0])::DOUBLE[]": [0.0, 0.0, 1.0]},
-)
-scalar(
-    "arrayCumSum",
-    overloads=[Overload((Kind.LIST,), _summed_type, _running_sum)],
-    doc="For each element, the sum up to there. A NULL stays, and adds nothing.",
-    examples={"arrayCumSum([1, NULL, 2])": [1, None, 3]},
 )

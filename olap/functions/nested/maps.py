@@ -127,7 +127,6 @@ def _first_that(
 
 scalar(
     "map",
-    aliases=["mapFromArrays"],
     overloads=[
         Overload((Kind.LIST, Kind.LIST), _paired_type, _from_lists),
         Macro((), lambda: Literal((), map_of(NULL, NULL))),
@@ -164,6 +163,7 @@ scalar(
 )
 scalar(
     "map_entries",
+    aliases=["mapEntries"],
     overloads=[
         Overload(
             (Kind.MAP,),
@@ -192,7 +192,7 @@ scalar(
 )
 scalar(
     "map_contains",
-    aliases=["contains", "mapContains"],
+    aliases=["contains"],
     overloads=[
         Macro((Kind.MAP, ANY), lambda map_, key: call("list_contains", call("map_keys", map_), key))
     ],

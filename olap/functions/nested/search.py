@@ -19,19 +19,30 @@ from olap.types import BIGINT, BOOLEAN, INTEGER, VARCHAR, Kind, Type, list_of
 _DESCENDS = {"ASC": False, "ASCENDING": False, "DEFAULT": False, "DESC": True, "DESCENDING": True}
 _NULLS_LEAD = {"NULLS FIRST": True, "NULLS LAST": False, "DEFAULT": False}
 
+# The first parameter of the kernels that treat lists as sets.
+NULL_IS_LEFT_OUT, NULL_IS_A_VALUE = int64s(False), int64s(True)
+
 
 def _search_type(result: Type, items: Expression, value: Expression) -> Signature:
     met = common_type([Literal(None, items.type.element), value])
     return Signature([list_of(met), met], result)
 
 
-def _pair_type(result: Type | None, first: Expression, second: Expression) -> Signature:
+def pair_type(result: Type | None, first: Expression, second: Expression) -> Signature:
     met = common_list(first, second)
     return Signature([met, met], result or met)
 
 
 def _seeing_nulls(kernel: Kernel, bound: Call) -> Implementation:
-    return Native(kernel, bound.arguments, sees_nulls=True, makes_nulls=True, costly=True)
+    arguments = bound.arguments
+    return Native(
+        kernel, arguments, NULL_IS_LEFT_OUT, sees_nulls=True, makes_nulls=True, costly=True
+    )
+
+
+def _test_of_sets(kernel: Kernel) -> Overload:
+    rule = partial(pair_type, BOOLEAN)
+    return Overload((Kind.LIST, Kind.LIST), rule, costly(kernel, NULL_IS_LEFT_OUT))
 
 
 def _contains(bound: Call) -> Implementation:
@@ -94,19 +105,15 @@ scalar(
 )
 scalar(
     "list_has_any",
-    aliases=["array_has_any", "hasAny"],
-    overloads=[
-        Overload((Kind.LIST, Kind.LIST), partial(_pair_type, BOOLEAN), costly(kernels.has_any))
-    ],
+    aliases=["array_has_any"],
+    overloads=[_test_of_sets(kernels.has_any)],
     doc="Whether two lists share an element other than NULL. Also written `a && b`.",
     examples={"list_has_any([1, 2], [2, 3])": True, "list_has_any([NULL], [NULL])": False},
 )
 scalar(
     "list_has_all",
-    aliases=["array_has_all", "hasAll"],
-    overloads=[
-        Overload((Kind.LIST, Kind.LIST), partial(_pair_type, BOOLEAN), costly(kernels.has_all))
-    ],
+    aliases=["array_has_all"],
+    overloads=[_test_of_sets(kernels.has_all)],
     doc="Whether the first list has all elements of the second but NULL. Also written `a @> b` or"
     " `b <@ a`.",
     examples={"list_has_all([1, 2], [2, NULL])": True},
@@ -117,7 +124,7 @@ scalar(
     overloads=[
         Overload(
             (Kind.LIST, ANY),
-            partial(_pair_type, None),
+            partial(pair_type, None),
             partial(_seeing_nulls, kernels.intersection),
         )
     ],
@@ -129,24 +136,18 @@ scalar(
 scalar(
     "list_distinct",
     aliases=["array_distinct", "arrayDistinct"],
-    overloads=[Overload((Kind.LIST,), like_first, costly(kernels.distinct))],
+    overloads=[Overload((Kind.LIST,), like_first, costly(kernels.distinct, NULL_IS_LEFT_OUT))],
     doc="The elements but NULL, each where it first occurs.",
     examples={"list_distinct([2, NULL, 1, 2])": [2, 1]},
 )
 scalar(
     "list_unique",
-    aliases=["array_unique", "arrayUniq"],
+    aliases=["array_unique"],
     overloads=[
         Macro((Kind.LIST,), lambda items: call("cardinality", call("list_distinct", items)))
     ],
     doc="The number of different elements but NULL.",
     examples={"list_unique([2, NULL, 1, 2])": 2},
-)
-scalar(
-    "arrayEnumerateUniq",
-    overloads=[Overload((Kind.LIST,), list_of(BIGINT), costly(kernels.occurrences))],
-    doc="For each element, how often its value has occurred up to there.",
-    examples={"arrayEnumerateUniq([7, 8, 7])": [1, 1, 2]},
 )
 scalar(
     "list_sort",

@@ -13,6 +13,7 @@ from olap.functions.higher_order import once
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import call, suggestion
+from olap.functions.surroundings import speaks_clickhouse
 from olap.functions.values import constant, int64s
 from olap.plan.expressions import Call, Case, Column, Expression, Literal, Or
 from olap.types import BIGINT, BOOLEAN, INTEGER, VARCHAR, Kind, Type, list_of, struct_of
@@ -30,7 +31,14 @@ def bind_struct(names: Sequence[str], values: Sequence[Expression]) -> Expressio
 
 
 def bind_field(struct: Expression, name: str) -> Expression:
-    """`struct.name`, which for a map is the value under that key."""
+    """`struct.name`, which for a map is the value under that key.
+
+    ClickHouse's dialect has `map.keys` and `map.values`, and the fields of an array of tuples.
+    """
+    if speaks_clickhouse() and struct.type.kind is Kind.LIST:
+        return call("tupleElement", struct, Literal(name, VARCHAR))
+    if speaks_clickhouse() and struct.type.kind is Kind.MAP and name in ("keys", "values"):
+        return call(f"map_{name}", struct)
     if struct.type.kind is Kind.MAP:
         return call("map_extract_value", struct, Literal(name, VARCHAR))
     if struct.type.kind not in (Kind.STRUCT, Kind.NULL):
