@@ -9,7 +9,6 @@ rely on it.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from olap.functions.registry import Nulls
@@ -33,16 +32,8 @@ ELEMENT_OR, VALUE_OR = "(element or)", "(value or)"
 _MARK = declare_unspelled("(nullable)", lambda bound: bound.arguments[0], Nulls.SKIPPED)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _NullableColumn(Column):
-    places: Places = NOWHERE
-
-    def fresh(self) -> Column:
-        return _NullableColumn(self.name, self.type, places=self.places)
-
-
 def column_with(name: str, type_: Type, places: Places) -> Column:
-    return _NullableColumn(name, type_, places=places) if places else Column(name, type_)
+    return Column(name, type_, nullable_places=places)
 
 
 def column_for(name: str, value: Expression) -> Column:
@@ -135,10 +126,8 @@ class _Inference:
 
     def _of_node(self, node: Expression, parts: list[Places]) -> Places:
         match node:
-            case _NullableColumn():
-                return node.places
             case Column():
-                return self._parameters.get(node, NOWHERE)
+                return self._parameters.get(node, node.nullable_places)
             case Literal():
                 return _of_value(node.value, node.type)
             case Cast():

@@ -131,7 +131,7 @@ def _combine(operator: str, *maps: Expression) -> Expression:
 
     def value(key: Expression, _: Expression) -> Expression:
         found = [cast_to(call("map_extract_value", each, key), result) for each in maps]
-        terms = [Coalesce((each, zero), result) for each in found]
+        terms: list[Expression] = [Coalesce((each, zero), result) for each in found]
         return cast_to(reduce(partial(call, operator), terms), result)
 
     keys = call("list_sort", call("arrayUnion", *map(_keys, maps)))

@@ -13,7 +13,6 @@ from olap.functions.higher_order import once
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import call, suggestion
-from olap.functions.surroundings import speaks_clickhouse
 from olap.functions.values import constant, int64s
 from olap.plan.expressions import Call, Case, Column, Expression, Literal, Or
 from olap.types import BIGINT, BOOLEAN, INTEGER, VARCHAR, Kind, Type, list_of, struct_of
@@ -30,15 +29,12 @@ def bind_struct(names: Sequence[str], values: Sequence[Expression]) -> Expressio
     return Call("struct_pack", tuple(values), type_)
 
 
-def bind_field(struct: Expression, name: str) -> Expression:
-    """`struct.name`, which for a map is the value under that key.
+def _row(*values: Expression) -> Expression:
+    return bind_struct([""] * len(values), values)
 
-    ClickHouse's dialect has `map.keys` and `map.values`, and the fields of an array of tuples.
-    """
-    if speaks_clickhouse() and struct.type.kind is Kind.LIST:
-        return call("tupleElement", struct, Literal(name, VARCHAR))
-    if speaks_clickhouse() and struct.type.kind is Kind.MAP and name in ("keys", "values"):
-        return call(f"map_{name}", struct)
+
+def bind_field(struct: Expression, name: str) -> Expression:
+    """`struct.name`, which for a map is the value under that key."""
     if struct.type.kind is Kind.MAP:
         return call("map_extract_value", struct, Literal(name, VARCHAR))
     if struct.type.kind not in (Kind.STRUCT, Kind.NULL):
@@ -177,7 +173,7 @@ scalar(
 scalar(
     "row",
     aliases=["tuple"],
-    overloads=[Macro((ANY, MORE), lambda *values: bind_struct([""] * len(values), values))],
+    overloads=[Macro((ANY, MORE), _row), Macro((), _row)],
     doc="A struct whose fields have no names, also written `(a, b)`.",
     examples={"row(1, 'a')": (1, "a")},
 )
