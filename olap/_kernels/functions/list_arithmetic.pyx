@@ -1,20 +1,24 @@
 """Arithmetic on lists of numbers: distances, products and running sums."""
 
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr
 
 from olap._kernels.functions.elements cimport copy_deeply, needed_entry
 from olap._kernels.functions.nested_casts cimport compact
 from olap._kernels.functions.operands cimport set_null
 from olap._kernels.scalar cimport Call, is_valid, kernel
-from olap._kernels.vector cimport FLOAT32, FLOAT64, ListEntry, Vector, allocate, int128
+from olap._kernels.vector cimport (
+    FLOAT32, FLOAT64, INT64, UINT64, ListEntry, Vector, allocate, int128,
+)
 
 ctypedef fused real_t:
     float
     double
 
 ctypedef fused summed_t:
+    int64_t
+    uint64_t
     int128
     double
 
@@ -152,9 +156,9 @@ cdef int64_t accumulate(summed_t* values, const Vector* lists, const Call* call)
                 total += values[index]
             elif add_overflows(total, values[index], &total):
                 return row + 1
-            elif not -most <= total <= most:
+            elif summed_t is int128 and not -most <= total <= most:
                 return row + 1
-            if stops_at_zero and total < 0:
+            if stops_at_zero and total <= 0:
                 total = 0
             values[index] = total
     return 0
@@ -166,6 +170,10 @@ cdef int64_t accumulate_lists(Call* call) except -1 nogil:
     copy_deeply(out.children, out.children, out.element_count, call.heap)
     if out.children.physical == FLOAT64:
         return accumulate(<double*>out.children.data, out, call)
+    if out.children.physical == INT64:
+        return accumulate(<int64_t*>out.children.data, out, call)
+    if out.children.physical == UINT64:
+        return accumulate(<uint64_t*>out.children.data, out, call)
     return accumulate(<int128*>out.children.data, out, call)
 
 

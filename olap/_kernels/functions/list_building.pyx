@@ -143,12 +143,26 @@ cdef int64_t zip_lists(Call* call) except -1 nogil:
 
 
 cdef int64_t zip_equal_lists(Call* call) except -1 nogil:
-    cdef size_t row, index
-    for index in range(1, call.argument_count):
+    """Where the lists of each row also start at one place, their elements need not move."""
+    cdef ListEntry* out = <ListEntry*>call.out.data
+    cdef ListEntry entry
+    cdef bint aligned = True
+    cdef size_t row, index, total = UINT32_MAX
+    for row in range(call.count):
+        out[row] = needed_entry(call, 0, row)
+    for index in range(call.argument_count):
+        total = min(total, call.arguments[index].element_count)
         for row in range(call.count):
-            if needed_entry(call, index, row).length != needed_entry(call, 0, row).length:
+            entry = needed_entry(call, index, row)
+            if entry.length != out[row].length:
                 return row + 1
-    return zip_lists(call)
+            aligned &= entry.offset == out[row].offset
+    if not aligned:
+        return zip_lists(call)
+    call.out.element_count = total
+    for index in range(call.argument_count):
+        call.out.children.children[index] = call.arguments[index].children[0]
+    return 0
 
 
 cdef inline size_t series_length(

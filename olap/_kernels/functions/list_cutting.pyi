@@ -2,5 +2,6 @@ from olap._kernels.scalar import Kernel
 
 window: Kernel
 fill: Kernel
+lag: Kernel
 split: Kernel
 unless: Kernel

@@ -6,7 +6,7 @@ A list of flags is as long as the list that it goes with, and a NULL flag is fal
 from libc.stdint cimport int64_t, uint8_t
 
 from olap._kernels.functions.elements cimport (
-    Picks, end_list, finish_picks, needed_entry, pick, start_picks, total_length,
+    Picks, end_list, finish_picks, needed_entry, pick, pick_run, start_picks, total_length,
 )
 from olap._kernels.functions.operands cimport int64s, parameter
 from olap._kernels.scalar cimport Call, kernel
@@ -55,6 +55,21 @@ cdef int64_t fill_lists(Call* call) except -1 nogil:
     return finish_picks(&picks, call.out, call.arguments.children, call.heap)
 
 
+cdef int64_t lag_lists(Call* call) except -1 nogil:
+    """Each element but the first gives way to the one before it."""
+    cdef ListEntry entry
+    cdef Picks picks
+    cdef size_t row
+    start_picks(&picks, total_length(call.arguments, call.count), call.heap)
+    for row in range(call.count):
+        entry = needed_entry(call, 0, row)
+        if entry.length:
+            pick(&picks, entry.offset)
+            pick_run(&picks, ListEntry(entry.offset, entry.length - 1))
+        end_list(&picks, call.out, row)
+    return finish_picks(&picks, call.out, call.arguments.children, call.heap)
+
+
 cdef int64_t split_lists(Call* call) except -1 nogil:
     """(list, flags). The parameter is 0 to cut before each flagged element, and 1 to cut after."""
     cdef const uint8_t* flags = flags_of(call) if call.arguments[1].element_count else NULL
@@ -90,5 +105,6 @@ cdef int64_t pass_unless(Call* call) except -1 nogil:
 
 window = kernel(take_windows)
 fill = kernel(fill_lists)
+lag = kernel(lag_lists)
 split = kernel(split_lists)
 unless = kernel(pass_unless)

@@ -18,7 +18,7 @@ from olap.functions.clickhouse.array_elements import (
     unless,
     whole,
 )
-from olap.functions.clickhouse.array_shapes import window
+from olap.functions.clickhouse.array_shapes import window, with_previous
 from olap.functions.coercion import cast_to
 from olap.functions.higher_order import fields_of, keep, once, transform
 from olap.functions.implementation import costly
@@ -204,13 +204,11 @@ def _split(name: str, body: Body, *lists: Expression) -> Expression:
 
 
 def _compact(body: Body, *lists: Expression) -> Expression:
-    keys = mapped(body, *lists)
+    def starts_run(pair: Expression, position: Expression) -> Expression:
+        return Or((call("=", position, ONE), call("is_distinct_from", *fields_of(pair))))
 
-    def starts_run(key: Expression, position: Expression) -> Expression:
-        previous = call("list_extract", keys, call("-", position, ONE))
-        return Or((call("=", position, ONE), call("is_distinct_from", key, previous)))
-
-    return call("list_where", lists[0], transform(keys, starts_run))
+    pairs = once(with_previous, mapped(body, *lists))
+    return call("list_where", lists[0], transform(pairs, starts_run))
 
 
 _FILL = declare_unspelled("(fill)", costly(list_cutting.fill), Nulls.PROPAGATED)

@@ -19,10 +19,11 @@ from olap.functions.registry import ANY, MORE, Form, Macro, Nulls, Overload
 from olap.functions.resolution import call
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant, int64s
-from olap.plan.expressions import TRUE, And, Call, Expression
+from olap.plan.expressions import TRUE, And, Call, Expression, Or
 from olap.types import BIGINT, BOOLEAN, DOUBLE, Kind, list_of
 
 _TWO_LISTS = (Kind.LIST, Kind.LIST)
+_MOST_SEARCHES = 4  # hashing each element costs about as much as five plain searches
 
 
 def _declared(name: str, kernel: Kernel, parameters: bytes = b"") -> str:
@@ -76,6 +77,9 @@ def _alike(*lists: Expression) -> tuple[Expression, ...]:
 
 
 def _has_any(items: Expression, wanted: Expression) -> Expression:
+    match wanted:
+        case Call("list_value", values) if 1 < len(values) <= _MOST_SEARCHES:
+            return Or(tuple([has(items, each) for each in values]))
     if wanted.type.element.is_float:
         wanted = keep(wanted, lambda each, _: call("not", _is_nan(each)))
     return Call(_HAS_ANY, _alike(items, wanted), BOOLEAN)
@@ -157,7 +161,7 @@ scalar(
 )
 scalar(
     "hasAny",
-    overloads=[Macro(_TWO_LISTS, _has_any)],
+    overloads=[Macro(_TWO_LISTS, partial(once, _has_any))],
     doc="Whether two arrays share an element, which may be NULL.",
     examples={"hasAny([1, NULL], [NULL, 2])": True},
 )

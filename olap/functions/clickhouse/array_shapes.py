@@ -20,7 +20,7 @@ from olap.functions.clickhouse.array_elements import (
 )
 from olap.functions.coercion import cast_to, common_type, wider_type
 from olap.functions.higher_order import keep, once, transform
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, costly
 from olap.functions.nested.lists import zipped_type
 from olap.functions.nested.subscripts import integer
 from olap.functions.nullability import default_element
@@ -32,6 +32,7 @@ from olap.types import BIGINT, Kind, list_of
 
 _ALL = integer(GREATEST_POSITION)
 _WINDOW = declare_unspelled("(window)", list_cutting.window, Nulls.PROPAGATED)
+_LAG = declare_unspelled("(lag)", costly(list_cutting.lag), Nulls.PROPAGATED)
 
 _EMPTY_ARRAYS = {
     "UInt8": types.UTINYINT,
@@ -52,6 +53,11 @@ _EMPTY_ARRAYS = {
 
 def window(items: Expression, offset: Expression, count: Expression = _ALL) -> Expression:
     return Call(_WINDOW, (items, offset, count), items.type)
+
+
+def with_previous(items: Expression) -> Expression:
+    """A pair of each element and the one before it. The first is paired with itself."""
+    return call("arrayZip", items, Call(_LAG, (items,), items.type))
 
 
 def _slice(items: Expression, offset: Expression, count: Expression = _ALL) -> Expression:

@@ -8,8 +8,9 @@ from olap._kernels.functions import list_arithmetic
 from olap.errors import ProgrammingError
 from olap.functions.clickhouse.array_elements import ONE, either, is_empty, length, scalar
 from olap.functions.clickhouse.array_lambdas import mapped, position_or_zero, with_optional_lambda
+from olap.functions.clickhouse.array_shapes import with_previous
 from olap.functions.coercion import cast_to
-from olap.functions.higher_order import once, transform
+from olap.functions.higher_order import fields_of, once, transform
 from olap.functions.implementation import Implementation, Native
 from olap.functions.nullability import default_element
 from olap.functions.registry import Form, Nulls
@@ -104,9 +105,8 @@ _SUMS_FROM_ZERO = declare_unspelled("(running sums from zero)", _accumulate, Nul
 
 def _running(name: str, items: Expression) -> Expression:
     items = numbers(items)
-    result = sum_type(items.type.element)
-    held = list_of(HUGEINT if result.is_integer else result)
-    return cast_to(Call(name, (cast_to(items, held),), held), list_of(result))
+    sums = list_of(sum_type(items.type.element))
+    return Call(name, (cast_to(items, sums),), sums)
 
 
 def _as_number(moment: Expression) -> Expression:
@@ -124,11 +124,13 @@ def _differences(items: Expression) -> Expression:
     result = _DIFFERENCES.get(element.kind, element)
     items = cast_to(items, list_of(HUGEINT if element == types.UBIGINT else result))
 
-    def difference(each: Expression, position: Expression) -> Expression:
-        change = call("-", each, call("list_extract", items, call("-", position, ONE)))
-        return either(call("=", position, ONE), zero_of(result), cast_to(change, result))
+    def difference(pair: Expression, position: Expression) -> Expression:
+        change = cast_to(call("-", *fields_of(pair)), result)
+        if not result.is_float:
+            return change
+        return either(call("=", position, ONE), zero_of(result), change)  # also for NaN - NaN
 
-    return transform(items, difference)
+    return transform(with_previous(items), difference)
 
 
 def _over(build: Callable[[Expression], Expression]) -> list[Form]:
