@@ -6,5 +6,5 @@ from olap._kernels.memory import Budget
 from olap.types import Type
 
 def encode_blocks(
-    granules: Sequence[pa.Array], sql_type: Type, budget: Budget
+    granules: Sequence[pa.Array], sql_type: Type, budget: Budget, encoding: str = ...
 ) -> tuple[list[tuple[bytes, int, int, int]], bytes]: ...

@@ -10,6 +10,7 @@ from olap._kernels.ordering cimport Direction, pack_values, rank_roughly
 from olap._kernels.rows cimport hash_strings, hash_words
 from olap._kernels.scalar cimport is_valid
 from olap._kernels.sequences cimport put_sequence, sequence_bound
+from olap._kernels.series cimport AUTOMATIC, DELTA, DOUBLE_DELTA, GORILLA, put_series, series_bound
 from olap._kernels.vector cimport (
     FLOAT32, LIST, STRING, UINT32, Heap, String, Vector, make_string, store, string_bytes,
     strings_equal, take,
@@ -22,16 +23,7 @@ cdef extern from * nogil:
     int trailing_zeros "__builtin_ctzll"(uint64_t value) noexcept
 
 
-cdef enum:
-    REGISTERS = 256  # of the HyperLogLog sketch, for an error of about 6.5%
-
-
-cdef struct Encoded:
-    uint8_t* data
-    uint8_t* end
-    uint64_t low
-    uint64_t high
-    size_t nulls
+_ENCODINGS = {"": AUTOMATIC, "Delta": DELTA, "DoubleDelta": DOUBLE_DELTA, "Gorilla": GORILLA}
 
 
 cdef void add_to_sketch(uint8_t* sketch, const uint64_t* hashes, size_t count) noexcept nogil:
@@ -81,7 +73,8 @@ cdef void cover_nulls(int64_t* words, const uint8_t* valid, size_t count) noexce
 
 
 cdef int put_numbers(
-    Encoded* out, const Vector* values, size_t count, uint8_t* sketch, Heap* heap
+    Encoded* out, const Vector* values, size_t count, Encoding encoding, uint8_t* sketch,
+    Heap* heap,
 ) except -1 nogil:
     cdef size_t halves = 2 if values.width == 16 else 1, half, row
     cdef const uint64_t* pairs = <const uint64_t*>values.data
@@ -89,7 +82,7 @@ cdef int put_numbers(
     cdef uint64_t* hashes = <uint64_t*>take(heap, 8 * count)
     begin(
         out, WIDE_NUMBERS if halves == 2 else NUMBERS, values, count,
-        halves * sequence_bound(count), heap,
+        halves * series_bound(count), heap,
     )
     for half in range(halves):
         if halves == 1:
@@ -104,7 +97,7 @@ cdef int put_numbers(
         if out.nulls:
             cover_nulls(words, values.valid, count)
         hash_words(hashes, hashes if half else <uint64_t*>NULL, <uint64_t*>words, count)
-        out.end = put_sequence(out.end, words, count, heap)
+        out.end = put_series(out.end, words, count, encoding, heap)
     add_to_sketch(sketch, hashes, count)
     return 0
 
@@ -165,7 +158,7 @@ cdef int put_strings(
 
 
 cdef int encode(
-    Encoded* out, Vector values, size_t count, uint8_t* sketch, Heap* heap
+    Encoded* out, Vector values, size_t count, Encoding encoding, uint8_t* sketch, Heap* heap
 ) except -1 nogil:
     cdef Vector nested = values
     measure(out, &values, count, heap)
@@ -173,17 +166,18 @@ cdef int encode(
         pack_values(&values, &nested, count, heap)
     if values.physical == STRING:
         return put_strings(out, &values, count, sketch, heap)
-    return put_numbers(out, &values, count, sketch, heap)
+    return put_numbers(out, &values, count, encoding, sketch, heap)
 
 
-def encode_blocks(granules, sql_type, Budget budget not None):
-    """Encode Arrow arrays, none of them empty.
+def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
+    """Encode Arrow arrays, none of them empty. Numbers take the codec that `encoding` names.
 
     Returns (bytes, low rank, high rank, NULL count) for each, and a sketch of all their values.
     """
     cdef Chunks chunks = Chunks(pa.table([pa.chunked_array(granules)], [""]), [sql_type], budget)
     cdef Arena arena = Arena(budget)
     cdef uint8_t sketch[REGISTERS]
+    cdef Encoding method = _ENCODINGS[encoding]
     cdef Encoded encoded
     cdef Vector values
     cdef size_t index, count
@@ -197,7 +191,7 @@ def encode_blocks(granules, sql_type, Budget budget not None):
                 &values, chunks.formats, chunks.batches[index].children[0],
                 rows_of(0, NULL, count), &arena.heap,
             )
-            encode(&encoded, values, count, sketch, &arena.heap)
+            encode(&encoded, values, count, method, sketch, &arena.heap)
         blocks.append(
             (encoded.data[:encoded.end - encoded.data], encoded.low, encoded.high, encoded.nulls)
         )

@@ -11,6 +11,7 @@ from olap._kernels.arrow_reader cimport DICTIONARY, FRAMED, PLAIN
 from olap._kernels.sequences cimport (
     Reader, Spread, codes_of, get_bytes, get_sequence, report_damage, spread_of, truncate_values,
 )
+from olap._kernels.series cimport get_series
 from olap._kernels.vector cimport STRING, UINT8, UINT16, UINT32, String, load, make_string
 
 
@@ -51,7 +52,7 @@ cdef Decoded* start(Job* job, size_t size) except NULL nogil:
 
 
 cdef Decoded* get_numbers(Job* job) except NULL nogil:
-    cdef int64_t* values = get_sequence(&job.reader, job.count, job.heap)
+    cdef int64_t* values = get_series(&job.reader, job.count, job.heap)
     cdef Spread spread = spread_of(values, job.count)
     cdef size_t width = min(width_for(spread.largest), <size_t>job.like.width)
     cdef Decoded* block = start(job, job.count * width)
@@ -65,8 +66,8 @@ cdef Decoded* get_numbers(Job* job) except NULL nogil:
 
 
 cdef Decoded* get_wide_numbers(Job* job) except NULL nogil:
-    cdef uint64_t* low = <uint64_t*>get_sequence(&job.reader, job.count, job.heap)
-    cdef uint64_t* high = <uint64_t*>get_sequence(&job.reader, job.count, job.heap)
+    cdef uint64_t* low = <uint64_t*>get_series(&job.reader, job.count, job.heap)
+    cdef uint64_t* high = <uint64_t*>get_series(&job.reader, job.count, job.heap)
     cdef Decoded* block = start(job, 16 * job.count)
     cdef uint64_t* pairs = <uint64_t*>block.buffers[0][1]
     cdef size_t row

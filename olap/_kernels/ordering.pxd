@@ -4,6 +4,13 @@ from libc.stdint cimport uint8_t, uint64_t
 from olap._kernels.vector cimport Heap, String, Vector
 
 
+# The bytes that divide a packed value into its parts.
+cdef enum:
+    END = 0
+    PRESENT = 1
+    ABSENT = 2
+
+
 cdef struct Direction:
     bint descending
     bint nulls_first
@@ -28,3 +35,5 @@ cdef int pack_values(Vector* out, const Vector* values, size_t count, Heap* heap
 cdef int unpack_values(
     Vector* out, const Vector* like, const Vector* packed, size_t count, Heap* heap
 ) except -1 nogil
+# The end of the packed field or element, of `like`'s type, whose PRESENT or ABSENT is at `at`.
+cdef const uint8_t* skip_part(const uint8_t* at, const Vector* like) noexcept nogil

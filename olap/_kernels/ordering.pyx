@@ -24,11 +24,6 @@ cdef extern from * nogil:
     uint64_t swap_bytes "__builtin_bswap64"(uint64_t value) noexcept
 
 
-cdef enum:
-    END = 0
-    PRESENT = 1
-    ABSENT = 2
-
 cdef enum Fidelity:
     CANONICAL  # equal values, such as 0.0 and -0.0, or a month and 30 days, get equal bytes
     EXACT  # decodes to the very same value

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
 from olap._kernels.part_scan import Granules
 from olap.plan.expressions import Column, Expression, Literal
-from olap.types import Field
+from olap.types import BIGINT, BOOLEAN, Field
 
 # Loads a part of a table, such as a row group. Workers call several at once.
 Piece: TypeAlias = Callable[[], pa.Table]
@@ -59,6 +59,37 @@ class Table(Protocol):
         The Arrow types are among those that `olap._kernels.arrow_reader` reads. With no columns,
         the tables still have their row counts. `bounds` allow skipping rows, and never require it.
         """
+        ...
+
+
+class Aspect(Enum):
+    VALUE = ""
+    SIZE = ".size"  # of a list or a map
+    PRESENCE = ".present"  # true, or NULL
+
+
+@dataclass(frozen=True, slots=True)
+class Subcolumn:
+    """Something of a column, or of a field of it. It is NULL wherever that is NULL."""
+
+    column: int
+    path: tuple[int, ...]  # positions of fields, from 0, through nested structs
+    aspect: Aspect
+
+    def field(self, fields: Sequence[Field]) -> Field:
+        """Its name and type, in a table of these `fields`."""
+        name, type_ = fields[self.column]
+        for position in self.path:
+            inner, type_ = type_.fields[position]
+            name += f".{inner or position + 1}"
+        types = {Aspect.VALUE: type_, Aspect.SIZE: BIGINT, Aspect.PRESENCE: BOOLEAN}
+        return Field(name + self.aspect.value, types[self.aspect])
+
+
+@runtime_checkable
+class SubcolumnTable(Protocol):
+    def with_subcolumns(self, subcolumns: Sequence[Subcolumn]) -> Table:
+        """The same rows, with a field for each of these after all the others."""
         ...
 
 

@@ -10,24 +10,26 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from olap._kernels.block_cache import ColumnBlocks
 from olap._kernels.cutoff import Cutoff
 from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
-from olap.plan.table import Bound, ColumnEstimate
+from olap.plan.table import Bound, ColumnEstimate, Subcolumn
 from olap.storage.indexes.pruning import TableIndexes
 from olap.storage.indexes.values import has_ordinals
 from olap.storage.parts.blocks import rough_rank
 from olap.storage.parts.files import PartFiles
 from olap.storage.parts.reader import Part, PartCache
 from olap.storage.parts.statistics import estimate
+from olap.storage.parts.subcolumns import subcolumn_block
 from olap.storage.parts.visits import Visits, best_first, by_ranges, in_stored_order, suits_ranges
 from olap.storage.schema import ColumnSchema, PartEntry, TableEntry
 from olap.types import BIGINT, BOOLEAN, Field, Type
 
 ROW_ID_SHIFT = 40  # a row id is the part's index in `parts`, above the row's number in the part
 
-# For each hidden column's id, its expression over the visible columns.
-Computed: TypeAlias = Mapping[int, Callable[[Sequence[Column]], Expression]]
+OverRow: TypeAlias = Callable[[Sequence[Column]], Expression]  # given the visible columns
+Computed: TypeAlias = Mapping[int, OverRow]  # by the id of each hidden column
 _Wanted: TypeAlias = tuple[str | None, Type]
 
 _FEWEST_CLUSTERED = 1 << 19  # rows; fewer are aggregated as fast in any order
@@ -39,6 +41,17 @@ class PartRead(NamedTuple):
     granules: NDArray[np.bool_]  # which of them to read
 
 
+class _Origin(NamedTuple):
+    """Where the blocks of a field come from."""
+
+    column: ColumnSchema
+    subcolumn: Subcolumn | None = None
+
+    def blocks(self, part: Part) -> ColumnBlocks | None:
+        inner = self.subcolumn  # whose `column` is only a place, in this snapshot's schema
+        return part.blocks(self.column.id, inner and (inner.path, inner.aspect))
+
+
 @dataclass(frozen=True, eq=False)
 class MergeTreeTable:
     """Scans skip deleted rows, and keep the order of parts and of their rows."""
@@ -48,20 +61,45 @@ class MergeTreeTable:
     cache: PartCache
     parts: tuple[PartRead, ...]
     computed: Computed = field(default_factory=dict)
+    conditions: Sequence[OverRow] = ()  # each is false for no row
     notes: tuple[str, ...] = ()  # for EXPLAIN: what each index kept
     shows_hidden: bool = False
+    subcolumns: tuple[Subcolumn, ...] = ()
 
     @staticmethod
     def open(
-        entry: TableEntry, files: PartFiles, cache: PartCache, computed: Computed | None = None
+        entry: TableEntry,
+        files: PartFiles,
+        cache: PartCache,
+        computed: Computed | None = None,
+        conditions: Sequence[OverRow] = (),
     ) -> MergeTreeTable:
         opened = [(each, cache.open(each.data, files)) for each in entry.parts if not each.detached]
         parts = (PartRead(each, part, np.ones(part.granule_count, bool)) for each, part in opened)
-        return MergeTreeTable(entry, files, cache, tuple(parts), computed or {})
+        return MergeTreeTable(entry, files, cache, tuple(parts), computed or {}, conditions)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they have the same fields and rows, as two mentions in one query do."""
+        return (
+            isinstance(other, MergeTreeTable)
+            and other.entry is self.entry
+            and (other.fields, other.subcolumns) == (self.fields, self.subcolumns)
+            and len(other.parts) == len(self.parts)
+            and all(
+                a.entry is b.entry and np.array_equal(a.granules, b.granules)
+                for a, b in zip(self.parts, other.parts, strict=True)
+            )
+        )
+
+    def __hash__(self) -> int:
+        return id(self.entry)
 
     def with_hidden(self) -> MergeTreeTable:
         """The same rows, with the hidden columns and then `_row_id` after the visible ones."""
         return replace(self, shows_hidden=True)
+
+    def with_subcolumns(self, subcolumns: Sequence[Subcolumn]) -> MergeTreeTable:
+        return replace(self, subcolumns=(*self.subcolumns, *subcolumns))
 
     @property
     def name(self) -> str:
@@ -69,14 +107,20 @@ class MergeTreeTable:
 
     @cached_property
     def stored_columns(self) -> tuple[ColumnSchema, ...]:
-        """The column behind each of `fields`, but for `_row_id`."""
+        """The column behind each of `fields`, but for `_row_id` and the subcolumns."""
         columns = self.entry.schema.columns
         return tuple(column for column in columns if self.shows_hidden or column.computed is None)
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
         fields = tuple(Field(column.name, column.type) for column in self.stored_columns)
-        return (*fields, Field("_row_id", BIGINT)) if self.shows_hidden else fields
+        if self.shows_hidden:
+            fields += (Field("_row_id", BIGINT),)
+        return (*fields, *[each.field(fields) for each in self.subcolumns])
+
+    def facts(self, columns: Sequence[Column]) -> list[Expression]:
+        visible = columns[: sum(each.computed is None for each in self.stored_columns)]
+        return [condition(visible) for condition in self.conditions]
 
     @property
     def indexes(self) -> TableIndexes:  # not cached, as that would be a reference cycle
@@ -88,16 +132,18 @@ class MergeTreeTable:
 
     def estimate_column(self, column: int) -> ColumnEstimate:
         rows = max(1, self.estimate_rows())
-        if column == len(self.stored_columns):
+        if column >= len(self.stored_columns):
             return ColumnEstimate(rows)
         parts = [read.part for read in self.parts if read.granules.any()]
         return estimate(self.stored_columns[column], parts, rows)
 
     def may_hold_null(self, column: int) -> bool:
-        if column == len(self.stored_columns):
+        origin = self._origin(column)
+        if origin is None:
             return False
-        id_ = self.stored_columns[column].id
-        return any(read.part.summary(id_).has_nulls for read in self.parts)
+        if origin.subcolumn and origin.subcolumn.path:
+            return True
+        return any(read.part.summary(origin.column.id).has_nulls for read in self.parts)
 
     def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Granules:
         return self._granules(columns, self._visits(bounds), self._alive_column)
@@ -106,7 +152,7 @@ class MergeTreeTable:
         self, columns: Sequence[int], bounds: Sequence[Bound], key: int, cutoff: Cutoff
     ) -> Granules:
         # Nested values and intervals all have one rank, in either direction.
-        if key == len(self.stored_columns) or not has_ordinals(self.fields[key].type):
+        if key >= len(self.stored_columns) or not has_ordinals(self.fields[key].type):
             return self.scan(columns, bounds)
         ordered = best_first(
             self._visits(bounds),
@@ -120,7 +166,7 @@ class MergeTreeTable:
         return granules
 
     def is_clustered_by(self, key: int) -> bool:
-        if key == len(self.stored_columns) or self.estimate_rows() < _FEWEST_CLUSTERED:
+        if key >= len(self.stored_columns) or self.estimate_rows() < _FEWEST_CLUSTERED:
             return False
         id_ = self.stored_columns[key].id
         largest = max(self._opened, key=lambda part: part.rows)
@@ -146,16 +192,38 @@ class MergeTreeTable:
         chosen = [_within(read.part, read.granules, ranges) for read in self.parts]
         return in_stored_order(self._opened, chosen)
 
+    def _origin(self, column: int) -> _Origin | None:
+        """None for `_row_id`."""
+        if column < len(self.stored_columns):
+            return _Origin(self.stored_columns[column])
+        number = column - len(self.stored_columns) - self.shows_hidden
+        if number < 0:
+            return None
+        return _Origin(self.stored_columns[self.subcolumns[number].column], self.subcolumns[number])
+
+    def _load(
+        self, part: Part, origins: Sequence[_Origin | None], place: int, granule: int
+    ) -> bytes | memoryview:
+        origin = origins[place]
+        assert origin is not None
+        load = partial(part.load_block, self.files, origin.column.id, granule)
+        if origin.subcolumn is None:
+            return load()
+        budget = self.cache.budget
+        return subcolumn_block(part, origin.column, origin.subcolumn, granule, load, budget)
+
     def _granules(self, columns: Sequence[int], visits: Visits, extra: list[_Wanted]) -> Granules:
-        stored = self.stored_columns
-        ids = [stored[c].id if c < len(stored) else -1 for c in columns] + [-1] * len(extra)
-        wanted = [(None if c < len(stored) else ROW_ID, self.fields[c].type) for c in columns]
+        origins = [self._origin(column) for column in columns]
+        wanted = [
+            (None if origin else ROW_ID, self.fields[column].type)
+            for column, origin in zip(columns, origins, strict=True)
+        ]
         inputs = [
             PartInput(
                 part,
                 number << ROW_ID_SHIFT,
-                [part.blocks(id_) for id_ in ids],
-                partial(part.load_block, self.files, ids),
+                [each and each.blocks(part) for each in origins] + [None] * len(extra),
+                partial(self._load, part, origins),
                 part.deleted_rows(entry.deleted),
             )
             if granules.any()

@@ -67,13 +67,13 @@ def test_only_granules_that_can_hold_a_key_are_read(
     table_parts = {id_ for (id_,) in con.execute("SELECT uuid FROM system.parts").fetchall()}
     visited, load = set(), Part.load_block
 
-    def noting(part, files, ids, column, granule):
+    def noting(part, files, column_id, granule):
         if part.data.id in table_parts:
             visited.add(granule)
-        return load(part, files, ids, column, granule)
+        return load(part, files, column_id, granule)
 
     monkeypatch.setattr(Part, "load_block", noting)
-    monkeypatch.setattr(Part, "blocks", lambda part, id_, b=Part.blocks: b(uncached(part), id_))
+    monkeypatch.setattr(Part, "blocks", lambda part, *key, b=Part.blocks: b(uncached(part), *key))
     con.execute(statement.format(rows))
     assert visited == {0, 99}
     assert con.execute("SELECT count(*), sum(n) FROM t").fetchall() == [(100_001, 2 * each_end)]

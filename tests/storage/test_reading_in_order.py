@@ -106,8 +106,45 @@ def test_codes_group_and_join_as_their_strings_do(con):
         assert con.sql(query.format("t")).fetchall() == con.sql(query.format("frame")).fetchall()
 
 
-@pytest.mark.parametrize("value", ["[i]", "{'n': i}", "to_seconds(i)"])
-def test_the_greatest_is_found_where_marks_tell_nothing(value):
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[n]",
+        "[n]::BIGINT[1]",
+        "{'n': n}",
+        "MAP {1: n}",
+        "to_seconds(n)",
+        "n > 0",
+        "n::TINYINT",
+        "CASE WHEN n < 0 THEN -9223372036854775808 ELSE 9223372036854775807 - n END",
+        "18446744073709551615 - (n + 100)::UBIGINT",
+        "n::HUGEINT * 10000000000000000000",
+        "n::DECIMAL(38, 20)",
+        "CASE n % 9 WHEN 1 THEN 'nan' WHEN 2 THEN '-nan' WHEN 3 THEN 'inf' ELSE n::TEXT END::FLOAT",
+        "CASE n % 9 WHEN 1 THEN '-inf' WHEN 2 THEN '-0.0' ELSE n::TEXT END::DOUBLE",
+        "'a long common start ' || n",
+        "repeat(chr(1114111), abs(n)::INT % 5)",
+        "unhex(repeat('ff', abs(n)::INT % 11))",
+        "CASE WHEN n > 90 THEN DATE 'infinity' ELSE DATE '1970-01-01' + n::INT END",
+        "md5(n::TEXT)::UUID",
+        "['z', 'a', 'm'][abs(n) % 3 + 1]::ENUM('z', 'a', 'm')",
+    ],
+)
+def test_top_n_finds_its_rows_whatever_the_marks_tell(value):
+    """One part lacks the column, and some granules have only NULLs or none."""
     with olap.connect(config={"threads": 1}) as con:
-        con.execute(f"CREATE TABLE t AS SELECT i, {value} AS v FROM range(20000) r(i)")
-        assert con.execute("SELECT i FROM t ORDER BY v DESC LIMIT 1").fetchall() == [(19999,)]
+        con.execute(
+            "CREATE TEMP TABLE source AS SELECT i, CASE WHEN i NOT BETWEEN 32 AND 50 AND i <> 99"
+            f" THEN {value} END AS v FROM (SELECT i, (i + 70) % 200 - 100 AS n FROM range(200) r(i))"
+        )
+        (type_,) = con.execute("SELECT typeof(v) FROM source").fetchone()
+        con.execute(
+            "CREATE TABLE t (i BIGINT) ENGINE = MergeTree SETTINGS index_granularity = 8;"
+            f"INSERT INTO t VALUES (200); ALTER TABLE t ADD COLUMN v {type_};"
+            "INSERT INTO t FROM source WHERE i < 120; INSERT INTO t FROM source WHERE i >= 120"
+        )
+        for order in ["ASC", "DESC", "ASC NULLS FIRST", "DESC NULLS FIRST"]:
+            query = f"SELECT i FROM t ORDER BY v {order}, i DESC"
+            everything = con.execute(query).fetchall()
+            for count in (1, 25, 190):
+                assert con.execute(f"{query} LIMIT {count}").fetchall() == everything[:count]

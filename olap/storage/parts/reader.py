@@ -1,6 +1,6 @@
 """Read a part. Invariant: every byte is checked against a checksum that the catalog vouches for."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class Part:
         self.granule_rows = self._index.granule_rows
         self.granule_count = -(-self.rows // self.granule_rows)
         self._cache = blocks
-        self._blocks: dict[int, ColumnBlocks] = {}
+        self._blocks: dict[Hashable, ColumnBlocks] = {}
         self._summaries: dict[int, Summary] = {}
         self._deleted = b"", _NO_ROWS
 
@@ -81,16 +81,15 @@ class Part:
         section = self._index.sections.get(name)
         return None if section is None else self._read(files, self.data.files[-1], *section)
 
-    def blocks(self, column_id: int) -> ColumnBlocks | None:
-        if column_id not in self._blocks and column_id in self._index.columns:
-            self._blocks.setdefault(column_id, ColumnBlocks(self._cache, self.granule_count))
-        return self._blocks.get(column_id)
+    def blocks(self, column_id: int, subcolumn: Hashable = None) -> ColumnBlocks | None:
+        key = column_id, subcolumn
+        if key not in self._blocks and column_id in self._index.columns:
+            self._blocks.setdefault(key, ColumnBlocks(self._cache, self.granule_count))
+        return self._blocks.get(key)
 
-    def load_block(
-        self, files: PartFiles, column_ids: Sequence[int], column: int, granule: int
-    ) -> bytes | memoryview:
-        """The encoded bytes of one granule of `column_ids[column]`."""
-        name, marks, _ = self._index.columns[column_ids[column]]
+    def load_block(self, files: PartFiles, column_id: int, granule: int) -> bytes | memoryview:
+        """The encoded bytes of one granule of a column."""
+        name, marks, _ = self._index.columns[column_id]
         offset, size, raw_size, expected, *_, compression = marks[granule].item()
         return decompress(self._read(files, name, offset, size, expected), compression, raw_size)
 

@@ -24,6 +24,7 @@ from olap.storage.parts.index import ColumnIndex, PartIndex, Section
 from olap.storage.parts.statistics import unite
 from olap.storage.schema import ColumnSchema, Layout, PartData, TableSchema
 from olap.threads import submit
+from olap.types import Physical
 
 MAX_PART_ROWS = 2**32 - 1  # a mask numbers rows in 32 bits
 
@@ -34,6 +35,7 @@ _LARGEST_INLINE = 16 << 10  # bytes
 _MOST_FILES = 200  # a part of more columns stays compact, so as not to run out of descriptors
 _FEWEST_SKETCHED = 257  # rows
 _MAIN_FILE = "part"
+_ENCODINGS = ("Delta", "DoubleDelta", "Gorilla")  # every frame does what T64 and GCD ask for
 
 
 class _Block(NamedTuple):
@@ -243,7 +245,20 @@ def _contiguous(values: pa.ChunkedArray) -> pa.Array:
 
 
 def _encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budget) -> _Stripe:
-    encoded, sketch = encode_blocks(granules, column.type, budget)
+    """An encoding that CODEC names is used for the blocks that it makes no larger."""
+    blocks, sketch = _encode_as("", granules, column, budget)
+    is_numbers = column.type.physical is not Physical.STRING and not column.type.is_nested
+    for encoding in _ENCODINGS if is_numbers else ():
+        if encoding in column.encodings:
+            pairs = zip(_encode_as(encoding, granules, column, budget)[0], blocks, strict=True)
+            blocks = [min(pair, key=lambda block: len(block.stored)) for pair in pairs]
+    return blocks, sketch
+
+
+def _encode_as(
+    encoding: str, granules: list[pa.Array], column: ColumnSchema, budget: Budget
+) -> _Stripe:
+    encoded, sketch = encode_blocks(granules, column.type, budget, encoding)
     blocks = []
     for raw, low, high, nulls in encoded:
         stored, compression = compress(raw, column.codec or default_codec(column.type))
