@@ -4,10 +4,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from olap import functions, types
-from olap.binder import expressions, macros, names, ordering, unnesting, windows
+from olap.binder import (
+    aliases,
+    array_joins,
+    expressions,
+    macros,
+    names,
+    ordering,
+    unnesting,
+    windows,
+)
+from olap.binder.catalog import Macro, MacroParameter
 from olap.binder.scope import Clause, Scope
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions.aggregates import Modifiers
+from olap.functions.nullability import ITSELF, NOWHERE, column_with, nullable_places
+from olap.functions.surroundings import dialect, speaking, speaks_clickhouse
 from olap.plan.expressions import AggregateCall, Coalesce, Column, Expression, Literal, columns_in
 from olap.plan.traversal import inputs_of
 from olap.sql import syntax
@@ -26,20 +38,26 @@ _UNNESTED = {"regexp_split_to_table": "string_split_regex", "generate_subscripts
 def bind_call(node: syntax.Call, scope: Scope) -> Expression:
     catalog = scope.context.environment.catalog
     overloads = catalog.macros((*node.qualifier, node.name))
+    if scope.context.named_values and (named := aliases.lambda_called(node.name, scope)):
+        parameters = tuple(map(MacroParameter, named.parameters))
+        overloads = [Macro(node.name, parameters, named.body, scope.context.source, dialect())]
     if node.qualifier and not overloads and tuple(map(str.lower, node.qualifier)) not in _SCHEMAS:
         receiver = syntax.Name(node.span, node.qualifier)  # `s.upper()`
         return bind_call(replace(node, qualifier=(), arguments=(receiver, *node.arguments)), scope)
     if overloads:
-        body, context = macros.expand(overloads, node, scope)
+        body, context, spoken = macros.expand(overloads, node, scope)
         if isinstance(body, syntax.Query):
             raise ProgrammingError(f'"{node.name}" is a table macro: call it in a FROM clause')
-        with scope.under(context):
+        with scope.under(context), speaking(spoken):
             return expressions.bind(_with_modifiers(body, node), scope)
     if node.parameters is not None and not functions.is_aggregate(node.name):
         raise ProgrammingError(f'"{node.name}" is no aggregate, so it takes one list of arguments')
     if node.over is not None:
         return windows.bind_windowed(node, node.over, scope)
-    if node.ignores_nulls is not None:
+    if node.ignores_nulls is not None and speaks_clickhouse():
+        if not node.ignores_nulls:
+            raise NotSupportedError("RESPECT NULLS in an aggregate is not supported")
+    elif node.ignores_nulls is not None:
         raise ProgrammingError("IGNORE NULLS and RESPECT NULLS need a window function with OVER")
     if functions.is_aggregate(node.name):
         return _aggregate(node, scope)
@@ -86,6 +104,8 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
         case "alias" if len(arguments) == 1:
             expressions.bind(arguments[0], scope)
             return Literal(scope.item_alias or column_name(arguments[0]), types.VARCHAR)
+        case "arrayjoin":
+            return array_joins.bind_call(node, scope)
         case _ if name in unnesting.NAMES:
             return unnesting.bind_unnest(node, scope)
         case _ if name in _UNNESTED:
@@ -96,7 +116,8 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
                 )
             return unnesting.bind_unnest(syntax.Call(node.span, "unnest", (values,)), scope)
     if functions.is_higher_order(name):
-        lambdas = [each for each in arguments if isinstance(each, syntax.Lambda)]
+        node = replace(node, arguments=tuple([_or_lambda(each, scope) for each in arguments]))
+        lambdas = [each for each in node.arguments if isinstance(each, syntax.Lambda)]
         if len(lambdas) == 1:
             return _higher_order(node, lambdas[0], scope)
     values_, named = _positional_and_named(arguments, scope)
@@ -108,6 +129,12 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
         else scope.context.environment.catalog.own_call(name, values_)
     )
     return own or functions.bind_written_call(name, values_)
+
+
+def _or_lambda(argument: syntax.Expression, scope: Scope) -> syntax.Expression:
+    if isinstance(argument, syntax.Name) and len(argument.parts) == 1:
+        return aliases.lambda_called(argument.parts[0], scope) or argument
+    return argument
 
 
 def _positional_and_named(
@@ -206,12 +233,23 @@ def _aggregate(node: syntax.Call, scope: Scope) -> Expression:
             raise ProgrammingError(f"an aggregate cannot be used in {owner.clause.name}")
         if owner is not scope and any(map(owner.holds_aggregate, inputs_of(call))):
             raise ProgrammingError("an aggregate cannot be used in another aggregate")
-        column = owner.aggregates.setdefault(call, Column(node.name, call.type))
+        column = owner.aggregates.setdefault(call, _result_column(node.name, call))
         if owner is not scope:
             owner.lent.append(column)
         return column
 
     return functions.aggregate_expression(node.name, values, modifiers, place)
+
+
+def _result_column(name: str, call: AggregateCall) -> Column:
+    """In ClickHouse's dialect it is Nullable if it is NULL over no rows."""
+    if not speaks_clickhouse():
+        return Column(name, call.type)
+    values = [each for each in call.arguments[:1] if each.type == call.type]
+    places = NOWHERE.union(*map(nullable_places, values))
+    if not call.type.is_nested and functions.empty_value(call).value is None:
+        places |= ITSELF
+    return column_with(name, call.type, places)
 
 
 def _owner(call: AggregateCall, scope: Scope) -> Scope:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from olap import functions, types
-from olap.binder import calls, common_tables, literals, names, selects, subqueries
+from olap.binder import calls, common_tables, literals, membership, names, selects, subqueries
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
+from olap.functions.surroundings import speaking
 from olap.plan.expressions import And, Case, Column, Expression, Literal, Or
 from olap.plan.nodes import Plan, Project, Query
 from olap.sql import syntax
@@ -52,7 +53,16 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
             case syntax.Between():
                 return _between(*bind_all((node.value, node.low, node.high), scope))
             case syntax.InList():
-                return _in_list(*bind_all((node.value, *node.items), scope))
+                value, *items = bind_all((node.value, *node.items), scope)
+                return membership.bind_in_list(value, items)
+            case syntax.InValue():
+                return membership.bind_in_value(node, scope)
+            case syntax.Named():
+                own = None if scope.parameters else scope.own_aliases
+                return (own and own.value_of(node.name, scope)) or bind(node.value, scope)
+            case syntax.InDialect():
+                with speaking(node.dialect):
+                    return bind(node.value, scope)
             case syntax.Case():
                 return _case(node, scope)
             case syntax.Interval():
@@ -69,7 +79,7 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 arguments = bind_all((node.value, node.index), scope)
                 return functions.bind_written_call("list_extract", arguments)
             case syntax.FieldAccess():
-                return functions.bind_field(bind(node.value, scope), node.name)
+                return names.bind_part(bind(node.value, scope), node.name)
             case syntax.Position():
                 return names.resolve_position(node, scope).expression
             case syntax.Slice():
@@ -153,13 +163,6 @@ def refuse_volatile(value: Expression, place: str) -> None:
         raise NotSupportedError(
             f"a volatile function in {place} is not supported. Compute it in a subquery"
         )
-
-
-def _in_list(value: Expression, *items: Expression) -> Expression:
-    test = functions.bind_in(value, items)
-    if isinstance(test, Or):
-        refuse_volatile(value, "IN with items that are not constant")
-    return test
 
 
 def _between(value: Expression, low: Expression, high: Expression) -> Expression:

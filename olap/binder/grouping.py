@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from olap import types
-from olap.binder import expressions, grouping_sets, ordering, subqueries, unnesting
+from olap.binder import expressions, grouping_sets, ordering, stars, subqueries, unnesting
 from olap.binder.namespace import Entry
 from olap.binder.scope import Clause, Scope, Subquery
 from olap.functions import is_volatile
-from olap.plan.expressions import Column, Expression, Literal, columns_in, map_operands
+from olap.functions.surroundings import speaks_clickhouse
+from olap.plan.expressions import Column, Expression, Literal, columns_in, map_operands, operands
 from olap.plan.nodes import Aggregate, Mark, Plan, Project
 from olap.plan.traversal import (
     inputs_of,
@@ -27,9 +28,13 @@ def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list
         keys = [each.expression for each in outputs if not scope.holds_window(each.expression)]
         if not scope.aggregates:
             return keys
+        if speaks_clickhouse():
+            keys = [part for key in keys for part in _beside_aggregates(key, scope)]
         return [key for key in keys if _varies(key) and not scope.holds_aggregate(key)]
     if node.group_by is None:
-        return [] if scope.aggregates or node.having is not None else None
+        # In ClickHouse, a HAVING without aggregates is one more WHERE.
+        is_whole = node.having is not None and not speaks_clickhouse()
+        return [] if scope.aggregates or is_whole else None
     scope.clause = _GROUP_BY
     keys = []
     for key in node.group_by:
@@ -37,12 +42,22 @@ def bind_groups(node: syntax.Select, outputs: list[Entry], scope: Scope) -> list
         if output is None and scope.subqueries:
             output = _same_item(key, node, outputs)
         if output is None:
-            keys.append(expressions.bind(key, scope))
+            expansions = stars.expand(key, scope)
+            if len(expansions) > 1 and node.grouping_sets:
+                raise scope.context.unsupported("COLUMNS in a grouping set", key)
+            keys += [expressions.bind(each.expression, scope) for each in expansions]
         elif what := scope.forbidden_in(output.expression):
             raise scope.context.error(f"{what} cannot be used in GROUP BY", key)
         else:
             keys.append(output.expression)
     return keys
+
+
+def _beside_aggregates(value: Expression, scope: Scope) -> list[Expression]:
+    """The largest parts of the value that hold no aggregate."""
+    if not scope.holds_aggregate(value):
+        return [value]
+    return [part for each in operands(value) for part in _beside_aggregates(each, scope)]
 
 
 def _varies(key: Expression) -> bool:
@@ -70,7 +85,7 @@ def aggregate(
         read = scope.sources_of(*keys)
         plan = unnesting.stack(plan, filter(read.__contains__, scope.unnests), lambda e: e, scope)
     plan = subqueries.attach(plan, keys + inputs, scope)
-    groups = {key: Column(_name_of(key), key.type) for key in dict.fromkeys(keys)}
+    groups = {key: scope.column_for(_name_of(key), key) for key in dict.fromkeys(keys)}
     ungrouped = set(plan.columns)
     # Hashing an expression walks all of it, so only those that may be a key are looked up. A
     # constant is never replaced: it may be a literal that a function needs as such.
@@ -114,11 +129,11 @@ def _name_of(key: Expression) -> str:
 
 
 def _rewritten(subquery: Subquery, change: Callable[[Expression], Expression]) -> Subquery:
-    plan, mark, reads = subquery
+    plan, mark, reads, _ = subquery
     if mark is not None:
         mark = Mark(mark.column, change(mark.test))
     if not reads:
-        return Subquery(plan, mark, ())
+        return subquery._replace(mark=mark)
     used: list[Expression] = []
 
     def noting_use(value: Expression) -> Expression:
@@ -127,4 +142,5 @@ def _rewritten(subquery: Subquery, change: Callable[[Expression], Expression]) -
 
     plan = rewrite_upwards(plan, lambda node: map_expressions(node, noting_use))
     defined = {column for node in walk_plan(plan) for column in node.columns}
-    return Subquery(plan, mark, tuple([each for each in columns_in(*used) if each not in defined]))
+    reads = tuple([each for each in columns_in(*used) if each not in defined])
+    return subquery._replace(plan=plan, mark=mark, reads=reads)

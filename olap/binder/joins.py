@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from olap import functions
-from olap.binder import expressions, sources, subqueries
+from olap.binder import expressions, first_matches, sources, subqueries
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Call, Coalesce, Expression, columns_in, conjuncts
 from olap.plan.nodes import AsofJoin, DependentJoin, Join, JoinKind, Plan, PositionalJoin
 from olap.sql import syntax
@@ -55,6 +56,15 @@ def join_bound(
     if kind in (JoinKind.SEMI, JoinKind.ANTI):
         namespace = left.namespace
 
+    if node.strictness is not syntax.Strictness.ALL:
+        sides = _with_own_subqueries(left.plan, right.plan, conditions, scope)
+        if join is DependentJoin or subqueries.waiting_in(conditions, scope):
+            raise context.unsupported(f"a correlated subquery in an {node.strictness} JOIN", node)
+        first = first_matches.plan_join(Join(kind, *sides, conditions), node.strictness)
+        if node.strictness is syntax.Strictness.ANTI:
+            absent = left if kind is JoinKind.RIGHT else right
+            namespace = first_matches.as_nulls(namespace, absent.plan.columns)
+        return sources.BoundSource(first, namespace)
     if node.asof:
         return sources.BoundSource(_asof(kind, left.plan, right.plan, conditions, scope), namespace)
     plain, waiting = subqueries.split_conditions(conditions, scope)
@@ -65,7 +75,7 @@ def join_bound(
 
 
 def _compared(symbol: str, pair: tuple[Entry, Entry]) -> Expression:
-    return functions.bind_call(symbol, [entry.expression for entry in pair])
+    return functions.bind_written_call(symbol, [entry.expression for entry in pair])
 
 
 def _asof(
@@ -139,7 +149,7 @@ def _key_pairs(
 
 
 def _merge_keys(kind: JoinKind, pairs: list[tuple[Entry, Entry]], both: Namespace) -> Namespace:
-    """Each pair becomes one column, in the place of its left half."""
+    """Each pair becomes one column: in the place of its left half, or for ClickHouse first."""
     merged: dict[Entry, Entry | None] = {}
     for left, right in pairs:
         value = right.expression if kind is JoinKind.RIGHT else left.expression
@@ -149,6 +159,8 @@ def _merge_keys(kind: JoinKind, pairs: list[tuple[Entry, Entry]], both: Namespac
             value = Coalesce(tuple([functions.cast_to(half, type_) for half in halves]), type_)
         merged[left], merged[right] = left._replace(expression=value), None
     entries = [merged.get(entry, entry) for entry in both.entries]
+    if speaks_clickhouse():
+        entries = [merged[left] for left, _ in pairs] + [e for e in both.entries if e not in merged]
     return Namespace(tuple([entry for entry in entries if entry is not None]), both.relations)
 
 

@@ -13,7 +13,9 @@ from olap import functions
 from olap.binder import expressions, literals, names
 from olap.binder.catalog import Environment, Macro
 from olap.binder.scope import Context, Scope
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
+from olap.functions.surroundings import dialect
 from olap.sql import syntax
 from olap.sql.walking import map_parts, nodes_in, own_nodes
 
@@ -24,20 +26,23 @@ N = TypeVar("N", bound=syntax.Node)
 
 def expand(
     overloads: Sequence[Macro], call: syntax.Call | syntax.TableFunction, scope: Scope
-) -> tuple[syntax.Expression | syntax.Query, Context]:
-    """The body for this call, and the context in which to bind it."""
+) -> tuple[syntax.Expression | syntax.Query, Context, Dialect]:
+    """The body for this call, and the context and dialect in which to bind it."""
     context = scope.context
     if context.macro_depth >= MAX_DEPTH:
         raise ProgrammingError(f'"{call.name}" is inside more than {MAX_DEPTH} other macros')
     given = [_pinned(argument, frozenset(), scope) for argument in call.arguments]
     fitting = [(m, found) for m in overloads if (found := _arguments(m, given, call)) is not None]
     macro, arguments = _best(fitting, overloads, scope)
+    if macro.dialect is not dialect():
+        arguments = {n: syntax.InDialect(e.span, dialect(), e) for n, e in arguments.items()}
     for parameter in macro.parameters:
         if parameter.type is not None:
             name = parameter.name.lower()
             arguments[name] = syntax.Cast(call.span, arguments[name], _moved(parameter.type, call))
     body = _substituted(_moved(macro.body, call), arguments)
-    return body, context.within(macro.home)._replace(macro_depth=context.macro_depth + 1)
+    inner = context.within(macro.home)._replace(macro_depth=context.macro_depth + 1)
+    return body, inner, macro.dialect
 
 
 def _moved(node: N, call: syntax.Node) -> N:

@@ -2,17 +2,19 @@
 
 In each scope from the inside out, a name is tried as a lambda's parameter, as a table's column,
 as a column with fields after it, as an alias of the select list (also `alias.name`), and as a
-whole table.
+whole table. In ClickHouse's dialect an alias goes before a column.
 """
 
 from typing import NamedTuple
 
-from olap.binder import expressions
+from olap.binder import aliases, expressions
 from olap.binder.namespace import Entry, ambiguous_table, did_you_mean
 from olap.binder.scope import Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
-from olap.functions import bind_call, bind_field, bind_struct
-from olap.plan.expressions import Column
+from olap.functions import bind_call, bind_field, bind_struct, bind_written_call
+from olap.functions.higher_order import transform
+from olap.functions.surroundings import speaks_clickhouse
+from olap.plan.expressions import Column, Expression
 from olap.sql import syntax
 from olap.types import Kind
 
@@ -24,6 +26,13 @@ BARE_FUNCTIONS = frozenset(
         "user",
     ]
 )
+_SUBCOLUMNS = {
+    (Kind.LIST, "size0"): "length",
+    (Kind.VARCHAR, "size"): "length",
+    (Kind.MAP, "size0"): "length",
+    (Kind.MAP, "keys"): "map_keys",
+    (Kind.MAP, "values"): "map_values",
+}
 _LONGEST_TABLE_NAME = 3  # database.schema.table
 
 
@@ -48,10 +57,29 @@ def resolve(name: syntax.Name | syntax.Resolved, scope: Scope) -> Entry:
         if isinstance(name, syntax.Resolved) and (what := owner.forbidden_in(entry.expression)):
             raise ProgrammingError(f"{what} cannot be used in {owner.clause.name}")
         for part in fields:
-            entry = Entry(part, bind_field(entry.expression, part), entry.table)
+            entry = Entry(part, bind_part(entry.expression, part), entry.table)
         return entry
     except Error as error:
         raise error.at(scope.context.source, *name.span) from None
+
+
+def bind_part(value: Expression, name: str) -> Expression:
+    """A struct's field, or one of ClickHouse's subcolumns."""
+    kind = value.type.kind
+    has_field = kind is Kind.STRUCT and any(
+        f.name.lower() == name.lower() for f in value.type.fields
+    )
+    if has_field or not speaks_clickhouse():
+        return bind_field(value, name)
+    if name == "null":
+        return bind_call("is_null", [value])
+    if function := _SUBCOLUMNS.get((kind, name)):
+        return bind_written_call(function, [value])
+    if kind in (Kind.LIST, Kind.ARRAY):
+        return transform(value, lambda element, _: bind_part(element, name))
+    if kind is Kind.MAP:
+        raise ProgrammingError(f'a map has no subcolumn "{name}"')
+    return bind_field(value, name)
 
 
 def pin(name: syntax.Name, scope: Scope) -> syntax.Resolved | None:
@@ -70,6 +98,8 @@ def _locate(parts: tuple[str, ...], scope: Scope) -> _Found | None:
             return _Found(Entry(parts[0], value, ""), parts[1:], owner)
         if found := _find(parts, owner):
             return _Found(found[0], parts[found[1] :], owner)
+        if owner is scope and (value := aliases.inherited(parts[0], scope)):
+            return _Found(Entry(parts[0], value, ""), parts[1:], scope)
     return None
 
 
@@ -89,12 +119,19 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
     for length in range(min(len(parts) - 1, _LONGEST_TABLE_NAME), 0, -1):
         if entry := namespace.find_qualified(parts[:length], parts[length]):
             return entry, length + 1
+        # A field of a Nested is a column, with a dot in its name.
+        if entry := namespace.find_qualified(parts[:length], ".".join(parts[length:])):
+            return entry, len(parts)
+    if len(parts) > 1 and (entry := namespace.find(".".join(parts[:2]))):
+        return entry, 2
+    if scope.own_aliases and (value := scope.own_aliases.value_of(parts[0], scope)):
+        return Entry(parts[0], value, ""), 1
     alias = _alias(parts[0], scope)
     column = namespace.find(parts[0])
     ungrouped = column and scope.groups is not None and column.expression not in scope.groups
     if alias and (column is None or ungrouped):
         column = _reused(alias, scope)
-    if column and (len(parts) == 1 or column.expression.type.kind in (Kind.STRUCT, Kind.MAP)):
+    if column and (len(parts) == 1 or _has_parts(column.expression)):
         return column, 1
     if len(parts) > 1 and parts[0].lower() == "alias" and (alias := _alias(parts[1], scope)):
         return _reused(alias, scope), 2
@@ -105,6 +142,10 @@ def _find(parts: tuple[str, ...], scope: Scope) -> tuple[Entry, int] | None:
         row = bind_struct([each.name for each in entries], [each.expression for each in entries])
         return Entry(parts[-1], row, ""), len(parts)
     return None
+
+
+def _has_parts(value: Expression) -> bool:
+    return value.type.kind in (Kind.STRUCT, Kind.MAP) or speaks_clickhouse()
 
 
 def _alias(name: str, scope: Scope) -> Entry | None:

@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from olap.errors import ProgrammingError
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Expression
 
 # What may stand before a table's name although the FROM clause did not say it.
-_DEFAULT_QUALIFIERS = frozenset(["memory", "temp", "main"])
+_DEFAULT_QUALIFIERS = frozenset(["memory", "temp", "main", "default"])
 
 
 class Entry(NamedTuple):
@@ -33,8 +34,12 @@ class Relation:
     def is_called(self, path: Sequence[str]) -> bool:
         if path[-1].lower() != self.name.lower():
             return False
-        known = _DEFAULT_QUALIFIERS.union(map(str.lower, self.qualifiers))
-        return all(qualifier.lower() in known for qualifier in path[:-1])
+        asked, written = (
+            [each.lower() for each in names] for names in (path[:-1], self.qualifiers)
+        )
+        if len(asked) == 2 and asked != written and asked[0] == asked[1]:
+            return False  # one written name is not both the database and the schema
+        return _DEFAULT_QUALIFIERS.union(written).issuperset(asked)
 
     @cached_property
     def by_name(self) -> dict[str, Entry]:
@@ -63,7 +68,10 @@ class Namespace:
         key = name.lower()
         entry = self._by_name.get(key)
         if entry is None and key in self._by_name:
-            choices = [f'"{e.table}.{e.name}"' for e in self.entries if e.name.lower() == key]
+            alike = [each for each in self.entries if each.name.lower() == key]
+            if len(self.relations) == 2 and speaks_clickhouse():  # which then takes the left one
+                return alike[0]
+            choices = [f'"{each.table}.{each.name}"' for each in alike]
             raise ProgrammingError(f'column "{name}" is ambiguous. Write {" or ".join(choices)}')
         return entry
 

@@ -1,4 +1,4 @@
-"""Bind ORDER BY, LIMIT and OFFSET."""
+"""Bind the keys of ORDER BY, and the amounts of LIMIT and OFFSET."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ from olap.binder import expressions, literals, stars
 from olap.binder.namespace import Entry
 from olap.binder.scope import Context, Scope
 from olap.errors import Error
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Expression
-from olap.plan.nodes import Limit, PercentLimit, Plan, SortKey
+from olap.plan.nodes import SortKey
 from olap.sql import syntax
 from olap.types import Type
 
@@ -43,9 +44,17 @@ def _directed(value: Expression, ordering: syntax.Ordering, context: Context) ->
     usual = context.environment.conventions
     descending = usual.descending if ordering.descending is None else ordering.descending
     nulls_first = usual.nulls_first_descending if descending else usual.nulls_first_ascending
-    return SortKey(
-        value, descending, nulls_first if ordering.nulls_first is None else ordering.nulls_first
-    )
+    if ordering.nulls_first is not None:
+        nulls_first = ordering.nulls_first
+    if (
+        value.type.is_float
+        and descending != nulls_first
+        and speaks_clickhouse()
+        and not ordering.fill
+    ):
+        # ClickHouse keeps NaN beside the NULLs.
+        return SortKey(functions.bind_call("-", [value]), not descending, nulls_first)
+    return SortKey(value, descending, nulls_first)
 
 
 def bind_key(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> Expression:
@@ -55,6 +64,8 @@ def bind_key(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> Exp
     if output := by_ordinal(node, outputs, scope):
         return output.expression
     match node:
+        case _ if speaks_clickhouse():
+            pass  # where an alias goes before a column anyway
         case syntax.Number() | syntax.Constant():
             message = f"a constant has no effect in {scope.clause.name}"
             raise scope.context.error(f"{message}. Name a column, or give its number", node)
@@ -65,6 +76,13 @@ def bind_key(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> Exp
             if len(named) == 1:
                 return named.pop()
     return expressions.bind(node, scope)
+
+
+def bind_key_list(
+    nodes: tuple[syntax.Expression, ...], outputs: list[Entry], scope: Scope
+) -> list[Expression]:
+    expansions = [each for node in nodes for each in stars.expand(node, scope)]
+    return [bind_key(each.expression, outputs, scope) for each in expansions]
 
 
 def by_ordinal(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> Entry | None:
@@ -78,15 +96,6 @@ def by_ordinal(node: syntax.Expression, outputs: list[Entry], scope: Scope) -> E
         message = f"{scope.clause.name} {node.text} is not among the columns, 1 to {len(outputs)}"
         raise scope.context.error(message, node)
     return outputs[int(number.value) - 1]
-
-
-def limited(plan: Plan, node: syntax.Query, context: Context) -> Plan:
-    offset = amount(node.offset, types.BIGINT, context, "OFFSET") or 0
-    if node.limit_is_percent:
-        percent = percentage(node.limit, context, "LIMIT")
-        return PercentLimit(plan, 100.0 if percent is None else percent, offset)
-    count = amount(node.limit, types.BIGINT, context, "LIMIT")
-    return plan if count is None and not offset else Limit(plan, count, offset)
 
 
 def percentage(node: syntax.Expression | None, context: Context, clause: str) -> float | None:

@@ -16,7 +16,7 @@ from olap.errors import ProgrammingError
 from olap.plan.expressions import Column, Expression, Literal, SortKey, columns_in
 from olap.plan.nodes import Aggregate, Filter, Limit, Plan, Query, Sort, Unnest
 from olap.sql import syntax
-from olap.sql.unparse import column_name, unparse
+from olap.sql.unparse import unparse
 from olap.sql.walking import map_parts, own_nodes
 
 MAX_COLUMNS = 10_000
@@ -60,7 +60,7 @@ def bind_pivot(node: syntax.Pivot, context: Context) -> Query:
     if not items:
         raise ProgrammingError("this PIVOT has no columns")
     select = syntax.Select(node.span, tuple(items), group_by=tuple(groups))
-    return selects.select_from(source, select, (), context)
+    return selects.select_from(source, select, context)
 
 
 def _expanded(key: syntax.PivotKey, scope: Scope) -> list[syntax.PivotKey]:
@@ -167,7 +167,7 @@ def _only_for(
         if not isinstance(node, syntax.Call):
             return map_parts(node, change)
         if overloads := scope.context.environment.catalog.macros((*node.qualifier, node.name)):
-            body, context = macros.expand(overloads, node, scope)
+            body, context, _ = macros.expand(overloads, node, scope)
             with scope.under(context):
                 return change(body)
         if not functions.is_aggregate(node.name):
@@ -202,7 +202,7 @@ def bind_unpivot(node: syntax.Unpivot, context: Context) -> Query:
         present = [functions.bind_call("is_not_null", [column]) for column in list(lists)[1:]]
         plan = Filter(plan, tuple(present))
     kept = [names.resolve(each, scope) for each in _unread(rows, scope)]
-    return selects.project(plan, kept + [Entry(c.name, c, "") for c in lists], [], [], scope)
+    return selects.project(plan, kept + [Entry(c.name, c, "") for c in lists], scope)
 
 
 def _unpivoted(
@@ -232,4 +232,4 @@ def _column_in(value: syntax.Expression, scope: Scope) -> str:
     read = [each for each in own_nodes(value) if isinstance(each, syntax.Name | syntax.Resolved)]
     if len(read) != 1:
         raise scope.context.error("each value of an UNPIVOT must read exactly one column", value)
-    return column_name(read[0])
+    return names.resolve(read[0], scope).name

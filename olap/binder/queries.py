@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from olap.binder import common_tables, ordering, selects, set_operations
+from olap.binder import (
+    aliases,
+    common_tables,
+    endings,
+    ordering,
+    selects,
+    set_operations,
+    table_filters,
+)
 from olap.binder.namespace import Entry, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.plan.nodes import Query
@@ -14,11 +22,11 @@ _ORDER_BY = Clause("ORDER BY")
 
 
 def bind(node: syntax.Query, context: Context) -> Query:
+    context = table_filters.declare(node.table_filters, aliases.declare(node.named_values, context))
     context = common_tables.declare(node.common_tables, context)
     match node.body:
         case syntax.Select() as select:
-            query = selects.bind_select(select, node.order_by, context)
-            return Query(ordering.limited(query.plan, node, context), query.outputs, query.names)
+            return selects.bind_select(select, node, context)
         case syntax.Values() as values:
             query = set_operations.bind_values(values, context)
         case syntax.SetOperation() as operation:
@@ -33,14 +41,9 @@ def bind(node: syntax.Query, context: Context) -> Query:
 def finished(
     query: Query, operands: Sequence[Query], node: syntax.Query, context: Context
 ) -> Query:
-    query = _sorted(query, operands, node, context)
-    return Query(ordering.limited(query.plan, node, context), query.outputs, query.names)
-
-
-def _sorted(query: Query, operands: Sequence[Query], node: syntax.Query, context: Context) -> Query:
     """Sort a finished result, whose columns go by any name or words that an operand gave them."""
-    if not node.order_by:
-        return query
+    if not node.order_by and not node.limit_by:
+        return endings.finish(query, [], [], node, context)
     namespace = of_table("unnamed_subquery", zip(query.names, query.outputs, strict=True))
     scope = Scope(context, namespace, _ORDER_BY)
     by_name_only = isinstance(node.body, syntax.SetOperation) and node.body.by_name
@@ -60,7 +63,8 @@ def _sorted(query: Query, operands: Sequence[Query], node: syntax.Query, context
 
     outputs = [Entry(*pair, "") for pair in zip(query.names, query.outputs, strict=True)]
     order = ordering.bind_order(tuple(map(by_name, node.order_by)), outputs, scope)
-    return selects.project(query.plan, outputs, order, [], scope)
+    keys = ordering.bind_key_list(node.limit_by.keys if node.limit_by else (), outputs, scope)
+    return selects.finished(query.plan, outputs, order, [], keys, node, scope)
 
 
 def _select_lists(node: syntax.Query) -> Iterator[tuple[syntax.SelectItem, ...]]:

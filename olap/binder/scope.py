@@ -10,16 +10,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from olap.binder.catalog import Environment, View
 from olap.binder.namespace import Entry, Namespace
 from olap.errors import NotSupportedError, ProgrammingError
+from olap.functions.nullability import column_for
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import AggregateCall, Column, Expression, SortKey, columns_in
 from olap.plan.nodes import Mark, Plan, Query
 from olap.plan.traversal import window_inputs
 from olap.plan.windows import WindowCall
 from olap.sql import syntax
+
+if TYPE_CHECKING:
+    from olap.binder.aliases import Aliases
 
 
 class Context(NamedTuple):
@@ -33,6 +38,8 @@ class Context(NamedTuple):
     views: tuple[View, ...] = ()  # those being expanded
     recurrences: tuple[Recurrence, ...] = ()  # of the recursive CTEs whose step this is in
     macro_depth: int = 0
+    named_values: Mapping[str, syntax.Expression] = {}  # by WITH, or by the query around
+    table_filters: tuple[syntax.TableFilter, ...] = ()
 
     def within(self, home: tuple[str, ...]) -> Context:
         """The context for the text of a view or a macro that is kept there."""
@@ -91,6 +98,7 @@ class Subquery(NamedTuple):
     plan: Plan
     mark: Mark | None  # None for a scalar subquery
     reads: tuple[Expression, ...]  # what `plan` reads of those rows
+    spreads: bool = False  # an `arrayJoin`: its plan is an Unnest, which gets those rows as child
 
     def inputs(self) -> list[Column]:
         """The columns that must be there when it is joined."""
@@ -128,6 +136,9 @@ class Scope:
     namespace: Namespace
     clause: Clause
     aliases: dict[str, Entry] = field(default_factory=dict)
+    own_aliases: Aliases | None = None  # in ClickHouse's dialect, in place of `aliases`
+    inherited: dict[str, Expression] = field(default_factory=dict)  # of `context.named_values`
+    array_joins: dict[Expression, Column] = field(default_factory=dict)
     # The keys, while HAVING is bound: there any other column gives way to an alias of its name.
     groups: list[Expression] | None = None
     aggregates: dict[AggregateCall, Column] = field(default_factory=dict)
@@ -195,6 +206,10 @@ class Scope:
         if self.unnests and not self.clause.allows_unnest:
             return None if self.sources_of(value).isdisjoint(self.unnests) else "UNNEST"
         return None
+
+    def column_for(self, name: str, value: Expression) -> Column:
+        """A new column for the value. ClickHouse's dialect notes where it is Nullable."""
+        return column_for(name, value) if speaks_clickhouse() else Column(name, value.type)
 
     def inner_context(self) -> Context:
         return self.context._replace(outer=self)

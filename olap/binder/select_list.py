@@ -7,16 +7,21 @@ from olap.binder.namespace import Entry
 from olap.binder.scope import Scope
 from olap.errors import Error
 from olap.sql import syntax
-from olap.sql.unparse import unparse
+from olap.sql.unparse import column_name
 
 
 def bind_select_list(items: Sequence[syntax.SelectItem], scope: Scope) -> list[Entry]:
     outputs: list[Entry] = []
     for item in items:
         try:
+            if scope.own_aliases and item.alias in scope.own_aliases.written:
+                value = scope.own_aliases.value_of(item.alias, scope)
+                assert value is not None
+                outputs.append(Entry(item.alias, value, ""))
+                continue
             for expansion in stars.expand(item.expression, scope):
                 entries = _bind_item(expansion.expression, expansion.name(item.alias), scope)
-                if item.alias is not None:
+                if item.alias is not None and scope.own_aliases is None:
                     scope.aliases.update((entry.name.lower(), entry) for entry in entries)
                 outputs += entries
         except Error as error:
@@ -36,7 +41,9 @@ def _bind_item(value: syntax.Expression, alias: str | None, scope: Scope) -> lis
         entries = [names.resolve_position(value, scope)]
     elif isinstance(value, syntax.Call) and value.name in unnesting.NAMES:
         return unnesting.bind_unnest_item(value, alias, scope)
+    elif isinstance(value, syntax.Call) and value.name == "untuple":
+        return unnesting.bind_untuple(value, alias, scope)
     else:
         scope.item_alias = alias
-        return [Entry(alias or unparse(value), expressions.bind(value, scope), "")]
+        return [Entry(alias or column_name(value), expressions.bind(value, scope), "")]
     return entries if alias is None else [Entry(alias, each.expression, "") for each in entries]

@@ -1,15 +1,18 @@
 """Bind one SELECT, and stack its plan in the order in which its clauses take effect.
 
 FROM, WHERE, the groups, HAVING, windows, QUALIFY, UNNEST, the select list, DISTINCT, ORDER BY,
-DISTINCT ON.
+DISTINCT ON, WITH FILL, LIMIT BY, LIMIT.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from olap.binder import (
+    aliases,
+    endings,
     expressions,
     grouping,
     ordering,
@@ -17,12 +20,14 @@ from olap.binder import (
     sources,
     stars,
     subqueries,
+    totals,
     unnesting,
     windows,
 )
 from olap.binder.namespace import Entry, Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.functions import is_volatile
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column, Expression, conjuncts
 from olap.plan.nodes import Aggregate, LimitBy, Plan, Project, Query, Sort, SortKey, Values
 from olap.sql import syntax
@@ -33,6 +38,7 @@ _HAVING = Clause("HAVING", allows_aggregates=True)
 _QUALIFY = Clause("QUALIFY", allows_aggregates=True, allows_windows=True)
 _ORDER_BY = _SELECT._replace(name="ORDER BY")
 _DISTINCT_ON = _SELECT._replace(name="DISTINCT ON")
+_LIMIT_BY = _SELECT._replace(name="LIMIT BY")
 
 
 def one_row() -> Plan:
@@ -40,27 +46,55 @@ def one_row() -> Plan:
     return Values((), ((),))
 
 
-def bind_select(
-    node: syntax.Select, order_by: tuple[syntax.Ordering, ...], context: Context
-) -> Query:
+class Clauses(NamedTuple):
+    """A SELECT whose expressions all read the rows of `plan`, which have passed WHERE."""
+
+    plan: Plan
+    scope: Scope
+    outputs: list[Entry]
+    keys: list[Expression] | None  # None if there are no groups
+    having: list[Expression]
+    qualify: list[Expression]
+    order: list[SortKey]
+    distinct_on: list[Expression]
+    limit_keys: list[Expression]
+
+
+def bind_select(node: syntax.Select, query: syntax.Query, context: Context) -> Query:
+    """`query` is the one whose body it is."""
+    rows = _stacked(bind_clauses(node, query, context), node, query)
+    return totals.with_totals(rows, node, query, context) if node.with_totals else rows
+
+
+def select_from(source: sources.BoundSource, node: syntax.Select, context: Context) -> Query:
+    query = syntax.Query(node.span, node)
+    return _stacked(_over_source(source, node, query, context, None), node, query)
+
+
+def bind_clauses(node: syntax.Select, query: syntax.Query, context: Context) -> Clauses:
+    own = aliases.of_select(node, query, context) if speaks_clickhouse() else None
     if node.source is None:
         source = sources.BoundSource(one_row(), Namespace())
-    else:
+    elif own is None:
         source = sources.bind_source(node.source, context)
-    return select_from(source, node, order_by, context)
+    else:  # a join's condition may use the aliases too
+        named = {**own.written, **context.named_values}
+        source = sources.bind_source(node.source, context._replace(named_values=named))
+    return _over_source(source, node, query, context, own)
 
 
-def select_from(
+def _over_source(
     source: sources.BoundSource,
     node: syntax.Select,
-    order_by: tuple[syntax.Ordering, ...],
+    query: syntax.Query,
     context: Context,
-) -> Query:
+    own: aliases.Aliases | None,
+) -> Clauses:
     plan = (
         source.plan if node.sample is None else sources.sampled(source.plan, node.sample, context)
     )
     # The select list goes first, since every other clause may use its aliases.
-    scope = Scope(context, source.namespace, _SELECT, named_windows=node.windows)
+    scope = Scope(context, source.namespace, _SELECT, own_aliases=own, named_windows=node.windows)
     outputs = select_list.bind_select_list(node.items, scope)
     scope.clause = _WHERE
     plan = subqueries.filtered(plan, _conditions(node.where, scope), scope)
@@ -71,37 +105,60 @@ def select_from(
     scope.clause = _QUALIFY
     qualify = _conditions(node.qualify, scope)
     scope.clause, scope.groups = _ORDER_BY, None
-    order = ordering.bind_order(order_by, outputs, scope)
+    order = ordering.bind_order(query.order_by, outputs, scope)
     scope.clause = _DISTINCT_ON
-    distinct_on = [
-        ordering.bind_key(each.expression, outputs, scope)
-        for key in node.distinct_on
-        for each in stars.expand(key, scope)
-    ]
-    if node.qualify is not None and not scope.windows:
+    distinct_on = ordering.bind_key_list(node.distinct_on, outputs, scope)
+    scope.clause = _LIMIT_BY
+    limit_keys = ordering.bind_key_list(
+        query.limit_by.keys if query.limit_by else (), outputs, scope
+    )
+    if node.qualify is not None and not scope.windows and own is None:
         raise context.error(
             "QUALIFY needs a window function, in it or in the select list", node.qualify
         )
+    if keys is None and (scope.aggregates or scope.groupings):
+        keys = []
+    return Clauses(plan, scope, outputs, keys, having, qualify, order, distinct_on, limit_keys)
 
+
+def _stacked(clauses: Clauses, node: syntax.Select, query: syntax.Query) -> Query:
+    plan, scope, outputs, keys, having, qualify, order, distinct_on, limit_keys = clauses
     over_groups: Callable[[Expression], Expression] = _unchanged
-    if keys is not None or scope.aggregates or scope.groupings:
-        plan, over_groups = grouping.aggregate(plan, keys or [], scope, node)
+    if keys is not None:
+        plan, over_groups = grouping.aggregate(plan, keys, scope, node)
         outputs = [Entry(each.name, over_groups(each.expression), "") for each in outputs]
         order = [replace(key, expression=over_groups(key.expression)) for key in order]
         distinct_on = [over_groups(key) for key in distinct_on]
-        plan = subqueries.filtered(plan, [over_groups(each) for each in having], scope)
+        limit_keys = [over_groups(key) for key in limit_keys]
+    plan = subqueries.filtered(plan, [over_groups(each) for each in having], scope)
     if scope.windows:
         plan = windows.stack(plan, over_groups, scope)
-        plan = subqueries.filtered(plan, [over_groups(each) for each in qualify], scope)
+    plan = subqueries.filtered(plan, [over_groups(each) for each in qualify], scope)
     if scope.unnests:
         plan = unnesting.stack(plan, scope.unnests, over_groups, scope)
 
     if node.distinct:
         values = {output.expression for output in outputs}
-        if all(key.expression in values for key in order):
-            return _distinct(plan, outputs, order, scope)
+        if all(key.expression in values for key in order) and not endings.reads_keys(query):
+            rows = _distinct(plan, outputs, order, scope)
+            return endings.finish(rows, [], [], query, scope.context)
         distinct_on = [output.expression for output in outputs]  # a key of the order is not shown
-    return project(plan, outputs, order, distinct_on, scope)
+    return finished(plan, outputs, order, distinct_on, limit_keys, query, scope)
+
+
+def finished(
+    plan: Plan,
+    outputs: Sequence[Entry],
+    order: Sequence[SortKey],
+    distinct_on: Sequence[Expression],
+    limit_keys: Sequence[Expression],
+    node: syntax.Query,
+    scope: Scope,
+) -> Query:
+    """The outputs, sorted and limited."""
+    rows, columns = _projected(plan, outputs, order, distinct_on, limit_keys, scope)
+    order = [replace(key, expression=columns[key.expression]) for key in order]
+    return endings.finish(rows, order, [columns[key] for key in limit_keys], node, scope.context)
 
 
 def _unchanged(value: Expression) -> Expression:
@@ -115,16 +172,22 @@ def _conditions(node: syntax.Expression | None, scope: Scope) -> list[Expression
     return [part for condition in bound for part in conjuncts(condition)]
 
 
-def project(
+def project(plan: Plan, outputs: Sequence[Entry], scope: Scope) -> Query:
+    return _projected(plan, outputs, [], [], [], scope)[0]
+
+
+def _projected(
     plan: Plan,
     outputs: Sequence[Entry],
     order: Sequence[SortKey],
     distinct_on: Sequence[Expression],
+    limit_keys: Sequence[Expression],
     scope: Scope,
-) -> Query:
-    """Compute the outputs and any further keys, each once, and then sort."""
+) -> tuple[Query, dict[Expression, Column]]:
+    """Compute the outputs and the keys, each once, and sort. Also gives each key's column."""
     named = [(output.name, output.expression) for output in outputs]
-    named += [("key", key) for key in (*[key.expression for key in order], *distinct_on)]
+    keys = (*[key.expression for key in order], *distinct_on, *limit_keys)
+    named += [("key", key) for key in keys]
     plan = subqueries.attach(plan, [value for _, value in named], scope)
     available = set(plan.columns)  # a column of an enclosing query is not, and so is copied
     columns: dict[Expression, Column] = {}
@@ -133,11 +196,11 @@ def project(
     for place, (name, value) in enumerate(named):
         if isinstance(value, Column) and value in available:
             column = value
-        elif place >= len(outputs) and value in columns:
+        elif keys and value in columns and (place >= len(outputs) or not is_volatile(value)):
             column = columns[value]
         else:
-            column = Column(name, value.type)  # also for a second `random()`
-        if order or distinct_on:
+            column = scope.column_for(name, value)  # also for a second `random()`
+        if keys:
             columns.setdefault(value, column)
         definitions[column] = value
         result.append(column)
@@ -149,7 +212,8 @@ def project(
         )
     if distinct_on:
         plan = LimitBy(plan, tuple([columns[key] for key in distinct_on]), 1)
-    return Query(plan, tuple(result[: len(outputs)]), tuple([output.name for output in outputs]))
+    names = tuple([output.name for output in outputs])
+    return Query(plan, tuple(result[: len(outputs)]), names), columns
 
 
 def _distinct(plan: Plan, outputs: list[Entry], order: list[SortKey], scope: Scope) -> Query:
@@ -160,7 +224,7 @@ def _distinct(plan: Plan, outputs: list[Entry], order: list[SortKey], scope: Sco
     for name, value, *_ in outputs:
         column = columns.get(value)
         if column is None or is_volatile(value):
-            column = Column(name, value.type)
+            column = scope.column_for(name, value)
         columns.setdefault(value, column)
         groups[column] = value
         result.append(column)

@@ -8,6 +8,8 @@ from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, ProgrammingError
 from olap.functions.aggregates import Modifiers
+from olap.functions.nullability import NOWHERE, column_with, nullable_places
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import (
     Aggregate,
@@ -36,17 +38,14 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
             raise context.error(f"the sides of {node.word} must be alike: {counts}", written)
     try:
         by_column = zip(*[operand.outputs for operand in operands], strict=True)
-        columns = [
-            Column(name, functions.union_type([each.type for each in inputs]))
-            for name, inputs in zip(names, by_column, strict=True)
-        ]
+        columns = list(map(_holding, names, by_column))
         sides = [shaped(operand.plan, operand.outputs, columns) for operand in operands]
     except Error as error:
         raise error.at(context.source, *node.span) from None
 
     plan: Plan
     if node.word == "UNION":
-        plan = _union_all(sides, columns)
+        plan = union_all(sides, columns)
         if node.all:
             return Query(plan, plan.columns, names)
     else:
@@ -58,6 +57,13 @@ def combine(node: syntax.SetOperation, operands: Sequence[Query], context: Conte
             return Query(plan, sides[0].columns, names)
     plan = Aggregate(plan, {column.fresh(): column for column in plan.columns}, {})
     return Query(plan, plan.columns, names)
+
+
+def _holding(name: str, inputs: Sequence[Column]) -> Column:
+    if not speaks_clickhouse():
+        return Column(name, functions.union_type([each.type for each in inputs]))
+    places = NOWHERE.union(*map(nullable_places, inputs))
+    return column_with(name, functions.common_type(inputs), places)
 
 
 def _aligned(operands: Sequence[Query]) -> list[Query]:
@@ -91,7 +97,7 @@ def shaped(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) ->
     )
 
 
-def _union_all(inputs: Sequence[Plan], columns: Sequence[Column]) -> Plan:
+def union_all(inputs: Sequence[Plan], columns: Sequence[Column]) -> Plan:
     by_column = zip(*[plan.columns for plan in inputs], strict=True)
     return UnionAll(tuple(inputs), dict(zip(columns, by_column, strict=True)))
 
@@ -101,11 +107,13 @@ def bind_values(node: syntax.Values, context: Context) -> Query:
     reads = context.outer_reads()
     rows = [expressions.bind_all(row, scope) for row in node.rows]
     columns: list[Column] = []
-    cast_columns = []
+    cast_columns, is_clickhouse = [], speaks_clickhouse()
     try:
         for values in zip(*rows, strict=True):
             type_ = functions.common_type(values)
-            columns.append(Column(f"col{len(columns)}", type_))
+            places = NOWHERE.union(*map(nullable_places, values)) if is_clickhouse else NOWHERE
+            name = f"c{len(columns) + 1}" if is_clickhouse else f"col{len(columns)}"
+            columns.append(column_with(name, type_, places))
             cast_columns.append([functions.cast_to(value, type_) for value in values])
     except Error as error:
         raise error.at(context.source, *node.span) from None
@@ -118,5 +126,5 @@ def bind_values(node: syntax.Values, context: Context) -> Query:
             shaped(subqueries.attach(selects.one_row(), row, scope), row, columns)
             for row in cast_rows
         ]
-        plan = inputs[0] if len(inputs) == 1 else _union_all(inputs, columns)
+        plan = inputs[0] if len(inputs) == 1 else union_all(inputs, columns)
     return Query(plan, plan.columns, tuple([column.name for column in columns]))

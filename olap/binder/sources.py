@@ -5,7 +5,16 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from olap import types
-from olap.binder import common_tables, joins, ordering, pivots, queries, table_functions
+from olap.binder import (
+    array_joins,
+    common_tables,
+    joins,
+    ordering,
+    pivots,
+    queries,
+    table_filters,
+    table_functions,
+)
 from olap.binder.catalog import View
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
 from olap.binder.scope import Context, Recurrence
@@ -23,8 +32,15 @@ class BoundSource(NamedTuple):
 
 
 def bind_source(node: syntax.Source, context: Context) -> BoundSource:
+    rows = _unfiltered(node, context)
+    return table_filters.filtered(rows, node, context) if context.table_filters else rows
+
+
+def _unfiltered(node: syntax.Source, context: Context) -> BoundSource:
     if isinstance(node, syntax.Join):
         return joins.bind_join(node, context)
+    if isinstance(node, syntax.ArrayJoin):
+        return array_joins.bind_source(node, context)
     if isinstance(node, syntax.Aliased):
         return _aliased(node, context)
     if isinstance(node, syntax.Sampled):
@@ -39,7 +55,7 @@ def bind_source(node: syntax.Source, context: Context) -> BoundSource:
 def _aliased(node: syntax.Aliased, context: Context) -> BoundSource:
     source = node.source
     values: list[Expression]
-    if isinstance(source, syntax.Join | syntax.Aliased | syntax.Sampled):
+    if isinstance(source, syntax.Join | syntax.ArrayJoin | syntax.Aliased | syntax.Sampled):
         plan, namespace = bind_source(source, context)
         entries = [entry for entry in namespace.entries if entry.listed]
         names, values = [each.name for each in entries], [each.expression for each in entries]
@@ -103,7 +119,7 @@ def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
     if common:
         return common_tables.use(common), parts[0]
     if found:
-        return _expand(found, context), parts[-1]
+        return expand_view(found, context), parts[-1]
     written = ".".join(parts)
     if (file := catalog.open_file(written)) is not None:
         query = catalog.final(file) if node.final else scan(file)
@@ -126,12 +142,13 @@ def scan(table: Table) -> Query:
     return Query(Scan(table, columns, positions), columns, tuple([each.name for each in columns]))
 
 
-def _expand(view: View, context: Context) -> Query:
+def expand_view(view: View, context: Context) -> Query:
     if any(view.query is outer.query for outer in context.views):
         raise ProgrammingError(f'the view "{view.name}" is defined in terms of itself')
     # A view sees neither the CTEs nor the columns of the query that uses it.
     views = (*context.views, view)
     own = Context(view.source, context.environment, context.definitions, {}, None, views)
+    own = table_filters.declare(context.table_filters, own)
     with speaking(view.dialect):
         query = queries.bind(view.query, own.within(view.home))
     if len(view.column_names) > len(query.names):

@@ -8,6 +8,7 @@ from olap.binder import expressions, names
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Scope
 from olap.errors import ProgrammingError
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Literal
 from olap.sql import syntax
 from olap.sql.walking import map_parts, nodes_in
@@ -134,6 +135,8 @@ def _listed(entries: list[Entry], choice: Literal) -> list[Entry]:
     for name in choice.value:
         if name.lower() not in known:
             raise ProgrammingError(f'there is no column "{name}"{did_you_mean(name, known)}')
+    if speaks_clickhouse():
+        return [entries[known.index(name.lower())] for name in choice.value]
     wanted = {name.lower() for name in choice.value}
     return [entry for entry in entries if entry.name.lower() in wanted]
 

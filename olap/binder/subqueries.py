@@ -10,6 +10,8 @@ from olap.binder import expressions, queries
 from olap.binder.scope import Scope, Subquery
 from olap.errors import ProgrammingError
 from olap.functions.aggregates import Modifiers
+from olap.functions.higher_order import fields_of
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import (
     TRUE,
     AggregateCall,
@@ -34,6 +36,7 @@ from olap.plan.nodes import (
     Query,
     Sort,
 )
+from olap.plan.traversal import with_children
 from olap.sql import syntax
 
 
@@ -50,6 +53,10 @@ def _check_width(query: Query, wanted: int) -> None:
 
 def bind_scalar(node: syntax.Subquery, scope: Scope) -> Column:
     query, reads = _bind_inner(node.query, scope)
+    if len(query.outputs) > 1 and speaks_clickhouse():
+        row = functions.bind_struct(query.names, query.outputs)
+        plan = Project(query.plan, {Column("row", row.type): row})
+        query = Query(plan, plan.columns, ("row",))
     _check_width(query, 1)
     scope.subqueries[query.outputs[0]] = Subquery(query.plan, None, reads)
     return query.outputs[0]
@@ -89,13 +96,15 @@ def _is_one_struct(query: Query) -> bool:
 def bind_any(node: syntax.AnyComparison, scope: Scope) -> Column:
     query, reads = _bind_inner(node.query, scope)
     match node.value:
-        case syntax.Call(name="row", arguments=fields) if not _is_one_struct(query):
+        case syntax.Call(name="row" | "tuple", arguments=fields) if not _is_one_struct(query):
             values = expressions.bind_all(fields, scope)
         case value:
             values = [expressions.bind(value, scope)]
+            if len(query.outputs) > 1 and values[0].type.kind is types.Kind.STRUCT:
+                values = fields_of(values[0])
     _check_width(query, len(values))
     pairs = zip(values, query.outputs, strict=True)
-    tests = tuple([functions.bind_call(node.symbol, pair) for pair in pairs])
+    tests = tuple([functions.bind_written_call(node.symbol, pair) for pair in pairs])
     if len(tests) == 1:
         test = tests[0]
     elif node.symbol in ("=", "<>"):
@@ -122,6 +131,9 @@ def attach(plan: Plan, values: Iterable[Expression], scope: Scope) -> Plan:
     for column in waiting_in(values, scope):
         if subquery := scope.subqueries.pop(column, None):  # else an earlier one has needed it
             plan = attach(plan, subquery.inputs(), scope)
+            if subquery.spreads:
+                plan = with_children(subquery.plan, [plan])
+                continue
             join = DependentJoin if columns_in(*subquery.reads) else Join
             kind = JoinKind.SINGLE if subquery.mark is None else JoinKind.MARK
             plan = join(kind, plan, subquery.plan, (), subquery.mark)

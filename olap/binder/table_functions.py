@@ -1,33 +1,54 @@
 """Bind the functions of a FROM clause: table macros, UNNEST, and those that the catalog opens."""
 
+from dataclasses import replace
+
 from olap import functions, types
-from olap.binder import expressions, macros, queries, selects, sources, subqueries, unnesting
+from olap.binder import (
+    common_tables,
+    expressions,
+    macros,
+    queries,
+    selects,
+    set_operations,
+    sources,
+    subqueries,
+    unnesting,
+)
+from olap.binder.catalog import View
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import ProgrammingError
 from olap.functions.aggregates import Modifiers
-from olap.functions.surroundings import dialect
+from olap.functions.surroundings import dialect, speaking
 from olap.keywords import quoted
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Unnest, Window
 from olap.plan.windows import WindowCall
 from olap.sql import syntax
+from olap.sql.clickhouse_terms import parse_structure
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.parser import parse
+from olap.sql.walking import nodes_in
 from olap.types import Kind
 
 _PLACE = "the arguments of a table function"
+_ROWS = ("row", "tuple")
 _SERIES = ("range", "generate_series")
 
 
 def bind_function(node: syntax.TableFunction, context: Context) -> Query:
     scope = Scope(context, Namespace(), Clause(_PLACE))
     if overloads := context.environment.catalog.macros((*node.qualifier, node.name)):
-        body, inner = macros.expand(overloads, node, scope)
+        body, inner, spoken = macros.expand(overloads, node, scope)
         if not isinstance(body, syntax.Query):
             raise ProgrammingError(f'"{node.name}" is no table macro: call it in a select list')
-        query = queries.bind(body, inner)
+        with speaking(spoken):
+            query = queries.bind(body, inner)
+    elif node.name == "values":
+        query = _values(node, context)
+    elif view := _view_with_parameters(node, context):
+        query = _called_view(view, node, context)
     elif node.name in unnesting.NAMES:
         return _elements(node, _only_list(node, scope), scope)
     elif node.name in _SERIES and (values := _series_as_list(node, scope)):
@@ -37,6 +58,44 @@ def bind_function(node: syntax.TableFunction, context: Context) -> Query:
     else:
         query = _opened(node, context)
     return _counted(query) if node.with_ordinality else query
+
+
+def _values(node: syntax.TableFunction, context: Context) -> Query:
+    """ClickHouse's `values('k String, v Int32', ('a', 1))`, where the columns may be left out."""
+    written = node.arguments
+    first = written[0] if len(written) > 1 else None
+    columns = parse_structure(first.value) if isinstance(first, syntax.Constant) else ()
+    rows = [
+        each.arguments if isinstance(each, syntax.Call) and each.name in _ROWS else (each,)
+        for each in written[bool(columns) :]
+    ]
+    if len({len(row) for row in rows} | ({len(columns)} if columns else set())) != 1:
+        raise ProgrammingError("each row of values needs one value for each column")
+    if columns:
+        rows = [
+            tuple(
+                [syntax.Cast(e.span, e, type_) for e, (_, type_) in zip(row, columns, strict=True)]
+            )
+            for row in rows
+        ]
+    query = set_operations.bind_values(syntax.Values(node.span, tuple(rows)), context)
+    return common_tables.renamed(query, tuple([name for name, _ in columns]))
+
+
+def _view_with_parameters(node: syntax.TableFunction, context: Context) -> View | None:
+    if not node.arguments or not all(isinstance(e, syntax.NamedArgument) for e in node.arguments):
+        return None
+    found = context.environment.catalog.find((*node.qualifier, node.name))
+    return found if isinstance(found, View) else None
+
+
+def _called_view(view: View, node: syntax.TableFunction, context: Context) -> Query:
+    _, given = _evaluated(node, context)
+    known = {each.key for each in nodes_in(view.query) if isinstance(each, syntax.Parameter)}
+    if unknown := given.keys() - known:
+        raise ProgrammingError(f'the view "{view.name}" has no parameter "{min(unknown)}"')
+    environment = replace(context.environment, parameters=given)
+    return sources.expand_view(view, context._replace(environment=environment))
 
 
 def _only_list(node: syntax.TableFunction, scope: Scope) -> Expression:
@@ -106,6 +165,13 @@ def _table_name(text: str) -> str:
 
 
 def _opened(node: syntax.TableFunction, context: Context) -> Query:
+    table = context.environment.catalog.open_function(node.name, *_evaluated(node, context))
+    return sources.scan(table)
+
+
+def _evaluated(
+    node: syntax.TableFunction, context: Context
+) -> tuple[list[Literal], dict[str, Literal]]:
     arguments: list[Literal] = []
     options: dict[str, Literal] = {}
     for argument in node.arguments:
@@ -115,4 +181,4 @@ def _opened(node: syntax.TableFunction, context: Context) -> Query:
             raise context.error(f'the option "{argument.name}" is given twice', argument)
         else:
             options[argument.name.lower()] = expressions.evaluate(argument.value, context, _PLACE)
-    return sources.scan(context.environment.catalog.open_function(node.name, arguments, options))
+    return arguments, options

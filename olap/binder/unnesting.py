@@ -37,6 +37,17 @@ def bind_unnest_item(node: syntax.Call, alias: str | None, scope: Scope) -> list
     return [Entry(".".join(path) if keeps_parents else path[-1], each, "") for path, each in fields]
 
 
+def bind_untuple(node: syntax.Call, alias: str | None, scope: Scope) -> list[Entry]:
+    values = expressions.bind_all(node.arguments, scope)
+    if [each.type.kind for each in values] != [Kind.STRUCT]:
+        raise ProgrammingError("untuple takes one tuple")
+    names = [name or str(place) for place, (name, _) in enumerate(values[0].type.fields, 1)]
+    fields = [each for _, each in _fields(values[0], 1)]
+    return [
+        Entry(f"{alias or 'tuple'}.{n}", each, "") for n, each in zip(names, fields, strict=True)
+    ]
+
+
 def _fields(value: Expression, depth: int) -> list[tuple[tuple[str, ...], Expression]]:
     if not depth or value.type.kind is not Kind.STRUCT:
         return [((), value)]

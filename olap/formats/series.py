@@ -15,11 +15,11 @@ _PIECE_ROWS = 131_072  # a megabyte, which is still in the cache when the pipeli
 
 
 class Series:
-    """One column of a type that is held in 64 bits, named like the table."""
+    """One column of a type that is held in 64 bits, by default named like the table."""
 
-    def __init__(self, name: str, type_: Type, values: range) -> None:
+    def __init__(self, name: str, type_: Type, values: range, column: str = "") -> None:
         self.name = name
-        self.fields = (Field(name, type_),)
+        self.fields = (Field(column or name, type_),)
         self._values = values
 
     def estimate_rows(self) -> int:

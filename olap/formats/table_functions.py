@@ -17,7 +17,7 @@ from olap.functions import bind_call, cast_to
 from olap.functions.surroundings import require_constant
 from olap.plan.expressions import Expression, Literal
 from olap.plan.table import Table
-from olap.types import BIGINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Field, Kind, Type
+from olap.types import BIGINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ, UBIGINT, VARCHAR, Field, Kind, Type
 
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 _MOMENTS = frozenset(
@@ -118,6 +118,14 @@ def _series(call: TableCall) -> Table:
     return Series(call.name, type_, range(steps.start, steps.stop + beyond, steps.step))
 
 
+def _numbers(call: TableCall) -> Table:
+    given = [_whole(call, argument) for argument in call.arguments]
+    if call.options or len(given) > 3 or min(given, default=0) < 0 or given[2:] == [0]:
+        raise ProgrammingError("numbers takes (count), (first, count) or (first, count, step)")
+    first, count, *step = given if len(given) > 1 else (0, *(given or [2**64]))
+    return Series(call.name, UBIGINT, range(first, min(first + count, 2**64), *step), "number")
+
+
 def _whole(call: TableCall, argument: Literal) -> int:
     given = _converted(argument, BIGINT) if argument.type == VARCHAR else argument
     return integer(f"an argument of {call.name}", given)
@@ -159,6 +167,8 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     "read_csv_auto": _read_csv,
     "range": _series,
     "generate_series": _series,
+    "numbers": _numbers,
+    "numbers_mt": _numbers,
     "repeat": _repeat,
     "repeat_row": _repeat_row,
 }

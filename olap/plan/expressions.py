@@ -23,6 +23,8 @@ class Column:
     name: str
     type: Type
     id: int = field(default_factory=_column_ids.__next__)
+    # For binding only: the paths through `type.fields` at which ClickHouse's type says Nullable.
+    nullable_places: frozenset[tuple[int, ...]] = frozenset()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Column) and other.id == self.id
@@ -32,7 +34,7 @@ class Column:
 
     def fresh(self) -> Column:
         """Another column of the same name and type."""
-        return Column(self.name, self.type)
+        return Column(self.name, self.type, nullable_places=self.nullable_places)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.keywords import NOT_NAMES
+from olap.keywords import CLICKHOUSE_CLAUSE_WORDS, NOT_NAMES
 from olap.sql.lexer import Token, TokenKind, tokenize
-from olap.sql.syntax import Name, Span
+from olap.sql.syntax import Name, Node, Span
 
 T = TypeVar("T")
 
@@ -22,11 +22,13 @@ class Cursor:
         self.source = source
         self.dialect = dialect
         self.is_clickhouse = dialect is Dialect.CLICKHOUSE
+        self._not_names = CLICKHOUSE_CLAUSE_WORDS if self.is_clickhouse else NOT_NAMES
         self._unread = tokenize(source, dialect)
         self._tokens: list[Token] = []
         self._index = 0
         self.token = self.peek(0)
         self.depth = 0  # a rule that calls `descend` restores this when it is done
+        self.totals: list[Node] = []  # the SELECTs WITH TOTALS of the present statement
         self.parameters: set[str] = set()  # of the present statement
 
     def advance(self) -> Token:
@@ -75,13 +77,14 @@ class Cursor:
             raise self.error(f"the statement is nested more than {MAX_DEPTH} levels deep")
 
     def at_name(self) -> bool:
-        kind = self.token.kind
-        return (
-            self.token.key not in NOT_NAMES if kind is TokenKind.WORD else kind is TokenKind.QUOTED
-        )
+        if self.token.kind is TokenKind.WORD:
+            return self.token.key not in self._not_names
+        return self.token.kind is TokenKind.QUOTED
 
     def name(self) -> str:
         """A name where a reserved word cannot be one. DuckDB also takes a string there."""
+        if self.is_clickhouse:
+            return self.label()
         if not self.at_name() and self.token.kind is not TokenKind.STRING:
             raise self.unexpected("a name")
         return self.advance().text

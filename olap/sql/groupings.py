@@ -1,10 +1,11 @@
 """Parse GROUP BY, and spell ROLLUP, CUBE and GROUPING SETS out as a list of sets."""
 
+from collections.abc import Sequence
 from itertools import chain, combinations, product
 from math import prod
 from typing import TypeAlias
 
-from olap.sql import operators, queries
+from olap.sql import endings, queries
 from olap.sql.cursor import Cursor
 from olap.sql.syntax import Call, Expression
 
@@ -18,6 +19,9 @@ def parse_groups(cursor: Cursor) -> tuple[_Set, tuple[tuple[int, ...], ...]]:
     factors = queries.parse_list(cursor, _sets)
     _require_few(cursor, prod(map(len, factors)))
     sets = [tuple(chain(*choice)) for choice in product(*factors)]
+    if len(sets) == 1 and cursor.token.key == "WITH" and cursor.peek().key in ("ROLLUP", "CUBE"):
+        cursor.advance()
+        sets = _subtotals(cursor, cursor.advance().key, [(key,) for key in sets[0]])
     if len(sets) == 1:
         return sets[0], ()
     places = {key: place for place, key in enumerate(dict.fromkeys(chain(*sets)))}
@@ -38,8 +42,10 @@ def _sets(cursor: Cursor) -> list[_Set]:
         return list(chain(*listed))
     if cursor.token.key not in ("ROLLUP", "CUBE") or cursor.peek().key != "(":
         return [_keys(cursor)]
-    word = cursor.advance().key
-    units = cursor.enclosed(_keys)
+    return _subtotals(cursor, cursor.advance().key, cursor.enclosed(_keys))
+
+
+def _subtotals(cursor: Cursor, word: str, units: Sequence[_Set]) -> list[_Set]:
     sizes = range(len(units), -1, -1)
     _require_few(cursor, len(sizes) if word == "ROLLUP" else 2 ** len(units))
     if word == "ROLLUP":
@@ -50,5 +56,5 @@ def _sets(cursor: Cursor) -> list[_Set]:
 def _keys(cursor: Cursor) -> _Set:
     if cursor.accept_phrase("(", ")"):
         return ()
-    key = operators.parse_expression(cursor)
+    key = endings.parse_key(cursor)
     return key.arguments if isinstance(key, Call) and key.name == "row" else (key,)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from olap.sql import terms
+from olap.sql import queries, terms
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
@@ -14,13 +14,16 @@ from olap.sql.syntax import (
     Expression,
     FieldAccess,
     InList,
+    InValue,
     Logical,
+    Named,
     Number,
     Operator,
     Query,
     Select,
     SelectItem,
     Slice,
+    Span,
     Subquery,
     Subscript,
     TypeName,
@@ -49,16 +52,16 @@ _PRECEDENCE = {
     }.items()
     for key in keys.split()
 }
+_CLICKHOUSE_PRECEDENCE = {
+    key: level for key, level in _PRECEDENCE.items() if key not in ("AT", "COLLATE", "GLOB", "->")
+} | {"DIV": PRODUCT, "MOD": PRODUCT, "REGEXP": MEMBERSHIP, "GLOBAL": MEMBERSHIP, "<=>": COMPARISON}
+_CLICKHOUSE_CALLS = {"||": "concat", "DIV": "intdiv"}
 _PREFIXES = {"NOT": NOT, "-": SIGN, "+": SIGN, "~": SUM, "@": SUM}  # how far the operand reaches
-_NEGATABLE = frozenset(["BETWEEN", "IN", "LIKE", "ILIKE", "GLOB", "SIMILAR", "NULL"])
-_SPELLINGS = {"==": "=", "!=": "<>"}
+_NEGATABLE = frozenset(["BETWEEN", "IN", "LIKE", "ILIKE", "GLOB", "SIMILAR", "NULL", "REGEXP"])
+_SPELLINGS = {"==": "=", "!=": "<>", "<=>": "IS NOT DISTINCT FROM"}
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _PATTERN_SYMBOLS = {"LIKE": "~~", "ILIKE": "~~*", "GLOB": "~~~"}
-_UNSUPPORTED = {
-    "->": "a JSON path",
-    "->>": "a JSON path",
-    "COLLATE": "COLLATE",
-}
+_JSON_PATHS = {"->": "json_extract", "->>": "json_extract_string"}
 
 
 def parse_expression(cursor: Cursor, lowest: int = OR) -> Expression:
@@ -66,16 +69,27 @@ def parse_expression(cursor: Cursor, lowest: int = OR) -> Expression:
     start, depth = cursor.token.start, cursor.depth
     cursor.descend()
     left = _prefixed(cursor) if cursor.token.key in _PREFIXES else terms.parse_term(cursor)
-    if cursor.token.key in _PRECEDENCE:
+    if cursor.token.key in _PRECEDENCE or cursor.is_clickhouse:
         left = continue_expression(cursor, start, left, lowest)
     cursor.depth = depth
     return left
 
 
+def parse_aliased(cursor: Cursor) -> Expression:
+    """An expression, which in ClickHouse's dialect may give itself a name with AS."""
+    start = cursor.token.start
+    value = parse_expression(cursor)
+    if not (cursor.is_clickhouse and cursor.accept("AS")):
+        return value
+    name = cursor.name()
+    return Named(cursor.span_from(start), value, name)
+
+
 def continue_expression(cursor: Cursor, start: int, left: Expression, lowest: int) -> Expression:
     depth = cursor.depth
-    while (level := _PRECEDENCE.get(cursor.token.key, 0)) >= lowest:
-        if cursor.token.key in ("NOT", "%") and not _is_infix(cursor):
+    levels = _CLICKHOUSE_PRECEDENCE if cursor.is_clickhouse else _PRECEDENCE
+    while (level := levels.get(cursor.token.key, 0)) >= lowest:
+        if cursor.token.key in ("NOT", "%", "GLOBAL", "IN") and not _is_infix(cursor):
             break
         if level <= AND:
             left = _logical(cursor, start, left, level)
@@ -91,8 +105,20 @@ def continue_expression(cursor: Cursor, start: int, left: Expression, lowest: in
             left = _postfix(cursor, start, left)
         else:
             left = _binary(cursor, start, left, level)
+    if lowest == OR and cursor.is_clickhouse and cursor.token.kind is TokenKind.PARAMETER:
+        left = _ternary(cursor, start, left)
     cursor.depth = depth
     return left
+
+
+def _ternary(cursor: Cursor, start: int, condition: Expression) -> Expression:
+    if cursor.token.text:  # `$1`, and not `?`
+        return condition
+    cursor.advance()
+    chosen = parse_expression(cursor)
+    cursor.expect(":")
+    otherwise = parse_expression(cursor)
+    return Call(cursor.span_from(start), "if", (condition, chosen, otherwise))
 
 
 def _is_infix(cursor: Cursor) -> bool:
@@ -100,6 +126,10 @@ def _is_infix(cursor: Cursor) -> bool:
     following = cursor.peek()
     if cursor.token.key == "NOT":
         return following.key in _NEGATABLE
+    if cursor.token.key == "IN":  # `UPDATE a = 1 IN PARTITION 2`
+        return following.key != "PARTITION" or queries.at_end_of_item(cursor.peek(2))
+    if cursor.token.key == "GLOBAL":
+        return following.key in ("IN", "NOT")
     return following.kind is not TokenKind.END and following.key not in (")", ";", "OFFSET")
 
 
@@ -132,7 +162,7 @@ def _logical(cursor: Cursor, start: int, first: Expression, level: int) -> Expre
 
 
 def _binary(cursor: Cursor, start: int, left: Expression, level: int) -> Expression:
-    cursor.refuse(_UNSUPPORTED)
+    cursor.refuse({"COLLATE": "COLLATE"})
     symbol = cursor.advance().key
     if symbol == "!":
         return Call(cursor.span_from(start), "factorial", (left,))
@@ -141,7 +171,11 @@ def _binary(cursor: Cursor, start: int, left: Expression, level: int) -> Express
         cursor.expect("ZONE")
     right = _right_operand(cursor, level)
     span = cursor.span_from(start)
+    if name := (_CLICKHOUSE_CALLS if cursor.is_clickhouse else _JSON_PATHS).get(symbol):
+        return Call(span, name, (left, right))
     match symbol:
+        case "MOD":
+            return Operator(span, "%", (left, right))
         case "AT":
             return Call(span, "timezone", (right, left))
         case "~" | "!~" | "~*" | "!~*":
@@ -151,8 +185,15 @@ def _binary(cursor: Cursor, start: int, left: Expression, level: int) -> Express
     return Operator(span, symbol, (left, right))
 
 
+def _at_quantifier(cursor: Cursor) -> bool:
+    """In ClickHouse, `any(x)` is an aggregate."""
+    if cursor.token.key not in ("ANY", "SOME", "ALL"):
+        return False
+    return not cursor.is_clickhouse or cursor.peek(2).key in ("SELECT", "WITH")
+
+
 def _right_operand(cursor: Cursor, level: int) -> Expression:
-    if cursor.token.key in ("ANY", "SOME", "ALL") and cursor.peek().key == "(":
+    if _at_quantifier(cursor) and cursor.peek().key == "(":
         raise cursor.unsupported(f"{cursor.token.key} after anything but a comparison")
     return parse_expression(cursor, level + 1)
 
@@ -160,10 +201,10 @@ def _right_operand(cursor: Cursor, level: int) -> Expression:
 def _comparison(cursor: Cursor, start: int, left: Expression) -> Expression:
     key = cursor.advance().key
     symbol = _SPELLINGS.get(key, key)
-    if cursor.token.key in ("ANY", "SOME", "ALL"):
+    if _at_quantifier(cursor) and symbol in _OPPOSITES:
         return _quantified(cursor, start, left, symbol)
-    right = parse_expression(cursor, COMPARISON + 1)
-    if _PRECEDENCE.get(cursor.token.key) == COMPARISON:
+    right = parse_expression(cursor, OTHER if cursor.is_clickhouse else COMPARISON + 1)
+    if _PRECEDENCE.get(cursor.token.key) == COMPARISON and not cursor.is_clickhouse:
         raise cursor.error("syntax error: comparisons cannot be chained. Join them with AND")
     return Operator(cursor.span_from(start), symbol, (left, right))
 
@@ -200,6 +241,7 @@ def _is(cursor: Cursor, start: int, left: Expression) -> Expression:
 
 
 def _membership(cursor: Cursor, start: int, left: Expression) -> Expression:
+    cursor.accept("GLOBAL")  # says where a distributed query finds the set, and here is one place
     if not cursor.accept("NOT"):
         return _positive_membership(cursor, start, left)
     if cursor.accept("NULL"):
@@ -219,6 +261,9 @@ def _positive_membership(cursor: Cursor, start: int, left: Expression) -> Expres
         cursor.expect("AND")
         high = parse_expression(cursor, OTHER)
         return Between(cursor.span_from(start), left, low, high)
+    if word == "REGEXP":
+        pattern = parse_expression(cursor, OTHER)
+        return Call(cursor.span_from(start), "match", (left, pattern))
     if word == "SIMILAR":
         cursor.expect("TO")
         pattern = _right_operand(cursor, MEMBERSHIP)
@@ -232,6 +277,9 @@ def _positive_membership(cursor: Cursor, start: int, left: Expression) -> Expres
 
 
 def _in(cursor: Cursor, start: int, left: Expression) -> Expression:
+    if cursor.is_clickhouse:
+        container = parse_expression(cursor, OTHER)
+        return membership(cursor.span_from(start), left, container)
     if cursor.token.key != "(":
         container = parse_expression(cursor, OTHER)
         return Call(cursor.span_from(start), "contains", (container, left))
@@ -242,14 +290,25 @@ def _in(cursor: Cursor, start: int, left: Expression) -> Expression:
     return InList(span, left, items)
 
 
+def membership(span: Span, value: Expression, container: Expression) -> Expression:
+    if isinstance(container, Subquery):
+        return AnyComparison(span, value, "=", container.query)
+    return InValue(span, value, container)
+
+
 def _postfix(cursor: Cursor, start: int, value: Expression) -> Expression:
     key = cursor.advance().key
     if key == "::":
         type_ = parse_type(cursor)
+        if cursor.is_clickhouse and isinstance(value, Number) and "DEC" in type_.name.upper():
+            value = Constant(value.span, value.text)  # as a Float64 it would lose digits
         return Cast(cursor.span_from(start), value, type_)
     if key == "[":
         return _subscript(cursor, start, value)
     cursor.refuse({"*": "a star after an expression"})
+    if cursor.token.kind is TokenKind.NUMBER:
+        place = terms.parse_term(cursor)
+        return Call(cursor.span_from(start), "tupleelement", (value, place))
     name = cursor.label()
     if cursor.token.key == "(":
         call = terms.parse_call(cursor, start, name.lower(), ())

@@ -11,7 +11,7 @@ from olap.sql import administration, objects, tables, writes
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
-from olap.sql.queries import at_query, parse_query
+from olap.sql.queries import at_query, parse_query, refuse_inner_totals
 from olap.sql.syntax import Embedded, Expression
 from olap.sql.syntax_statements import (
     Begin,
@@ -52,6 +52,8 @@ def _statement(cursor: Cursor) -> Statement:
     """It takes the parameters that were met in it away from the cursor."""
     statement = Statement(_command(cursor), cursor.source, frozenset(cursor.parameters))
     cursor.parameters.clear()
+    shown = statement.command
+    refuse_inner_totals(cursor, shown.command if isinstance(shown, Explain) else shown)
     return statement
 
 

@@ -4,25 +4,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.keywords import INTERVAL_UNITS
-from olap.sql import groupings, operators, pivots, samples, sources, windows
+from olap.sql import endings, groupings, operators, pivots, samples, sources, terms, windows
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import Token, TokenKind
 from olap.sql.syntax import (
     CommonTable,
-    Constant,
     Expression,
     Logical,
+    Named,
     NamedTable,
-    Number,
-    Ordering,
     Query,
     Select,
     SelectItem,
     SetOperation,
     Source,
     Star,
+    Unpack,
     Values,
 )
 
@@ -40,19 +39,17 @@ _AFTER_LIST = _CONTINUATIONS | {
     *("FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "USING", "TABLESAMPLE"),
     *("FOR", "INTO", "RETURNING", ")", ";"),
 }
+_AFTER_NAMES = frozenset(["IN", "IS", "NOT", "LIKE", "AS", "AND", "OR", "BETWEEN"])
 
 
 def at_query(cursor: Cursor) -> bool:
     """Whether a query begins here, other than with a parenthesis."""
     key = cursor.token.key
+    if cursor.is_clickhouse and key in ("TABLE", *_REPORTS, *_PIVOTS, *_UNPIVOTS):
+        return cursor.peek().kind is TokenKind.WORD and cursor.peek().key not in _AFTER_NAMES
     if key == "TABLE":  # else it is a column
         following = cursor.peek()
-        return following.kind is not TokenKind.SYMBOL and following.key not in (
-            "IN",
-            "IS",
-            "NOT",
-            "LIKE",
-        )
+        return following.kind is not TokenKind.SYMBOL and following.key not in _AFTER_NAMES
     return key in _STARTS or (key == "VALUES" and cursor.peek().key == "(")
 
 
@@ -62,7 +59,10 @@ def at_continuation(cursor: Cursor) -> bool:
 
 def at_end_of_list(cursor: Cursor) -> bool:
     """After a comma: whether it was a trailing one."""
-    return cursor.token.key in _AFTER_LIST or cursor.token.kind is TokenKind.END
+    key = cursor.token.key
+    if cursor.is_clickhouse and key not in ("FROM", ")", ";"):  # any other word may be a column
+        return cursor.token.kind is TokenKind.END
+    return key in _AFTER_LIST or cursor.token.kind is TokenKind.END
 
 
 def at_end_of_item(token: Token) -> bool:
@@ -78,14 +78,7 @@ def parse_list(cursor: Cursor, item: Callable[[Cursor], T]) -> tuple[T, ...]:
 
 
 def parse_query(cursor: Cursor) -> Query:
-    start = cursor.token.start
-    tables = _common_tables(cursor) if cursor.accept("WITH") else ()
-    query = continue_query(cursor, _operand(cursor))
-    if not tables:
-        return query
-    if query.common_tables:
-        return Query(cursor.span_from(start), query, tables)
-    return replace(query, span=cursor.span_from(start), common_tables=tables)
+    return _with(cursor, lambda: continue_query(cursor, _operand(cursor)))
 
 
 def parse_enclosed_query(cursor: Cursor) -> Query:
@@ -97,46 +90,69 @@ def parse_enclosed_query(cursor: Cursor) -> Query:
 
 def continue_query(cursor: Cursor, first: _Body) -> Query:
     """The rest of a query whose first operand is already parsed."""
-    query = _as_query(_unions(cursor, first))
-    if not at_continuation(cursor):
-        return query
-    order_by = parse_order_by(cursor)
-    limit, offset, is_percent = _limit(cursor)
-    span = cursor.span_from(first.span[0])
-    if query.limit is not None or query.offset is not None:
-        return Query(span, query, (), order_by, limit, offset, is_percent)
-    # `(SELECT a FROM t) ORDER BY b` sees the columns of `t`, as if there were no parentheses.
-    order_by = order_by or query.order_by
-    return Query(span, query.body, query.common_tables, order_by, limit, offset, is_percent)
+    return endings.parse_ending(cursor, _as_query(_unions(cursor, first)), first.span[0])
 
 
 def _as_query(body: _Body) -> Query:
     return body if isinstance(body, Query) else Query(body.span, body)
 
 
-def _common_tables(cursor: Cursor) -> tuple[CommonTable, ...]:
+def _with(cursor: Cursor, parse_rest: Callable[[], Query]) -> Query:
+    start = cursor.token.start
+    if not cursor.accept("WITH"):
+        return parse_rest()
     recursive = cursor.accept("RECURSIVE")
     tables: dict[str, CommonTable] = {}
-    while not tables or (cursor.accept(",") and not at_query(cursor)):
-        token = cursor.token
-        name = cursor.name()
-        if name.lower() in tables:
-            error = ProgrammingError(f'WITH defines "{name}" twice')
-            raise error.at(cursor.source, token.start, token.end)
-        column_names = cursor.column_names()
-        key = cursor.enclosed(parse_select_item) if cursor.accept_phrase("USING", "KEY") else ()
-        cursor.expect("AS")
-        materialized: bool | None = cursor.accept("MATERIALIZED") or None
-        if cursor.accept_phrase("NOT", "MATERIALIZED"):
-            materialized = False
-        cursor.descend()
-        query = parse_enclosed_query(cursor)
-        cursor.depth -= 1
-        span = token.start, token.end
-        tables[name.lower()] = CommonTable(
-            span, name, column_names, query, recursive, materialized, key
-        )
-    return tuple(tables.values())
+    values: list[Named] = []
+    while not (tables or values) or (cursor.accept(",") and not at_query(cursor)):
+        if not _at_common_table(cursor):
+            values.append(_named_value(cursor))
+            continue
+        table = _common_table(cursor, recursive)
+        if tables.setdefault(table.name.lower(), table) is not table:
+            error = ProgrammingError(f'WITH defines "{table.name}" twice')
+            raise error.at(cursor.source, *table.span)
+    query = parse_rest()
+    if query.common_tables or query.named_values:
+        query = Query(query.span, query)
+    span = cursor.span_from(start)
+    return replace(query, span=span, common_tables=(*tables.values(),), named_values=(*values,))
+
+
+def _at_common_table(cursor: Cursor) -> bool:
+    """Whether `name [(columns)] AS (` or the like comes next, and not `expression AS name`."""
+    distance = 1
+    if cursor.peek().key == "(":
+        distance = 3
+        while cursor.peek(distance).key == ",":
+            distance += 1 if cursor.peek(distance + 1).key == ")" else 2
+        distance += 1
+    word, following = cursor.peek(distance).key, cursor.peek(distance + 1).key
+    return word == "USING" or (word == "AS" and following in ("(", "MATERIALIZED", "NOT"))
+
+
+def _named_value(cursor: Cursor) -> Named:
+    start = cursor.token.start
+    value = terms.parse_lambda_or_expression(cursor)
+    cursor.expect("AS")
+    name = cursor.name()
+    return Named(cursor.span_from(start), value, name)
+
+
+def _common_table(cursor: Cursor, recursive: bool) -> CommonTable:
+    token = cursor.token
+    name = cursor.name()
+    column_names = cursor.column_names()
+    key = cursor.enclosed(parse_select_item) if cursor.accept_phrase("USING", "KEY") else ()
+    cursor.expect("AS")
+    materialized: bool | None = cursor.accept("MATERIALIZED") or None
+    if cursor.accept_phrase("NOT", "MATERIALIZED"):
+        materialized = False
+    cursor.descend()
+    query = parse_enclosed_query(cursor)
+    cursor.depth -= 1
+    span = token.start, token.end
+    return CommonTable(span, name, column_names, query, recursive, materialized, key)
 
 
 def _unions(cursor: Cursor, first: _Body) -> _Body:
@@ -169,14 +185,16 @@ def _operator_ahead(cursor: Cursor) -> tuple[str, bool, bool]:
     """Its word, whether it has ALL, and whether it has BY NAME."""
     second = cursor.peek().key
     by = cursor.peek(2).key if second in ("ALL", "DISTINCT") else second
-    return cursor.token.key, second == "ALL", by == "BY"
+    keeps_all = second != "DISTINCT" if cursor.is_clickhouse else second == "ALL"
+    return cursor.token.key, keeps_all, by == "BY"
 
 
 def _set_operator(cursor: Cursor) -> tuple[str, bool, bool]:
     word, _, by_name = operator = _operator_ahead(cursor)
     cursor.advance()
-    if not cursor.accept("ALL"):
-        cursor.accept("DISTINCT")
+    is_explicit = cursor.accept("ALL") or cursor.accept("DISTINCT")
+    if cursor.is_clickhouse and word == "UNION" and not is_explicit:
+        raise cursor.unexpected("ALL or DISTINCT")
     if by_name and word != "UNION":
         raise cursor.error(f"BY NAME goes with UNION, and not with {word}")
     if cursor.accept("BY"):
@@ -186,8 +204,12 @@ def _set_operator(cursor: Cursor) -> tuple[str, bool, bool]:
 
 def _operand(cursor: Cursor) -> _Body:
     match cursor.token.key:
+        case "SELECT" | "FROM" if cursor.is_clickhouse:
+            return _select_with_ending(cursor)
         case "SELECT" | "FROM":
             return _select(cursor)
+        case "WITH" if cursor.is_clickhouse:
+            return _with(cursor, lambda: _select_with_ending(cursor))
         case "VALUES":
             return parse_values(cursor)
         case "(":
@@ -210,6 +232,16 @@ def _operand(cursor: Cursor) -> _Body:
     raise cursor.unexpected("a query")
 
 
+def refuse_inner_totals(cursor: Cursor, command: object) -> None:
+    """In ClickHouse the totals are no row of the query, so only a result can show them as one."""
+    while isinstance(command, Query):
+        command = command.body
+    while cursor.totals:
+        if (select := cursor.totals.pop()) is not command:
+            error = NotSupportedError("WITH TOTALS is not supported inside another statement")
+            raise error.at(cursor.source, *select.span)
+
+
 def select_all(source: Source) -> Query:
     return Query(source.span, Select(source.span, (SelectItem(Star(source.span)),), source))
 
@@ -228,6 +260,16 @@ def parse_values(cursor: Cursor) -> Values:
     if following.key in _AFTER_LIST or following.key == "AS" or following.kind is TokenKind.END:
         cursor.accept(",")
     return Values(cursor.span_from(start), tuple(rows))
+
+
+def _select_with_ending(cursor: Cursor) -> Query:
+    """In ClickHouse, ORDER BY and LIMIT belong to one SELECT, and not to a whole UNION."""
+    if cursor.peek().key == "TOP" and cursor.peek(2).kind is TokenKind.NUMBER:
+        raise cursor.unsupported("SELECT TOP, in place of LIMIT,")
+    select = _select(cursor)
+    query = endings.parse_ending(cursor, _as_query(select), select.span[0])
+    cursor.refuse({"FORMAT": "FORMAT", "INTO": "INTO OUTFILE"})
+    return query
 
 
 def _select(cursor: Cursor) -> Select:
@@ -254,11 +296,12 @@ def _select(cursor: Cursor) -> Select:
         group_by_all = cursor.accept("ALL") or cursor.accept("*")
         if not group_by_all:
             group_by, grouping_sets = groupings.parse_groups(cursor)
-    having = operators.parse_expression(cursor) if cursor.accept("HAVING") else None
+    with_totals = cursor.accept_phrase("WITH", "TOTALS")
+    having = operators.parse_aliased(cursor) if cursor.accept("HAVING") else None
     named = windows.parse_named_windows(cursor) if cursor.accept("WINDOW") else ()
     qualify = operators.parse_expression(cursor) if cursor.accept("QUALIFY") else None
     sample = samples.parse_sample(cursor) if samples.accept_sample(cursor) else None
-    return Select(
+    select = Select(
         cursor.span_from(start),
         items,
         source,
@@ -272,91 +315,36 @@ def _select(cursor: Cursor) -> Select:
         named,
         qualify,
         sample,
+        with_totals,
     )
+    if with_totals:
+        cursor.totals.append(select)
+    return select
 
 
 def _where(cursor: Cursor) -> Expression | None:
     """`PREWHERE a WHERE b` becomes `WHERE a AND b`."""
     start = cursor.token.start
     words = ("PREWHERE", "WHERE")
-    conditions = [operators.parse_expression(cursor) for word in words if cursor.accept(word)]
+    conditions = [operators.parse_aliased(cursor) for word in words if cursor.accept(word)]
     if len(conditions) < len(words):
         return conditions[0] if conditions else None
     return Logical(cursor.span_from(start), "AND", tuple(conditions))
 
 
 def parse_select_item(cursor: Cursor) -> SelectItem:
-    if cursor.peek().key == ":":
+    if cursor.peek().key == ":" and not cursor.is_clickhouse:
         alias = cursor.name()
         cursor.advance()
         return SelectItem(operators.parse_expression(cursor), alias)
     expression = operators.parse_expression(cursor)
+    if cursor.is_clickhouse and isinstance(expression, Unpack):
+        expression = expression.value
     if cursor.accept("AS"):
         return SelectItem(expression, cursor.label())
-    if cursor.at_name():
+    if cursor.at_name() and not endings.at_settings(cursor):
         # `INTERVAL -1 DAY` would else be a column `interval`, less 1, under the name DAY.
-        if cursor.token.key in INTERVAL_UNITS:
+        if cursor.token.key in INTERVAL_UNITS and not cursor.is_clickhouse:
             raise cursor.unexpected("AS before a name that is also a unit of time")
         return SelectItem(expression, cursor.advance().text)
     return SelectItem(expression)
-
-
-def parse_order_by(cursor: Cursor) -> tuple[Ordering, ...]:
-    """ORDER BY and its keys, if it is there."""
-    if not cursor.accept("ORDER"):
-        return ()
-    cursor.expect("BY")
-    start = cursor.token.start
-    if cursor.accept("ALL"):
-        return (_direction(cursor, Star(cursor.span_from(start))),)
-    return parse_list(cursor, lambda _: _direction(cursor, operators.parse_expression(cursor)))
-
-
-def _direction(cursor: Cursor, key: Expression) -> Ordering:
-    descending = None
-    if cursor.token.key in ("ASC", "ASCENDING", "DESC", "DESCENDING"):
-        descending = cursor.advance().key.startswith("DESC")
-    if not cursor.accept("NULLS"):
-        return Ordering(key, descending)
-    if cursor.token.key not in ("FIRST", "LAST"):
-        raise cursor.unexpected("FIRST or LAST")
-    return Ordering(key, descending, nulls_first=cursor.advance().key == "FIRST")
-
-
-def _limit(cursor: Cursor) -> tuple[Expression | None, Expression | None, bool]:
-    """The count, the offset, and whether the count is a percentage."""
-    limit = offset = None
-    is_percent = False
-    while True:
-        if limit is None and cursor.accept("LIMIT"):
-            limit = _limit_count(cursor)
-            is_percent = cursor.accept("%") or cursor.accept("PERCENT")
-        elif limit is None and cursor.accept("FETCH"):
-            limit = _fetch_count(cursor)
-        elif offset is None and cursor.accept("OFFSET"):
-            offset = operators.parse_expression(cursor)
-            if cursor.token.key in ("ROW", "ROWS"):
-                cursor.advance()
-        else:
-            return limit, offset, is_percent
-
-
-def _limit_count(cursor: Cursor) -> Expression:
-    start = cursor.token.start
-    if cursor.accept("ALL"):
-        return Constant(cursor.span_from(start), None)
-    return operators.parse_expression(cursor)
-
-
-def _fetch_count(cursor: Cursor) -> Expression:
-    start = cursor.token.start
-    if not cursor.accept("NEXT"):
-        cursor.expect("FIRST")
-    count: Expression = Number(cursor.span_from(start), "1")
-    if cursor.token.key not in ("ROW", "ROWS"):
-        count = operators.parse_expression(cursor)
-    if not cursor.accept("ROW"):
-        cursor.expect("ROWS")
-    cursor.refuse({"WITH": "WITH TIES"})
-    cursor.expect("ONLY")
-    return count

@@ -1,10 +1,13 @@
 """Parse a FROM clause: tables, table functions, subqueries, and the joins between them."""
 
-from olap.sql import operators, pivots, queries, samples, terms
+from dataclasses import replace
+
+from olap.sql import endings, operators, pivots, queries, samples, terms
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
     Aliased,
+    ArrayJoin,
     DerivedTable,
     Expression,
     Join,
@@ -16,11 +19,12 @@ from olap.sql.syntax import (
     Query,
     Sampled,
     Source,
+    Strictness,
     TableFunction,
 )
 
 _JOIN_TYPES = {type_.value: type_ for type_ in JoinType}
-_JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", "ASOF", *_JOIN_TYPES])
+_JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", "ASOF", "ANY", "ALL", "ARRAY", *_JOIN_TYPES])
 _CONTINUATIONS = _JOIN_STARTS | {"PIVOT", "UNPIVOT"}
 
 
@@ -41,47 +45,88 @@ def parse_joined_table(cursor: Cursor) -> Source:
 
 def _joins(cursor: Cursor, left: Source) -> Source:
     depth = cursor.depth
-    while cursor.token.key in _CONTINUATIONS:
+    while _at_continuation(cursor):
         cursor.descend()
         if cursor.token.key == "PIVOT":
             left = _with_alias(cursor, pivots.parse_pivot_clause(cursor, left))
         elif cursor.token.key == "UNPIVOT":
             left = _with_alias(cursor, pivots.parse_unpivot_clause(cursor, left))
+        elif "ARRAY" in (cursor.token.key, cursor.peek().key):
+            left = _array_join(cursor, left)
         else:
             left = _join(cursor, left)
-    cursor.refuse({"AT": "time travel with AT"})
+    cursor.refuse({"SAMPLE": "SAMPLE"} if cursor.is_clickhouse else {"AT": "time travel with AT"})
     cursor.depth = depth
     return left
 
 
+def _at_continuation(cursor: Cursor) -> bool:
+    key = cursor.token.key
+    return key in _CONTINUATIONS or (cursor.is_clickhouse and key in ("GLOBAL", "PASTE"))
+
+
+def _array_join(cursor: Cursor, source: Source) -> ArrayJoin:
+    keeps_empty = cursor.accept("LEFT")
+    if not keeps_empty:
+        cursor.accept("INNER")
+    cursor.expect("ARRAY")
+    cursor.expect("JOIN")
+    items = cursor.separated(queries.parse_select_item)
+    return ArrayJoin(cursor.span_from(source.span[0]), source, items, keeps_empty)
+
+
 def _join(cursor: Cursor, left: Source) -> Join:
     start = left.span[0]
-    if cursor.token.key in ("CROSS", "POSITIONAL"):
+    cursor.accept("GLOBAL")  # says where a distributed query builds, and here is one place
+    if cursor.token.key in ("CROSS", "POSITIONAL", "PASTE"):
+        cursor.refuse({"PASTE": "PASTE JOIN"})
         type_ = _JOIN_TYPES.get(cursor.advance().key, JoinType.INNER)
         cursor.expect("JOIN")
         right = _table(cursor)
         return Join(cursor.span_from(start), type_, left, right)
     natural = cursor.accept("NATURAL")
-    asof = not natural and cursor.accept("ASOF")
-    if cursor.token.key == "POSITIONAL":
-        raise cursor.unexpected("JOIN")
-    type_ = _JOIN_TYPES[cursor.advance().key] if cursor.token.key in _JOIN_TYPES else JoinType.INNER
-    if type_ in (JoinType.LEFT, JoinType.RIGHT, JoinType.FULL):
-        cursor.accept("OUTER")
-    cursor.expect("JOIN")
+    type_, strictness, asof = _kind_of_join(cursor)
     cursor.refuse({"BY": "JOIN BY"})
-    right = _table(cursor)
+    join = Join(left.span, type_, left, _table(cursor), asof=asof, strictness=strictness)
     if natural:
-        return Join(cursor.span_from(start), type_, left, right, natural=True)
-    right = _joins(cursor, right)  # `a JOIN b JOIN c ON ... ON ...` nests to the right
+        if asof:
+            raise cursor.error("an ASOF JOIN cannot be NATURAL")
+        return replace(join, span=cursor.span_from(start), natural=True)
+    join = replace(join, right=_joins(cursor, join.right))  # `a JOIN b JOIN c ON ... ON ...`
     cursor.refuse(dict.fromkeys(("NEAREST", "APPROX", "EXACT"), "a NEAREST join"))
     if cursor.accept("USING"):
-        using = cursor.enclosed(_using_column)
-        return Join(cursor.span_from(start), type_, left, right, using=using, asof=asof)
+        is_bare = cursor.is_clickhouse and cursor.token.key != "("
+        using = cursor.separated(_using_column) if is_bare else cursor.enclosed(_using_column)
+        return replace(join, span=cursor.span_from(start), using=using)
     if not cursor.accept("ON"):
         raise cursor.unexpected("ON or USING")
     condition = operators.parse_expression(cursor)
-    return Join(cursor.span_from(start), type_, left, right, condition, asof=asof)
+    return replace(join, span=cursor.span_from(start), condition=condition)
+
+
+def _kind_of_join(cursor: Cursor) -> tuple[JoinType, Strictness, bool]:
+    """The words up to JOIN. ClickHouse lets the side and the strictness come in either order."""
+    side = word = ""
+    while not cursor.accept("JOIN"):
+        if not side and cursor.token.key in ("INNER", "LEFT", "RIGHT", "FULL"):
+            side = cursor.advance().key
+            if side != "INNER":
+                cursor.accept("OUTER")
+        elif not word and cursor.token.key in ("ASOF", *Strictness):
+            word = cursor.advance().key
+        elif word == "ASOF" and not side and cursor.token.key in ("SEMI", "ANTI"):
+            side = cursor.advance().key
+        else:
+            raise cursor.unexpected("JOIN")
+    if word in ("SEMI", "ANTI") and not side:
+        if not cursor.is_clickhouse:
+            return JoinType(word), Strictness.ALL, False
+        side = "LEFT"
+    if word in ("", "ASOF", "ALL"):
+        return JoinType(side or "INNER"), Strictness.ALL, word == "ASOF"
+    if side == "FULL" or (side == "INNER" and word != "ANY"):
+        raise cursor.error(f"there is no {side} {word} JOIN")
+    return JoinType(side or "INNER"), Strictness(word), False
 
 
 def _using_column(cursor: Cursor) -> Name:
@@ -122,17 +167,22 @@ def _with_final(cursor: Cursor, source: Source) -> Source:
 
 
 def _at_bare_alias(cursor: Cursor) -> bool:
-    return cursor.at_name() and cursor.token.key != "PREWHERE"
+    return cursor.at_name() and cursor.token.key != "PREWHERE" and not endings.at_settings(cursor)
 
 
 def _unaliased(cursor: Cursor) -> Source:
     cursor.accept("LATERAL")  # any subquery may read the tables to its left
     if cursor.token.key == "(":
         return _parenthesized(cursor)
-    if cursor.token.key == "VALUES" and cursor.peek().key == "(":
+    if cursor.is_clickhouse and cursor.accept_phrase("VIEW", "("):
+        query = queries.parse_query(cursor)
+        cursor.expect(")")
+        return DerivedTable(query.span, query)
+    if (cursor.token.key, cursor.peek().key) == ("VALUES", "(") and not cursor.is_clickhouse:
         values = queries.parse_values(cursor)
         return DerivedTable(values.span, Query(values.span, values))
-    if not cursor.at_name() and cursor.token.kind is not TokenKind.STRING:
+    is_word = cursor.is_clickhouse and cursor.token.kind is TokenKind.WORD
+    if not (is_word or cursor.at_name() or cursor.token.kind is TokenKind.STRING):
         cursor.refuse({"GLOB": "the table function glob"})
         raise cursor.unexpected("a table")
     name = cursor.dotted_name()

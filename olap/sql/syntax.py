@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypeAlias
 
+from olap.dialects import Dialect
+
 Span: TypeAlias = tuple[int, int]  # `source[start:end]`
 
 
@@ -93,6 +95,22 @@ class Resolved(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class InDialect(Node):
+    """Never parsed. The binder puts it around the parts of a macro that mixes two dialects."""
+
+    dialect: Dialect
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Named(Node):
+    """`(a * 2 AS b)` inside an expression, or the same after WITH."""
+
+    value: Expression
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class Lambda(Node):
     parameters: tuple[str, ...]
     body: Expression
@@ -123,6 +141,14 @@ class Between(Node):
 class InList(Node):
     value: Expression
     items: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InValue(Node):
+    """ClickHouse's `x IN y`, where `y` may be a table, an array, a tuple or a single value."""
+
+    value: Expression
+    container: Expression
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,11 +273,14 @@ Expression: TypeAlias = (
     | Columns
     | Unpack
     | Resolved
+    | InDialect
+    | Named
     | Lambda
     | Operator
     | Logical
     | Between
     | InList
+    | InValue
     | Case
     | Cast
     | Interval
@@ -305,6 +334,22 @@ class JoinType(StrEnum):
     POSITIONAL = "POSITIONAL"
 
 
+class Strictness(StrEnum):
+    """How many matches ClickHouse's joins keep. Unlike DuckDB's, they show both sides."""
+
+    ALL = "ALL"
+    ANY = "ANY"
+    SEMI = "SEMI"
+    ANTI = "ANTI"
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayJoin(Node):
+    source: Source
+    items: tuple[SelectItem, ...]
+    keeps_empty: bool  # LEFT
+
+
 @dataclass(frozen=True, slots=True)
 class Join(Node):
     type: JoinType
@@ -314,6 +359,7 @@ class Join(Node):
     using: tuple[Name, ...] = ()
     natural: bool = False
     asof: bool = False
+    strictness: Strictness = Strictness.ALL
 
 
 @dataclass(frozen=True, slots=True)
@@ -370,6 +416,7 @@ Source: TypeAlias = (
     | DerivedTable
     | Aliased
     | Join
+    | ArrayJoin
     | Embedded
     | Sampled
     | Pivot
@@ -397,6 +444,7 @@ class Select(Node):
     windows: tuple[tuple[str, Window], ...] = ()  # by names in lower case
     qualify: Expression | None = None
     sample: Sample | None = None
+    with_totals: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -415,10 +463,32 @@ class SetOperation(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Fill(Node):
+    first: Expression | None
+    stop: Expression | None
+    step: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class LimitBy:
+    keys: tuple[Expression, ...]
+    count: Expression
+    offset: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class TableFilter:
+    table: str
+    text: str  # which the spans of the condition point into
+    condition: Expression
+
+
+@dataclass(frozen=True, slots=True)
 class Ordering:
     expression: Expression  # a bare Star for ORDER BY ALL
     descending: bool | None = None
     nulls_first: bool | None = None
+    fill: Fill | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -439,3 +509,12 @@ class Query(Node):
     limit: Expression | None = None
     offset: Expression | None = None
     limit_is_percent: bool = False
+    with_ties: bool = False
+    limit_by: LimitBy | None = None
+    interpolate: tuple[NamedArgument, ...] | None = None  # empty for every column but the keys
+    named_values: tuple[Named, ...] = ()  # of WITH
+    table_filters: tuple[TableFilter, ...] = ()  # the one of its SETTINGS that has an effect
+
+    @property
+    def fills(self) -> bool:
+        return any(each.fill for each in self.order_by)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from olap.keywords import FUNCTION_NAMES, RESERVED
-from olap.sql import operators, queries, special_forms, stars, windows
+from olap.sql import clickhouse_terms, endings, operators, queries, special_forms, stars, windows
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
@@ -21,6 +21,7 @@ from olap.sql.syntax import (
     Position,
     Star,
     Subquery,
+    Unpack,
 )
 from olap.sql.type_names import parse_type
 
@@ -45,7 +46,8 @@ def parse_term(cursor: Cursor) -> Expression:
     span = token.start, token.end
     match token.kind:
         case TokenKind.WORD:
-            return _word(cursor)
+            own = clickhouse_terms.parse_word(cursor) if cursor.is_clickhouse else None
+            return own or _word(cursor)
         case TokenKind.NUMBER:
             return Number(span, cursor.advance().text)
         case TokenKind.STRING:
@@ -53,7 +55,7 @@ def parse_term(cursor: Cursor) -> Expression:
         case TokenKind.SYMBOL:
             return _bracketed(cursor)
         case TokenKind.QUOTED:
-            return _named(cursor)
+            return parse_named(cursor)
         case TokenKind.PARAMETER:
             return _parameter(cursor)
         case TokenKind.HEX_STRING:
@@ -108,7 +110,7 @@ def _word(cursor: Cursor) -> Expression:
             cursor.advance()
             return Constant((token.start, token.end), _CONSTANTS[key])
         if key == "TABLE":  # a column of the system tables
-            return _named(cursor)
+            return parse_named(cursor)
         if key == "LAMBDA":
             return _lambda(cursor)
         raise cursor.unexpected("an expression")
@@ -120,7 +122,7 @@ def _word(cursor: Cursor) -> Expression:
         or (key in _TYPES_WITH_MODIFIERS and following.key == "(")
     ):
         return _typed_literal(cursor)
-    return _named(cursor)
+    return parse_named(cursor)
 
 
 def _typed_literal(cursor: Cursor) -> Expression:
@@ -131,10 +133,11 @@ def _typed_literal(cursor: Cursor) -> Expression:
     return Cast(cursor.span_from(type_.span[0]), text, type_)
 
 
-def _named(cursor: Cursor) -> Expression:
+def parse_named(cursor: Cursor) -> Expression:
     start = cursor.token.start
     parts = [cursor.advance().text]
-    while cursor.accept("."):
+    while cursor.token.key == "." and cursor.peek().kind is not TokenKind.NUMBER:
+        cursor.advance()
         if cursor.token.key == "*":
             return stars.parse_star(cursor, start, tuple(parts))
         parts.append(cursor.label())
@@ -155,19 +158,23 @@ def parse_call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]
 def _call(cursor: Cursor, start: int, name: str, qualifier: tuple[str, ...]) -> Call:
     cursor.expect("(")
     distinct = cursor.accept("DISTINCT")
-    if not distinct:
+    if not distinct and cursor.peek().key not in (",", ")"):
         cursor.accept("ALL")
     arguments: list[Expression] = []
-    while cursor.token.key not in (")", "ORDER"):
+    while cursor.token.key != ")" and (cursor.token.key, cursor.peek().key) != ("ORDER", "BY"):
         arguments.append(parse_argument(cursor))
         if not cursor.accept(","):
             break
-    order_by = queries.parse_order_by(cursor)
+    order_by = endings.parse_order_by(cursor)
     ignores_nulls = _null_treatment(cursor)
     cursor.expect(")")
+    if cursor.is_clickhouse and (name != "count" or distinct):
+        arguments = [Unpack(e.span, e) if isinstance(e, Star) else e for e in arguments]
     match arguments:
         case [Star(qualifier=(), exclude=(), replace=(), rename=())] if not distinct:
             arguments = []  # `count(*)` is `count()`
+    if cursor.is_clickhouse and cursor.peek().key == "NULLS" and ignores_nulls is None:
+        ignores_nulls = _null_treatment(cursor)
     if cursor.token.key == "WITHIN" and cursor.accept_phrase("WITHIN", "GROUP", "("):
         if order_by:
             raise cursor.error("a call cannot have both ORDER BY and WITHIN GROUP")
@@ -203,7 +210,7 @@ def _within_group(cursor: Cursor, name: str, arguments: int) -> tuple[str, tuple
         raise cursor.error(
             f"WITHIN GROUP goes with {', '.join(_ORDERED_SETS)}, and not with {name}"
         )
-    order_by = queries.parse_order_by(cursor)
+    order_by = endings.parse_order_by(cursor)
     function, wanted = _ORDERED_SETS[name]
     if len(order_by) != 1 or arguments != wanted:
         raise cursor.error(
@@ -221,6 +228,13 @@ def parse_argument(cursor: Cursor) -> Expression:
         value = operators.parse_expression(cursor)
         return NamedArgument(cursor.span_from(start), name, value)
     if not _at_arrow_lambda(cursor):
+        return operators.parse_aliased(cursor)
+    return parse_lambda_or_expression(cursor)
+
+
+def parse_lambda_or_expression(cursor: Cursor) -> Expression:
+    start = cursor.token.start
+    if not _at_arrow_lambda(cursor):
         return operators.parse_expression(cursor)
     parameters = cursor.one_or_enclosed(Cursor.name)
     cursor.advance()
@@ -231,7 +245,8 @@ def parse_argument(cursor: Cursor) -> Expression:
 def _at_arrow_lambda(cursor: Cursor) -> bool:
     """`x ->` or `(x, y) ->`"""
     if cursor.token.key != "(":
-        return cursor.peek().key == "->" and cursor.at_name()
+        is_path = cursor.peek(2).kind is TokenKind.STRING and not cursor.is_clickhouse
+        return cursor.peek().key == "->" and cursor.at_name() and not is_path
     distance = 2
     while cursor.peek(distance).key == ",":
         distance += 2
@@ -249,6 +264,8 @@ def _lambda(cursor: Cursor) -> Lambda:
 def _bracketed(cursor: Cursor) -> Expression:
     start = cursor.token.start
     match cursor.token.key:
+        case "(" if cursor.is_clickhouse and cursor.accept_phrase("(", ")"):
+            return Call(cursor.span_from(start), "row", ())
         case "(":
             items = parse_parenthesized(cursor)
             span = cursor.span_from(start)
@@ -256,6 +273,8 @@ def _bracketed(cursor: Cursor) -> Expression:
             return Call(span, "row", items) if is_row else items[0]
         case "[":
             return _list(cursor)
+        case "{" if cursor.is_clickhouse:
+            return clickhouse_terms.parse_braces(cursor)
         case "{":
             cursor.advance()
             fields = cursor.until("}", _struct_field)
@@ -276,9 +295,10 @@ def parse_parenthesized(cursor: Cursor) -> tuple[Expression, ...]:
     if queries.at_query(cursor):
         query = queries.parse_query(cursor)
     else:
-        first = operators.parse_expression(cursor)
+        is_lambda = cursor.is_clickhouse and _at_arrow_lambda(cursor)
+        first = parse_argument(cursor) if is_lambda else operators.parse_aliased(cursor)
         if cursor.accept(","):
-            return (first, *cursor.until(")", operators.parse_expression))
+            return (first, *cursor.until(")", operators.parse_aliased))
         if not (isinstance(first, Subquery) and queries.at_continuation(cursor)):
             cursor.expect(")")
             return (first,)
@@ -290,11 +310,11 @@ def parse_parenthesized(cursor: Cursor) -> tuple[Expression, ...]:
 
 def _list(cursor: Cursor) -> Expression:
     start = cursor.advance().start
-    elements = [] if cursor.token.key == "]" else [operators.parse_expression(cursor)]
+    elements = [] if cursor.token.key == "]" else [operators.parse_aliased(cursor)]
     if elements and cursor.accept("FOR"):
         return _comprehension(cursor, start, elements[0])
     if elements and cursor.accept(","):
-        elements += cursor.until("]", operators.parse_expression)
+        elements += cursor.until("]", operators.parse_aliased)
     else:
         cursor.expect("]")
     return Call(cursor.span_from(start), "list_value", tuple(elements))

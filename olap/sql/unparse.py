@@ -12,7 +12,7 @@ _TIMESTAMP_BY_DIGITS = ("TIMESTAMP_S", *["TIMESTAMP_MS"] * 3, *["TIMESTAMP"] * 3
 
 
 def column_name(node: syntax.Expression) -> str:
-    if isinstance(node, syntax.Resolved):
+    if isinstance(node, syntax.Resolved | syntax.Named):
         return node.name
     return node.parts[-1] if isinstance(node, syntax.Name) else unparse(node)
 
@@ -58,6 +58,12 @@ def unparse(node: syntax.Expression) -> str:
             return f"{unparse(node.value)}[{':'.join(ends)}]"
         case syntax.Resolved():
             return quoted(node.name)
+        case syntax.Named():
+            return quoted(node.name)
+        case syntax.InDialect():
+            return unparse(node.value)
+        case syntax.InValue():
+            return f"({unparse(node.value)} IN {unparse(node.container)})"
         case syntax.Lambda():
             return f"(lambda {', '.join(map(quoted, node.parameters))}: {unparse(node.body)})"
         case syntax.Columns():
@@ -125,6 +131,8 @@ def _call(node: syntax.Call) -> str:
     else:
         name = _dotted([*node.qualifier, node.name])
     details = _order_by(node.order_by) + " IGNORE NULLS" * bool(node.ignores_nulls)
+    if node.parameters is not None:
+        name += f"({_list(node.parameters)})"
     text = f"{name}({'DISTINCT ' * node.distinct}{_list(node.arguments)}{details})"
     if node.filter is not None:
         text += f" FILTER (WHERE {unparse(node.filter)})"
@@ -249,7 +257,7 @@ def _source(node: syntax.Source) -> str:
             return f"({_query(node.query)})"
         case syntax.Aliased():
             return f"{_source(node.source)} AS {quoted(node.name)}{_names(node.column_names)}"
-        case syntax.Sampled() | syntax.Pivot() | syntax.Unpivot():
+        case syntax.Sampled() | syntax.ArrayJoin() | syntax.Pivot() | syntax.Unpivot():
             return f"{_source(node.source)} {type(node).__name__.upper()}"
         case syntax.Embedded():
             return type(node.command).__name__.upper()

@@ -1,6 +1,6 @@
 """Parse what follows OVER, and the WINDOW clause."""
 
-from olap.sql import operators, queries
+from olap.sql import endings, operators, queries
 from olap.sql.cursor import Cursor
 from olap.sql.syntax import Frame, FrameBound, Window
 
@@ -41,7 +41,7 @@ def _specification(cursor: Cursor) -> Window:
     partition_by = queries.parse_list(cursor, operators.parse_expression) if is_partitioned else ()
     if cursor.token.key == "ORDER" and cursor.peek(2).key == "ALL":
         raise cursor.error("a window cannot be ordered by ALL")
-    order_by = queries.parse_order_by(cursor)
+    order_by = endings.parse_order_by(cursor)
     frame = _frame(cursor) if cursor.token.key in _UNITS else None
     cursor.expect(")")
     return Window(cursor.span_from(start), base, partition_by, order_by, frame)
