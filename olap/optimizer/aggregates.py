@@ -1,27 +1,59 @@
-"""Rules that leave an Aggregate fewer keys, and fewer or cheaper aggregates.
+"""Rules that leave an Aggregate fewer or cheaper aggregates.
 
 Each puts a Project above it that gives the columns that it had.
 """
 
-from olap.functions import bind_aggregate, can_fail, is_volatile
+from collections.abc import Callable, Container, Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from olap.functions import can_fail, is_volatile
+from olap.functions.registry import Nulls
+from olap.functions.resolution import function_of
+from olap.optimizer.dependencies import FALLING, in_terms_of, last_step, with_operand
 from olap.optimizer.properties import equal_means_identical, is_nullable
-from olap.plan.expressions import (
-    AggregateCall,
-    Call,
-    Cast,
-    Column,
-    Expression,
-    Literal,
-    columns_in,
-    substitute,
-)
+from olap.plan.expressions import AggregateCall, Call, Column, Expression, Literal
 from olap.plan.nodes import Aggregate, Plan, Project
 from olap.plan.traversal import inputs_of, passing_through
-from olap.types import HUGEINT, INTEGER_RANGES
+from olap.types import Physical, Type
+
+# Adds an aggregate to the grouping, and gives the column of its value.
+Place: TypeAlias = Callable[[AggregateCall], Column]
+
+_OTHER_EXTREME = {"min": "max", "max": "min"}
+# Those that give the first argument of one row, which they choose without a look at its value.
+_PICKS = frozenset({"any_value", "first", "last", "last_present", "arg_min", "arg_max"})
+
+
+def computed_after(
+    plan: Aggregate,
+    calls: Mapping[Column, AggregateCall],
+    rewrite: Callable[[AggregateCall, Place], Expression | None],
+) -> Plan:
+    """The plan, with each of `calls` that `rewrite` can express over other aggregates replaced."""
+    placed: dict[AggregateCall, Column] = {}
+
+    def place(call: AggregateCall) -> Column:
+        return placed.setdefault(call, Column(call.name, call.type))
+
+    results = {
+        column: result
+        for column, call in calls.items()
+        if not any(map(is_volatile, inputs_of(call)))
+        if (result := rewrite(call, place)) is not None
+    }
+    if not results:
+        return plan
+    kept = {column: call for column, call in plan.aggregates.items() if column not in results}
+    grouped = Aggregate(plan.child, plan.groups, kept | {c: call for call, c in placed.items()})
+    return Project(grouped, passing_through(plan.columns) | results)
 
 
 def share_aggregates(plan: Aggregate) -> Plan:
-    """sum(x) AS a, sum(x) AS b  ->  sum(x) AS a, a AS b"""
+    """sum(x) AS a, sum(x) AS b  ->  sum(x) AS a, a AS b
+
+    Equal calls give equal values, unless they read something volatile.
+    """
     if len(plan.aggregates) < 2:
         return plan
     firsts: dict[AggregateCall, Column] = {}
@@ -37,7 +69,10 @@ def share_aggregates(plan: Aggregate) -> Plan:
 
 
 def count_rows(plan: Aggregate) -> Plan:
-    """count(x)  ->  count(*), where x is never NULL."""
+    """count(1)  ->  count(*);  count(x)  ->  count(*)
+
+    Only where the argument is never NULL and cannot fail.
+    """
     rewritten = {
         column: AggregateCall("count", (), call.type, filter=call.filter)
         for column, call in plan.aggregates.items()
@@ -47,74 +82,102 @@ def count_rows(plan: Aggregate) -> Plan:
     return Aggregate(plan.child, plan.groups, plan.aggregates | rewritten) if rewritten else plan
 
 
-def lift_constants_from_sums(plan: Aggregate) -> Plan:
-    """sum(x + c)  ->  sum(x) + c * count(x), for integers.
+def lift_from_extremes(plan: Aggregate) -> Plan:
+    """max(x * 2)  ->  max(x) * 2;  max(100 - x)  ->  100 - min(x)
 
-    Sums with different constants then share their two aggregates. An overflow of x + c would go
-    unreported, so with keys the addition must be one that cannot overflow. Without keys DuckDB
-    does not report it either.
+    A function that keeps or reverses order has its extremes where its operand has. It is then
+    computed only for a value that it was computed for before. Floats, with NaN and -0.0, stay.
     """
-    helpers: dict[tuple[Expression, Expression | None], tuple[Column, Expression]] = {}
-    calls: dict[Column, AggregateCall] = {}
-    results: dict[Column, Expression] = {}
-    for column, call in plan.aggregates.items():
-        terms = _constant_addition(call)
-        if terms is None or (plan.groups and _can_overflow(*terms)):
-            calls[column] = call
-            continue
-        value, constant = terms
-        if (value, call.filter) not in helpers:
-            total = bind_aggregate("sum", (value,), False, call.filter)
-            count = bind_aggregate("count", (value,), False, call.filter)
-            columns = Column("sum", total.type), Column("count", count.type)
-            calls.update(zip(columns, (total, count), strict=True))
-            helpers[value, call.filter] = columns[0], Cast(columns[1], HUGEINT)
-        summed, counted = helpers[value, call.filter]
-        product = Call("*", (counted, Literal(constant, HUGEINT)), HUGEINT)
-        results[column] = Call("+", (summed, product), HUGEINT)
-    if not results:
-        return plan
-    outputs = passing_through(plan.columns) | results
-    return Project(Aggregate(plan.child, plan.groups, calls), outputs)
+    calls = _of_functions(plan, _OTHER_EXTREME)
+    return computed_after(plan, calls, _lifted_from_extreme) if calls else plan
 
 
-def _constant_addition(call: AggregateCall) -> tuple[Expression, int] | None:
-    if call.name != "sum" or call.distinct:
+def _lifted_from_extreme(call: AggregateCall, place: Place) -> Expression | None:
+    step = last_step(call.arguments[0]) if len(call.arguments) == 1 else None
+    if step is None or not step.direction:
         return None
-    match call.arguments[0]:
-        case Call("+", (value, Literal(int(constant))) | (Literal(int(constant)), value)):
-            narrow = value.type.is_integer and value.type != HUGEINT
-            if narrow and not any(map(is_volatile, (value, call.filter or value))):
-                return value, constant
-    return None
+    name = _OTHER_EXTREME[call.name] if step.direction == FALLING else call.name
+    extreme = replace(call, name=name, arguments=(step.operand,), type=step.operand.type)
+    return with_operand(call.arguments[0], place(extreme))
 
 
-def _can_overflow(value: Expression, constant: int) -> bool:
-    if not isinstance(value, Cast) or not value.argument.type.is_integer:
-        return True
-    low, high = INTEGER_RANGES[value.argument.type.kind]
-    lowest, highest = INTEGER_RANGES[value.type.kind]
-    return not lowest <= low + constant <= high + constant <= highest
+def lift_from_picks(plan: Aggregate) -> Plan:
+    """any_value(upper(s))  ->  upper(any_value(s)), and so for `first`, `last` and `arg_max`
+
+    The same row is picked, because the function is NULL exactly where its one operand is. It
+    stays inside if the operand is harder to hold than the result, as in `any_value(length(s))`.
+    """
+    calls = _of_functions(plan, _PICKS)
+    return computed_after(plan, calls, _lifted_from_pick) if calls else plan
 
 
-def drop_dependent_keys(plan: Aggregate) -> Plan:
-    """GROUP BY x, x + 1, 'a'  ->  GROUP BY x, with the others computed once for each group."""
-    if len(plan.groups) < 2:
-        return plan
-    plain: dict[Column, Column] = {}
-    for column, key in plan.groups.items():
-        if isinstance(key, Column) and equal_means_identical(key.type):
-            plain.setdefault(key, column)
-    derived = {
-        column: substitute(key, plain)
-        for column, key in plan.groups.items()
-        if not (isinstance(key, Column) and plain.get(key) is column)
-        if all(each in plain for each in columns_in(key)) and not is_volatile(key)
+def _lifted_from_pick(call: AggregateCall, place: Place) -> Expression | None:
+    value, *others = call.arguments
+    operand = _only_operand(value) if value.type == call.type and not call.distinct else None
+    if operand is None or _weight(operand.type) > _weight(value.type):
+        return None
+    return with_operand(
+        value, place(replace(call, arguments=(operand, *others), type=operand.type))
+    )
+
+
+def _only_operand(value: Expression) -> Expression | None:
+    """Of a function that is NULL exactly where that is, and that can fail only by overflowing."""
+    if step := last_step(value):
+        return step.operand
+    if not isinstance(value, Call) or value.function is not None or value.name == "in":
+        return None
+    varying = [each for each in value.arguments if not isinstance(each, Literal)]
+    if len(varying) != 1 or function_of(value).nulls is not Nulls.PROPAGATED:
+        return None
+    if any(isinstance(each, Literal) and each.value is None for each in value.arguments):
+        return None
+    return None if can_fail(with_operand(value, Column("operand", varying[0].type))) else varying[0]
+
+
+def _weight(type_: Type) -> int:
+    return 2 if type_.is_nested else int(type_.physical is Physical.STRING)
+
+
+def drop_injective_functions(plan: Aggregate) -> Plan:
+    """count(DISTINCT CAST(x AS VARCHAR))  ->  count(DISTINCT x), which is also `uniqExact`
+
+    An injective function has as many values as its operand, and the same NULLs. An approximate
+    count keeps its argument, since other hashes would give another estimate.
+    """
+    rewritten = {
+        column: replace(call, arguments=(step.operand,))
+        for column, call in plan.aggregates.items()
+        if call.distinct and call.name == "count"
+        if (step := last_step(call.arguments[0])) and step.is_injective
     }
-    if len(derived) == len(plan.groups):
-        derived.popitem()  # without any key, no rows would give one group
-    if not derived:
+    return Aggregate(plan.child, plan.groups, plan.aggregates | rewritten) if rewritten else plan
+
+
+def pick_keys(plan: Aggregate) -> Plan:
+    """max(k) ... GROUP BY k  ->  k, and so for `min`, `any_value`, `first` and `last`
+
+    A group has at least one row, and all its rows have the same key. That fails under a FILTER,
+    and for floats, where 0.0 and -0.0 are one group.
+    """
+    if not plan.groups:
         return plan
-    groups = {column: key for column, key in plan.groups.items() if column not in derived}
-    outputs = passing_through(plan.columns) | derived
-    return Project(Aggregate(plan.child, groups, plan.aggregates), outputs)
+    calls = {
+        column: call
+        for column, call in plan.aggregates.items()
+        if call.name in _PICKS or call.name in _OTHER_EXTREME
+        if len(call.arguments) == 1 and call.filter is None
+    }
+    if not calls:
+        return plan
+    keys = {key: c for c, key in plan.groups.items() if equal_means_identical(key.type)}
+    return computed_after(plan, calls, lambda call, _: in_terms_of(call.arguments[0], keys))
+
+
+def _of_functions(plan: Aggregate, names: Container[str]) -> dict[Column, AggregateCall]:
+    """The aggregates of these names whose first argument is computed."""
+    return {
+        column: call
+        for column, call in plan.aggregates.items()
+        if call.name in names and type(call.arguments[0]) is not Column
+    }

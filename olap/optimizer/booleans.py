@@ -28,6 +28,8 @@ _OPPOSITES = {
     "is_distinct_from": "is_not_distinct_from",
 }
 _OPPOSITES |= {opposite: name for name, opposite in _OPPOSITES.items()}
+# Each step of a chain copies the branches so far, so a very long one is merged in pieces.
+_MAX_MERGED_BRANCHES = 64
 
 
 def negation(expression: Expression) -> Call:
@@ -39,7 +41,10 @@ def disjunction(alternatives: list[Expression]) -> Expression:
 
 
 def apply_identities(expression: And | Or) -> Expression:
-    """a AND (b AND true)  ->  a AND b;  a AND false  ->  false;  likewise for OR."""
+    """a AND (b AND true)  ->  a AND b;  a AND false  ->  false;  likewise for OR
+
+    A NULL constant stays, since it neither decides nor leaves the result alone.
+    """
     class_ = type(expression)
     neutral, decisive = (TRUE, FALSE) if class_ is And else (FALSE, TRUE)
     kept: list[Expression] = []
@@ -60,7 +65,10 @@ def apply_identities(expression: And | Or) -> Expression:
 
 
 def push_negation(call: Call) -> Expression:
-    """NOT a < b  ->  a >= b;  NOT NOT a  ->  a;  NOT (a OR b)  ->  NOT a AND NOT b"""
+    """NOT a < b  ->  a >= b;  NOT NOT a  ->  a;  NOT (a OR b)  ->  NOT a AND NOT b
+
+    Both forms are NULL together. Floats are no exception, because NaN is ordered.
+    """
     if call.name != "not":
         return call
     match call.arguments[0]:
@@ -74,7 +82,10 @@ def push_negation(call: Call) -> Expression:
 
 
 def drop_dead_branches(expression: Case | Coalesce) -> Expression:
-    """Removes the branches that a constant rules out, and those after one that it selects."""
+    """if(true, a, b)  ->  a;  coalesce(NULL, a, 1, b)  ->  coalesce(a, 1)
+
+    No row reaches a branch that a constant rules out, or one after a branch that it selects.
+    """
     if isinstance(expression, Coalesce):
         return _live_operands(expression)
     live = []
@@ -105,10 +116,22 @@ def _live_operands(coalesce: Coalesce) -> Expression:
     return Coalesce(tuple(live), coalesce.type)
 
 
+def flatten_choices(case: Case) -> Expression:
+    """if(a, x, if(b, y, z))  ->  multiIf(a, x, b, y, z)
+
+    Both are a CASE, which tests its conditions in order and only on the rows still open.
+    """
+    rest = case.otherwise
+    if not isinstance(rest, Case) or len(rest.branches) >= _MAX_MERGED_BRANCHES:
+        return case
+    return Case(case.branches + rest.branches, rest.otherwise, case.type)
+
+
 def factor_disjunction(expression: Or) -> Expression:
     """(a AND b) OR (a AND c)  ->  a AND (b OR c)
 
-    The common factor may be a join's key, or a filter that can now sink to its table.
+    The common factor may be a join's key, or a filter that can now sink to its table. One that
+    can fail does not get ahead of its guards.
     """
     alternatives = [conjuncts(operand) for operand in expression.operands]
     common = list(alternatives[0])
@@ -135,7 +158,10 @@ def _leads(factor: Expression, common: list[Expression], factors: tuple[Expressi
 
 
 def merge_equalities(expression: Or) -> Expression:
-    """x = 1 OR x = 2 OR x IN (3, 4)  ->  x IN (1, 2, 3, 4)"""
+    """x = 1 OR x = 2 OR x IN (3, 4)  ->  x IN (1, 2, 3, 4)
+
+    IN is defined as that OR, NULLs included.
+    """
     merged: list[Expression] = []
     lists: dict[Expression, tuple[int, list[Expression]]] = {}  # where it stands, and its items
     for operand in expression.operands:

@@ -27,7 +27,10 @@ def restricted_column(condition: Expression) -> Column | None:
 
 
 def move_constant_right(call: Call) -> Expression:
-    """1 < x  ->  x > 1;  x = NULL  ->  NULL"""
+    """1 < x  ->  x > 1;  x = NULL  ->  NULL
+
+    The mirrored comparison means the same. Kernels, indexes and estimates expect that form.
+    """
     if call.name not in MIRRORED:
         return call
     left, right = call.arguments
@@ -49,7 +52,7 @@ def narrow_comparison(call: Call) -> Expression:
     if not isinstance(cast, Cast) or cast.lenient or not constants:
         return call
     own = cast.argument.type
-    factor = _widening_factor(own, cast.type)
+    factor = widening_factor(own, cast.type)
     if factor is None:
         return call
     low, high = _value_range(own)
@@ -71,19 +74,20 @@ def narrow_comparison(call: Call) -> Expression:
     return Call(call.name, (cast.argument, *narrowed), BOOLEAN)
 
 
-def _widening_factor(source: Type, target: Type) -> int | None:
+def widening_factor(source: Type, target: Type) -> int | None:
+    """What a cast that keeps every value multiplies the physical value by."""
     if source.kind is Kind.DATE:
         return _MICROSECONDS_PER_DAY if target.kind is Kind.TIMESTAMP else None
     if source.is_integer and target.kind is Kind.DOUBLE:
         return 1 if _value_range(source)[1] < _EXACT_IN_DOUBLE else None
-    if not (_is_exact(source) and _is_exact(target)) or target.scale < source.scale:
+    if not (is_exact(source) and is_exact(target)) or target.scale < source.scale:
         return None
     factor: int = 10 ** (target.scale - source.scale)
     (low, high), (lowest, highest) = _value_range(source), _value_range(target)
     return factor if lowest <= low * factor and high * factor <= highest else None
 
 
-def _is_exact(type_: Type) -> bool:
+def is_exact(type_: Type) -> bool:
     return type_.is_integer or type_.kind is Kind.DECIMAL
 
 

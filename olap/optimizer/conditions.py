@@ -17,7 +17,10 @@ _STRING_FUNCTION = 20
 
 
 def settle_constant_conditions(plan: Conditional) -> Plan:
-    """Drops conditions that are true. One that is false or NULL leaves no rows, or no partners."""
+    """WHERE true AND a  ->  WHERE a;  WHERE false  ->  Empty
+
+    A condition that is false or NULL leaves no rows, or in a join no partners.
+    """
     conditions = _conditions_of(plan)
     if not any(isinstance(condition, Literal | And) for condition in conditions):
         return plan
@@ -35,8 +38,9 @@ def settle_constant_conditions(plan: Conditional) -> Plan:
 
 
 def order_conditions(plan: Filter) -> Plan:
-    """Cheap conditions first. One that can fail still comes after all that came before it.
+    """s LIKE '%a%' AND x > 0  ->  x > 0 AND s LIKE '%a%'
 
+    Cheap conditions come first. One that can fail still comes after all that came before it.
     A scan needs no such help: it orders its filters as it runs.
     """
     conditions = plan.conditions

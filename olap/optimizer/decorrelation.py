@@ -6,6 +6,7 @@ afterwards, and make its replacement a correlated part of the next subquery out.
 
 from olap.optimizer.correlation import Correlation, find_correlation, lift_conditions
 from olap.optimizer.domain import Domain, same_values, with_empty_values
+from olap.optimizer.properties import has_one_row
 from olap.plan.expressions import TRUE
 from olap.plan.nodes import (
     Aggregate,
@@ -28,10 +29,26 @@ _KEEPS_BOTH_SIDES = (JoinKind.INNER, JoinKind.LEFT, JoinKind.SINGLE)
 
 
 def decorrelate(plan: Plan) -> Plan:
-    """DependentJoin  ->  a Join that took over the correlated conditions, or one with a domain."""
+    """DependentJoin  ->  a Join that took over the correlated conditions, or one with a domain
+
+    The subquery is computed for all outer values at once, each apart from the others. See below.
+    """
     return rewrite_upwards(
         plan, lambda node: _decorrelate(node) if isinstance(node, DependentJoin) else node
     )
+
+
+def check_subquery_once(join: Join) -> Plan:
+    """SingleJoin(x, subquery)  ->  SingleJoin(x, SingleJoin(one row, subquery)), if uncorrelated
+
+    Its value is the same for all rows, and can now be joined anywhere. As in DuckDB, a second row
+    is an error even if x has none, which is why this cannot be switched off.
+    """
+    if join.kind is not JoinKind.SINGLE or join.conditions:
+        return join
+    if has_one_row(join.left) or has_one_row(join.right):
+        return join
+    return Join(join.kind, join.left, Join(join.kind, Values((), ((),)), join.right))
 
 
 def _decorrelate(join: DependentJoin) -> Plan:

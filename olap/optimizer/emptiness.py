@@ -32,7 +32,10 @@ def _is_empty(plan: Plan) -> bool:
 def propagate_emptiness(
     plan: Filter | Project | Aggregate | Sort | Limit | LimitBy | Window | Unnest | Join | UnionAll,
 ) -> Plan:
-    """Filter(Empty)  ->  Empty;  LeftJoin(x, Empty)  ->  x with NULLs;  and so on."""
+    """Filter(Empty)  ->  Empty;  LeftJoin(x, Empty)  ->  x with NULLs
+
+    No rows come of none, but for the kept side of a join and an aggregate without keys.
+    """
     match plan:
         case Join():
             return _join(plan) if _is_empty(plan.left) or _is_empty(plan.right) else plan

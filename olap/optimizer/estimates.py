@@ -41,7 +41,7 @@ KEY_OPERATORS = ("=", "is_not_distinct_from")
 
 # The share of rows that pass a condition of which no more is known.
 _UNKNOWN = 1 / 3
-_SHARES = {"is_null": 0.05, "is_not_null": 0.95, "like": 0.05}
+_SHARES = {"is_null": 0.05, "is_not_null": 0.95, "like": 0.05, "like_any": 0.1}
 _UNKNOWN_SHARED_ROWS = 1000.0
 _ELEMENTS = 5  # in a list
 _ROUNDS = 20  # of a recursion

@@ -5,11 +5,39 @@ from olap.plan.nodes import Aggregate, Plan, Scan, Values
 from olap.plan.table import Indexes, IndexKind, indexes_of
 
 
-def narrow_scan(kind: IndexKind, scan: Scan) -> Plan:
-    """Scan(table, filters)  ->  Scan(those granules of it in which a row may pass, filters)
+def prune_partitions(scan: Scan) -> Plan:
+    """Scan(table, filters)  ->  Scan(the parts whose partition may pass, filters)
 
-    The filters stay, since a granule that is kept has other rows too.
+    The filters stay, since what is kept has other rows too. See [indexes](indexes.md).
     """
+    return _narrowed(IndexKind.PARTITION, scan)
+
+
+def use_primary_key(scan: Scan) -> Plan:
+    """Scan(table, filters)  ->  Scan(the granules whose range of keys may pass, filters)
+
+    The rows of a part are in key order, so a granule's lie between two marks.
+    """
+    return _narrowed(IndexKind.PRIMARY_KEY, scan)
+
+
+def use_column_ranges(scan: Scan) -> Plan:
+    """Scan(table, filters)  ->  Scan(the granules whose values may pass, filters)
+
+    A granule goes only if nothing from a column's least to its greatest value passes.
+    """
+    return _narrowed(IndexKind.COLUMN_RANGES, scan)
+
+
+def use_skip_indexes(scan: Scan) -> Plan:
+    """Scan(table, filters)  ->  Scan(the granules that the declared indexes allow, filters)
+
+    Such an index may claim a value that is absent, but never denies one that is present.
+    """
+    return _narrowed(IndexKind.SKIP, scan)
+
+
+def _narrowed(kind: IndexKind, scan: Scan) -> Plan:
     indexes = indexes_of(scan.table) if scan.filters else None
     if indexes is None:
         return scan

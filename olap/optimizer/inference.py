@@ -24,7 +24,10 @@ from olap.types import BOOLEAN
 
 
 def split_disjunctions(plan: Plan) -> Plan:
-    """A join on (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4) needs only a.x = 1 OR a.x = 3."""
+    """ON (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)  ->  also Scan(a, x = 1 OR x = 3)
+
+    A row that fails the new filter has no partner, and the join drops such rows of that side.
+    """
     if isinstance(plan, Join):
         disjunctions = [each for each in plan.conditions if isinstance(each, Or)]
         if disjunctions:
@@ -67,7 +70,10 @@ _Knowledge: TypeAlias = dict[Column, _EqualColumns]
 
 
 def transfer_restrictions(plan: Plan) -> Plan:
-    """A join on a.x = b.x, where a.x < 5, needs only b.x < 5."""
+    """ON a.x = b.x, where a.x < 5  ->  also b.x < 5
+
+    Equal values compare alike. The filter goes only to a side whose unmatched rows are dropped.
+    """
     return _transfer(plan)[0]
 
 

@@ -63,7 +63,10 @@ def _is_nullable_in_match(expression: Expression, join: Join | DependentJoin) ->
 
 
 def single_to_left(join: Join) -> Plan:
-    """SingleJoin  ->  LeftJoin, where there can be no second match to complain of."""
+    """SingleJoin  ->  LeftJoin, or a cross join with one row
+
+    Only where the scalar subquery can have no second row to complain of.
+    """
     if join.kind is not JoinKind.SINGLE:
         return join
     if not join.conditions and has_one_row(join.right):
@@ -74,7 +77,10 @@ def single_to_left(join: Join) -> Plan:
 
 
 def plain_equality(join: Join) -> Plan:
-    """a IS NOT DISTINCT FROM b  ->  a = b, where one of the two is never NULL."""
+    """a IS NOT DISTINCT FROM b  ->  a = b, in a join
+
+    They differ only where both are NULL, and one of the two never is.
+    """
 
     def simplify(condition: Expression) -> Expression:
         if not isinstance(condition, Call) or condition.name != "is_not_distinct_from":
@@ -89,7 +95,10 @@ def plain_equality(join: Join) -> Plan:
 
 
 def outer_to_inner(plan: Plan) -> Plan:
-    """LeftJoin  ->  InnerJoin, where a condition above rejects the rows padded with NULLs."""
+    """LeftJoin  ->  InnerJoin;  FullJoin  ->  LeftJoin
+
+    Only where a condition above rejects every row that is padded with NULLs.
+    """
     padding = PADS_LEFT | PADS_RIGHT
     if any(isinstance(node, Join) and node.kind in padding for node in walk_plan(plan)):
         return _without_padding(plan, set())

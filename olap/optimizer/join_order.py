@@ -44,7 +44,10 @@ class _Tree(NamedTuple):
 
 
 def order_joins(plan: Plan) -> Plan:
-    """Any tree of joins  ->  the one that is estimated to be cheapest."""
+    """Any tree of joins  ->  the one that is estimated to be cheapest
+
+    Inner joins commute, and so do joins that treat each left row on its own. See below.
+    """
     return _order(Estimator(), plan)
 
 

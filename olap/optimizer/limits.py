@@ -5,7 +5,10 @@ from olap.plan.nodes import Limit, Plan, Project, Sort, SortKey, TopN
 
 
 def push_limit(plan: Limit) -> Plan:
-    """Limit(Project(x))  ->  Project(Limit(x))"""
+    """Limit(Project(x))  ->  Project(Limit(x))
+
+    A projection keeps the number and the order of its rows.
+    """
     below = plan.child
     if isinstance(below, Project):
         return Project(Limit(below.child, plan.count, plan.offset), below.outputs)
@@ -25,7 +28,10 @@ def fuse_top_n(plan: Limit) -> Plan:
 
 
 def project_after_top_n(plan: TopN) -> Plan:
-    """TopN(Project(x))  ->  Project(TopN(x)), where the keys need nothing that it computes."""
+    """TopN(Project(x))  ->  Project(TopN(x))
+
+    Only where the keys need nothing that the projection computes.
+    """
     below = plan.child
     if not isinstance(below, Project):
         return plan

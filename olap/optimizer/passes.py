@@ -139,7 +139,7 @@ class _ExpressionWalk:
         return result
 
     def _apply_rules(self, expression: Expression) -> Expression:
-        if self._fold is not None and (constant := _folded(expression, self._fold)) is not None:
+        if self._fold is not None and (constant := folded(expression, self._fold)) is not None:
             return constant
         for apply in self._rules.get(type(expression), ()):
             if (result := apply(expression)) is not expression:
@@ -147,7 +147,11 @@ class _ExpressionWalk:
         return expression
 
 
-def _folded(expression: Expression, fold: Fold) -> Literal | None:
+def folded(expression: Expression, fold: Fold) -> Literal | None:
+    """1 + 2  ->  3
+
+    Not for a volatile function. One that raises an error is left for the rows that reach it.
+    """
     for operand in operands(expression):
         if type(operand) is not Literal:
             return None
@@ -156,4 +160,4 @@ def _folded(expression: Expression, fold: Fold) -> Literal | None:
     try:
         return fold(expression)
     except Error:
-        return None  # left for run time, when no row may reach it
+        return None

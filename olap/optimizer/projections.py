@@ -23,7 +23,8 @@ from olap.types import Physical
 def merge_projections(plan: Project | Aggregate) -> Plan:
     """Project(f(a), Project(g(x) AS a))  ->  Project(f(g(x)))
 
-    Not if a computed column is read twice: a chain of such merges would double at every step.
+    Not if a computed column is volatile or read twice: a chain of such merges would double at
+    every step.
     """
     below = plan.child
     if not isinstance(below, Project):

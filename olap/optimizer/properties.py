@@ -1,11 +1,11 @@
-"""What can be proved about a plan's rows: where there is no NULL, and what is unique.
+"""What can be proved about a plan's rows: where there is no NULL, what is unique, what order means.
 
 Invariant: the safe answer is always allowed. Nothing here rests on an estimate.
 """
 
 from collections.abc import Iterable
 
-from olap.functions import may_be_null, propagates_nulls
+from olap.functions import is_volatile, may_be_null, propagates_nulls
 from olap.plan.expressions import And, Call, Cast, Column, Expression, Literal, Or, columns_in
 from olap.plan.nodes import (
     Aggregate,
@@ -28,6 +28,7 @@ from olap.plan.nodes import (
     Window,
     With,
 )
+from olap.plan.traversal import expressions_of
 from olap.types import Kind, Type
 
 # The kinds of join whose every row has passed the conditions.
@@ -44,13 +45,30 @@ FLIPPED = {
     JoinKind.ANTI: JoinKind.RIGHT_ANTI,
 }
 FLIPPED |= {flipped: kind for kind, flipped in FLIPPED.items()}
+# The kinds that only ask whether the right side has a row.
+ONLY_TESTS_RIGHT = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 # The kinds that give each left row at most once.
-_LEFT_ONCE = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK, JoinKind.SINGLE})
+_LEFT_ONCE = ONLY_TESTS_RIGHT | {JoinKind.SINGLE}
+# Of values other than floats. A sketch or a mode, say, depends on which rows came first.
+_COMMUTATIVE = frozenset(
+    {"count", "count_if", "sum", "avg", "min", "max"}
+    | {"bool_and", "bool_or", "bit_and", "bit_or", "bit_xor"}
+)
 
 
 def equal_means_identical(type_: Type) -> bool:
     """False for 0.0 and -0.0, or 1 month and 30 days: equal values that a function tells apart."""
     return not (type_.is_float or type_.is_nested or type_.kind is Kind.INTERVAL)
+
+
+def ignores_order(plan: Aggregate) -> bool:
+    """Whether it gives the same set of rows in whatever order its input comes."""
+    if not all(call.name in _COMMUTATIVE for call in plan.aggregates.values()):
+        return False
+    calls = [call for call in plan.aggregates.values() if call.name != "count"]
+    values = [*plan.groups.values(), *(each for call in calls for each in call.arguments)]
+    is_exact = all(equal_means_identical(value.type) for value in values)
+    return is_exact and not any(map(is_volatile, expressions_of(plan)))
 
 
 def strict_columns(expression: Expression) -> set[Column]:
@@ -139,6 +157,10 @@ def has_one_row(plan: Plan) -> bool:
             return has_one_row(plan.child)
         case Join(kind=JoinKind.INNER, conditions=()):
             return has_one_row(plan.left) and has_one_row(plan.right)
+        case Join(kind=JoinKind.SINGLE):
+            return has_one_row(plan.left)
+        case Join(kind=JoinKind.LEFT):
+            return has_one_row(plan.left) and matches_at_most_once(plan)
     return False
 
 
@@ -152,10 +174,10 @@ def matches_at_most_once(join: Join) -> bool:
                 for key, other in ((first, second), (second, first)):
                     if isinstance(key, Column) and right.isdisjoint(columns_in(other)):
                         keys.add(key)
-    return _is_unique(join.right, keys)
+    return is_unique(join.right, keys)
 
 
-def _is_unique(plan: Plan, keys: set[Column]) -> bool:
+def is_unique(plan: Plan, keys: set[Column]) -> bool:
     """Whether no two rows agree in all the keys. With no keys: whether there is at most one."""
     match plan:
         case Aggregate():
@@ -164,17 +186,17 @@ def _is_unique(plan: Plan, keys: set[Column]) -> bool:
             return len(plan.rows) <= 1
         case Project():
             sources = map(plan.outputs.get, keys)
-            return _is_unique(plan.child, {each for each in sources if isinstance(each, Column)})
+            return is_unique(plan.child, {each for each in sources if isinstance(each, Column)})
         case Limit(count=0 | 1) | TopN(count=0 | 1):
             return True
         case LimitBy(count=0 | 1) if all(k in keys or isinstance(k, Literal) for k in plan.keys):
             return True
         case Filter() | Sort() | TopN() | Limit() | LimitBy() | Window() | Sample():
-            return _is_unique(plan.child, keys)
+            return is_unique(plan.child, keys)
         case Join(kind=JoinKind.INNER | JoinKind.LEFT):
-            return _is_unique(plan.left, keys) and matches_at_most_once(plan)
+            return is_unique(plan.left, keys) and matches_at_most_once(plan)
         case Join() if plan.kind in _LEFT_ONCE:
-            return _is_unique(plan.left, keys)
+            return is_unique(plan.left, keys)
         case With():
-            return _is_unique(plan.body, keys)
+            return is_unique(plan.body, keys)
     return False

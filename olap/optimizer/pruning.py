@@ -27,7 +27,11 @@ from olap.plan.traversal import expressions_of, map_children
 
 
 def prune_columns(plan: Plan) -> Plan:
-    """Keeps the columns of the root, and below it only what they take."""
+    """SELECT a FROM (SELECT a, f(b) FROM t)  ->  SELECT a FROM t
+
+    The root keeps its columns. A join goes too if it gives no column that is read, and can neither
+    drop nor repeat a row.
+    """
     return _Pruner().prune(plan, set(plan.columns))
 
 

@@ -58,8 +58,12 @@ class _Condition(NamedTuple):
 
 
 def push_filters(plan: Plan) -> Plan:
-    """Filter(a.x = b.x AND a.y > 0, Cross(a, b))  ->  Join(a.x = b.x, Scan(a, a.y > 0), b)"""
-    return rewrite_upwards(plan, _push_own_conditions)
+    """Filter(a.x = b.x AND a.y > 0, Cross(a, b))  ->  Join(a.x = b.x, Scan(a, a.y > 0), b)
+
+    A condition enters subqueries, views, unions and the sides of a join that are not padded, and
+    passes a grouping or a window if it reads only their keys. It never passes a LIMIT.
+    """
+    return rewrite_upwards(plan, push_own_conditions)
 
 
 def filtered(plan: Plan, conditions: Iterable[Expression]) -> Plan:
@@ -76,7 +80,8 @@ def _belongs_to(condition: _Condition, columns: set[Column]) -> bool:
     return condition.columns <= columns and not is_volatile(condition.expression)
 
 
-def _push_own_conditions(plan: Plan) -> Plan:
+def push_own_conditions(plan: Plan) -> Plan:
+    """Moves the conditions of this node only."""
     if isinstance(plan, Filter):
         # A condition on outer columns stays high, where decorrelation looks for it.
         own = set(plan.child.columns)
@@ -180,7 +185,7 @@ def _sink_through(
     if not passing:
         return _place(plan, staying)
     # In a correlated subquery, a definition may bring in outer columns.
-    child = _push_own_conditions(Filter(plan.child, tuple(passing)))
+    child = push_own_conditions(Filter(plan.child, tuple(passing)))
     return _place(with_children(plan, [child]), staying)
 
 

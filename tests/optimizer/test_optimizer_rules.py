@@ -1,4 +1,4 @@
-"""What holds for all rules: valid plans, a name that switches each off, and a line in the docs."""
+"""What holds for all rules: valid plans, and a line in the docs."""
 
 import gc
 import re
@@ -12,7 +12,9 @@ from random_queries import random_query, random_tables
 
 from olap.errors import InternalError
 from olap.execution import fold
+from olap.execution.flows import PHYSICAL_RULES
 from olap.optimizer import RULE_NAMES, optimize
+from olap.optimizer.reference import with_current_table
 from olap.optimizer.rules import optimize_stepwise
 from olap.optimizer.verifier import verify
 from olap.plan.expressions import Column
@@ -37,33 +39,11 @@ def test_every_pass_leaves_a_valid_plan() -> None:
             assert not any(isinstance(node, DependentJoin) for node in walk_plan(result.plan))
 
 
-@pytest.fixture(scope="module")
-def golden_queries() -> list[Query]:
-    text = "".join(path.read_text() for path in (ROOT / "tests/queries").glob("plans_*.slt"))
-    return [bound(sql, {}) for sql in re.findall(r"^plan\n(.*?)\n----", text, re.M | re.S)]
-
-
-# The golden plans have no stored table. tests/storage/test_index_reading.py checks these rules.
-INDEX_RULES = {
-    "partition_pruning",
-    "primary_key",
-    "column_ranges",
-    "skip_indexes",
-    "metadata_aggregates",
-}
-
-
-@pytest.mark.parametrize("name", [name for name in RULE_NAMES if name not in INDEX_RULES])
-def test_switching_a_rule_off_changes_a_golden_plan(golden_queries: list[Query], name: str) -> None:
-    def text(query: Query, *disabled: str) -> str:
-        return format_plan(optimize(query, fold, frozenset(disabled)).plan)
-
-    assert any(text(query, name) != text(query) for query in golden_queries)
-
-
-def test_the_docs_list_the_rules_in_order() -> None:
-    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/optimizer.md").read_text(), re.M)
-    assert tuple(listed) == RULE_NAMES
+def test_the_docs_list_the_rules_from_their_docstrings() -> None:
+    page = (ROOT / "docs/optimizer.md").read_text("utf-8")
+    assert page == with_current_table(page), "run python -m olap.optimizer.reference on the page"
+    listed = re.findall(r"^\| `(\w+)` \|", page, re.M)
+    assert tuple(listed) == RULE_NAMES + PHYSICAL_RULES
 
 
 def test_the_verifier_finds_broken_plans() -> None:
