@@ -163,6 +163,11 @@ inline ScalarLoop find(std::string_view name, int type) {
     if (name == "atanh") return unary<double, Elementary<std::atanh>>;
     if (name == "gamma") return unary<double, Elementary<std::tgamma>>;
     if (name == "lgamma") return unary<double, Elementary<log_gamma>>;
+    if (name == "erf") return unary<double, Elementary<std::erf>>;
+    if (name == "erfc") return unary<double, Elementary<std::erfc>>;
+    if (name == "expm1") return unary<double, Elementary<std::expm1>>;
+    if (name == "log1p") return unary<double, Elementary<std::log1p>>;
+    if (name == "hypot") return binary<double, ElementaryOfTwo<std::hypot>>;
     if (name == "even") return unary<double, Elementary<next_even>>;
     if (name == "pow") return binary<double, ElementaryOfTwo<std::pow>>;
     if (name == "atan2") return binary<double, ElementaryOfTwo<std::atan2>>;

@@ -41,6 +41,8 @@ def python_values(array: pa.Array, type_: Type, zone: str = "UTC") -> list[Any]:
             values = list(map(_with_offset, _times(clocks), offsets.tolist()))
         case Kind.TIMESTAMP_S | Kind.TIMESTAMP_MS | Kind.TIMESTAMP | Kind.TIMESTAMP_NS:
             values = _moments(integers_of(array), array.type.unit, 2**63 - 1)
+            if type_.zone not in ("", "UTC"):
+                values = list(map(_on_clock, values, repeat(tzinfo(type_.zone))))
         case Kind.TIMESTAMPTZ | Kind.TIMESTAMPTZ_NS:
             values = list(map(_in_utc, _moments(integers_of(array), array.type.unit, 2**63 - 1)))
             if zone != "UTC":
@@ -117,6 +119,12 @@ def _in_zone(moment: dt.datetime | str, zone: dt.tzinfo) -> dt.datetime | str:
         return moment.astimezone(zone)
     except OverflowError:
         return moment
+
+
+def _on_clock(moment: dt.datetime | str, zone: dt.tzinfo) -> dt.datetime | str:
+    """The wall time, which is how ClickHouse shows a DateTime that has a zone."""
+    shown = _in_zone(_in_utc(moment), zone)
+    return shown if isinstance(shown, str) else shown.replace(tzinfo=None)
 
 
 def _with_offset(clock: dt.time | str, seconds: int) -> dt.time | str:

@@ -9,6 +9,12 @@ from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
 from olap.binder.namespace import did_you_mean
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import bind_call, explicit_cast, state_type
+from olap.functions.clickhouse.casting import converted, converted_or_null, refusing_null
+from olap.functions.clickhouse.date_arithmetic import interval_of
+from olap.functions.clickhouse.representations import SIGNED, UNSIGNED
+from olap.functions.dates.units import LENGTHS
+from olap.functions.nullability import ITSELF, marked, written_places
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
 from olap.sql.type_spelling import WRAPPERS
@@ -103,11 +109,32 @@ def bind_number(text: str) -> Literal:
 
 def bind_written_number(text: str) -> Literal:
     """With the type that the dialect gives it."""
-    return bind_number(text)
+    if not speaks_clickhouse():
+        return bind_number(text)
+    digits = text.replace("_", "")
+    if digits.lstrip("-").isdigit() and len(digits) <= MAX_DECIMAL_DIGITS:
+        value = int(digits)
+        for type_ in (SIGNED if value < 0 else UNSIGNED).values():
+            low, high = types.INTEGER_RANGES[type_.kind]
+            if low <= value <= high and type_ != types.HUGEINT:
+                return Literal(value, type_)
+    return Literal(float(digits), types.DOUBLE)
 
 
 def bind_cast(value: Expression, node: syntax.Cast, catalog: Catalog) -> Expression:
-    return explicit_cast(value, bind_type(node.type, catalog), node.lenient)
+    target = bind_type(node.type, catalog)
+    if not speaks_clickhouse():
+        return explicit_cast(value, target, node.lenient)
+    places = written_places(node.type)
+    if target.kind in types.SECOND_DIGITS and not target.zone:
+        target = target._replace(zone=value.type.zone)
+    is_nullable = () in places
+    if node.lenient or (is_nullable and value.type.kind is types.Kind.VARCHAR):
+        return marked(converted_or_null(value, target), places | ITSELF)
+    result = converted(value, target)
+    if target == types.BOOLEAN:
+        result = bind_call("toBool", [result])
+    return marked(result if is_nullable else refusing_null(result), places)
 
 
 def bind_value(value: str | bytes | bool | None) -> Literal:
@@ -123,6 +150,8 @@ def bind_value(value: str | bytes | bool | None) -> Literal:
 
 def bind_interval(amount: Expression, unit: str) -> Expression:
     """`INTERVAL amount unit`. Only seconds and milliseconds keep a fraction."""
+    if speaks_clickhouse() and unit[:-1] in LENGTHS:
+        return interval_of(unit[:-1], amount)
     if isinstance(amount, Literal) and amount.type in (types.INTEGER, types.VARCHAR):
         text = str(amount.value)
         if text.isascii() and text.isdigit() and len(text) <= _SAFE_AMOUNT_DIGITS:

@@ -24,7 +24,7 @@ from olap._kernels.functions import (
 from olap._kernels.scalar import Kernel
 from olap.errors import DataError, Error, ProgrammingError
 from olap.functions.implementation import Implementation, Native
-from olap.functions.state_formats import state_format
+from olap.functions.state_formats import hold_same_states, state_format
 from olap.functions.temporal_casts import temporal_conversion
 from olap.functions.values import TICKS_PER_SECOND, brief, int64s, int128s, show
 from olap.plan.expressions import Cast, Column, Literal
@@ -96,6 +96,9 @@ def _find_conversion(source: Type, target: Type, zone: str) -> Conversion | None
         return _between_states_and_bytes(source, target)
     if source.kind is Kind.VARCHAR and target == VARCHAR:
         return _UNCHANGED
+    if target.kind is Kind.VARCHAR and target.size:
+        padding = Conversion(formatting.padded, int64s(target.size), fails=True)
+        return padding if source.kind is Kind.VARCHAR else None
     if found := temporal_conversion(source, target, zone):
         return Conversion(*found)
     if target.kind is Kind.VARCHAR:
@@ -120,10 +123,10 @@ def _between_states_and_bytes(source: Type, target: Type) -> Conversion | None:
     if source.kind is Kind.BLOB:
         parameters = state_format(target).check_parameters()
         return Conversion(accumulators.checked_states, parameters, fails=True)
-    return _UNCHANGED if target.kind is Kind.BLOB else None
+    return _UNCHANGED if target.kind is Kind.BLOB or hold_same_states(source, target) else None
 
 
-def _exact_range(type_: Type) -> tuple[int, int]:
+def exact_range(type_: Type) -> tuple[int, int]:
     """The least and the greatest physical value of an integer, DECIMAL or BOOLEAN type."""
     if type_.kind is Kind.DECIMAL:
         return 1 - 10**type_.precision, 10**type_.precision - 1
@@ -140,13 +143,13 @@ def _between_numbers(source: Type, target: Type) -> Conversion:
         if source.scale:
             return Conversion(loop("unscale"), int128s(10**source.scale))
         return Conversion(loop("convert"), fails=source.kind is Kind.DOUBLE)
-    low, high = _exact_range(target)
+    low, high = exact_range(target)
     if source.is_float:
         if target.kind is Kind.DECIMAL:
             return Conversion(loop("scale_float"), int128s(10**target.scale, low, high), True)
         return Conversion(loop("convert"), fails=True)
 
-    least, greatest = _exact_range(source)
+    least, greatest = exact_range(source)
     factor = 10 ** abs(target.scale - source.scale)
     if target.scale < source.scale:
         rounded = (greatest + factor // 2) // factor
@@ -191,9 +194,9 @@ def _from_text(target: Type, zone: str) -> Conversion | None:
     if target.kind is Kind.ENUM:
         return Conversion(enum_labels.from_text, enum_labels.label_table(target.labels), True)
     if target.is_integer:
-        return Conversion(parsing.integer, int128s(0, *_exact_range(target)), fails=True)
+        return Conversion(parsing.integer, int128s(0, *exact_range(target)), fails=True)
     if target.kind is Kind.DECIMAL:
-        return Conversion(parsing.decimal, int128s(target.scale, *_exact_range(target)), True)
+        return Conversion(parsing.decimal, int128s(target.scale, *exact_range(target)), True)
     kernels = {
         Kind.BOOLEAN: parsing.boolean,
         Kind.FLOAT: parsing.float_number,

@@ -11,8 +11,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from olap import types
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.functions.casts import conversion, field_sources
+from olap.functions.surroundings import dialect, speaks_clickhouse
 from olap.functions.temporal_casts import temporal_cast
 from olap.functions.values import brief
 from olap.plan.expressions import Cast, Expression, Literal
@@ -24,6 +26,8 @@ _ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
 _TEXTS = (Kind.VARCHAR, Kind.ENUM)
 _SEQUENCES = (Kind.LIST, Kind.ARRAY)
 _PARAMETERISED = (Kind.DECIMAL, Kind.ENUM, Kind.LIST, Kind.ARRAY, Kind.STRUCT, Kind.MAP)
+
+_HELD_BY_FLOAT = {types.FLOAT, types.TINYINT, types.UTINYINT, types.SMALLINT, types.USMALLINT}
 
 _Settle = Callable[[Type, Type], Type | None]
 
@@ -78,6 +82,9 @@ _TARGET_COST = {
 _LITERAL_DISCOUNT = 90
 _TEXT_LITERAL_COST = 20
 _ARRAY_AS_LIST_COST = 1
+# In ClickHouse's dialect any integer is taken for any other, and a condition is a number.
+_WHOLE = frozenset({*INTEGER_RANGES, Kind.BOOLEAN})
+_LOOSE_COST = 100  # on top of that of the target
 
 
 class Operand(NamedTuple):
@@ -86,6 +93,7 @@ class Operand(NamedTuple):
     type: Type
     is_text_literal: bool = False
     fits: frozenset[Kind] = frozenset()  # for an integer literal, the kinds that hold it
+    is_loose: bool = False  # an integer or a condition in ClickHouse's dialect
 
 
 _TEXT_LITERAL = Operand(types.VARCHAR, is_text_literal=True)
@@ -97,7 +105,7 @@ def operand(expression: Expression) -> Operand:
             return _TEXT_LITERAL
         if expression.type.is_integer:
             return _integer_literal(expression.value, expression.type)
-    return Operand(expression.type)
+    return Operand(expression.type, is_loose=expression.type.kind in _WHOLE and speaks_clickhouse())
 
 
 @lru_cache(maxsize=1024)
@@ -118,6 +126,8 @@ def implicit_cost(source: Operand, target: Kind) -> int | None:
         return _TARGET_COST[target] - _LITERAL_DISCOUNT
     if kind is Kind.NULL or target in _WIDER.get(kind, ()):
         return _TARGET_COST[target]
+    if source.is_loose and target in (*_WHOLE, Kind.DOUBLE):
+        return _TARGET_COST[target] + _LOOSE_COST
     return None
 
 
@@ -194,7 +204,7 @@ def common_type(expressions: Iterable[Expression]) -> Type:
     met = Operand(types.NULL)
     for expression in expressions:
         other = operand(expression)
-        joined = _meet(met, other)
+        joined = _meet(met, other, dialect())
         if joined is None:
             raise _cannot_mix(met.type, other.type)
         met = joined
@@ -246,14 +256,15 @@ def _enum_of_all(expressions: Sequence[Expression]) -> Type | None:
 
 
 @lru_cache(maxsize=1024)
-def _meet(left: Operand, right: Operand) -> Operand | None:
+def _meet(left: Operand, right: Operand, _: Dialect) -> Operand | None:
+    """The dialect, on which `wider_type` depends, is given for the cache."""
     if left.type.kind is Kind.NULL:
         return right
     if right.type.kind is Kind.NULL or (left.is_text_literal and right.is_text_literal):
         return left
     if not (left.fits and right.fits):
         for pliable, firm in ((left, right), (right, left)):
-            if pliable.is_text_literal and firm.type.kind is Kind.ENUM:
+            if pliable.is_text_literal and firm.type.kind in _TEXTS:
                 return Operand(types.VARCHAR)
             if pliable.is_text_literal or firm.type.kind in pliable.fits:
                 return Operand(firm.type)
@@ -278,6 +289,16 @@ def wider_type(left: Type, right: Type, settle: _Settle = lambda *_: None) -> Ty
 
 
 def _wider_flat(left: Type, right: Type) -> Type | None:
+    if left.kind is right.kind is Kind.VARCHAR:
+        return types.VARCHAR
+    if _has_details(left, right):
+        return _wider_date_time(left, right)
+    if speaks_clickhouse():
+        left, right = (types.UTINYINT if e == types.BOOLEAN else e for e in (left, right))
+        if left == right:
+            return left
+        if types.FLOAT in (left, right) and {left, right} - _HELD_BY_FLOAT:
+            return types.DOUBLE if left.is_numeric and right.is_numeric else None
     if Kind.DECIMAL in (left.kind, right.kind) and not (left.is_float or right.is_float):
         return _wider_decimal(left, right) if left.is_numeric and right.is_numeric else None
     if met := _MEETINGS.get(frozenset({left.kind, right.kind})):
@@ -290,6 +311,17 @@ def _wider_flat(left: Type, right: Type) -> Type | None:
     if left.is_integer and right.is_integer:
         return next(each for each in _SIGNED if each.kind in _WIDER[left.kind] & _WIDER[right.kind])
     return None
+
+
+def _has_details(left: Type, right: Type) -> bool:
+    """Whether two dates or timestamps meet, of which one has a zone or digits of its own."""
+    are_moments = all(each.kind in (Kind.DATE, *_TIMESTAMPS) for each in (left, right))
+    return are_moments and any(each.zone or each.precision for each in (left, right))
+
+
+def _wider_date_time(left: Type, right: Type) -> Type:
+    digits = [types.second_digits(each) for each in (left, right) if each.kind is not Kind.DATE]
+    return types.date_time(max(digits), left.zone or right.zone)
 
 
 def _settle_equality(pliable: Type, firm: Type) -> Type | None:

@@ -18,6 +18,7 @@ from olap.functions.coercion import cast_to, common_type, equality_type
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import bind_call, call
+from olap.functions.spoken import own_spelling
 from olap.functions.values import int64s, int128s
 from olap.plan.expressions import Call, Case, Cast, Expression, Literal, Or
 from olap.types import BLOB, BOOLEAN, MAX_DECIMAL_DIGITS, UBIGINT, Kind, Physical, Type, decimal
@@ -41,7 +42,13 @@ _STRUCT_CODES = {
 
 
 def bind_in(value: Expression, items: Sequence[Expression]) -> Expression:
-    """`value IN (items)`: one call if the items are constants, and else a chain of equalities."""
+    """`value IN (items)`, in the dialect of the text."""
+    own = own_spelling("in")
+    return bind_call(own, [value, *items]) if own and items else bind_plain_in(value, items)
+
+
+def bind_plain_in(value: Expression, items: Sequence[Expression]) -> Expression:
+    """One call if the items are constants, and else a chain of equalities."""
     if len(items) > 1 and all(map(_is_constant, items)):
         return bind_call("in", [value, *items])
     value, *items = map(cast_to, [value, *items], _equality(value, *items).parameters)
@@ -51,6 +58,8 @@ def bind_in(value: Expression, items: Sequence[Expression]) -> Expression:
 def _is_constant(expression: Expression) -> bool:
     if isinstance(expression, Cast):
         return _is_constant(expression.argument)
+    if isinstance(expression, Call) and expression.name in ("read", "read_date_time"):
+        return _is_constant(expression.arguments[0])
     return isinstance(expression, Literal)
 
 

@@ -113,6 +113,12 @@ _TO_WHOLE: list[Overload | Macro] = [
 ]
 
 
+_TO_EXACT_DIGITS: list[Overload | Macro] = [
+    *(Overload((each, INTEGER), each, _round_to_digits) for each in INTEGERS),
+    Overload((Kind.DECIMAL, INTEGER), _nearest_decimal, _round_decimal),
+]
+
+
 def _to_whole(integers: tuple[Type, ...]) -> list[Overload | Macro]:
     return [*_TO_WHOLE, *(Macro((each,), lambda value: value) for each in integers)]
 
@@ -135,7 +141,7 @@ scalar(
 scalar(
     "round_even",
     aliases=["roundbankers"],
-    overloads=_to_digits(_SIGNED, _nearest_decimal),
+    overloads=_to_whole(_SIGNED) + _to_digits(_SIGNED, _nearest_decimal),
     doc="The nearest number with so many digits after the point. Halves go to the even digit.",
     examples={"round_even(2.5, 0)": 2, "round_even(1350, -2)": 1400},
 )
@@ -147,15 +153,15 @@ scalar(
 )
 scalar(
     "floor",
-    overloads=_TO_WHOLE,
-    doc="The greatest whole number that is not above the argument.",
+    overloads=_TO_WHOLE + _TO_EXACT_DIGITS,
+    doc="The greatest whole number that is not above the argument. An exact one can keep digits.",
     examples={"floor(-2.1)": -3},
 )
 scalar(
     "ceil",
     aliases=["ceiling"],
-    overloads=_TO_WHOLE,
-    doc="The least whole number that is not below the argument.",
+    overloads=_TO_WHOLE + _TO_EXACT_DIGITS,
+    doc="The least whole number that is not below the argument. An exact one can keep digits.",
     examples={"ceil(2.1)": 3},
 )
 scalar(
@@ -176,6 +182,12 @@ scalar(
     overloads=[Overload((DOUBLE, DOUBLE), DOUBLE, _by_name)],
     doc="The angle in radians of the point whose y and x are given.",
     examples={"atan2(0, -1)": math.pi},
+)
+scalar(
+    "hypot",
+    overloads=[Overload((DOUBLE, DOUBLE), DOUBLE, _by_name)],
+    doc="The square root of the sum of the two squares.",
+    examples={"hypot(3, 4)": 5.0},
 )
 scalar(
     "log",
@@ -269,10 +281,18 @@ for name, doc, example, answer in [
     ("atanh", "The number that has this hyperbolic tangent.", "atanh(0)", 0.0),
     ("gamma", "The gamma function: the factorial of one less.", "gamma(5)", 24.0),
     ("lgamma", "The natural logarithm of the gamma function's magnitude.", "lgamma(2)", 0.0),
+    ("erf", "The error function.", "erf(0)", 0.0),
+    ("erfc", "One minus the error function.", "erfc(0)", 1.0),
+    ("expm1", "`exp(x) - 1`, which stays exact near 0.", "expm1(0)", 0.0),
+    ("log1p", "`ln(1 + x)`, which stays exact near 0.", "log1p(0)", 0.0),
     ("even", "The next even number away from 0.", "even(-2.1)", -4.0),
 ]:
     scalar(
-        name, overloads=[Overload((DOUBLE,), DOUBLE, _by_name)], doc=doc, examples={example: answer}
+        name,
+        aliases=["tgamma"] if name == "gamma" else [],
+        overloads=[Overload((DOUBLE,), DOUBLE, _by_name)],
+        doc=doc,
+        examples={example: answer},
     )
 
 scalar(

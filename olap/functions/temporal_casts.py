@@ -14,8 +14,8 @@ from olap._kernels.functions import (
 from olap._kernels.scalar import Kernel
 from olap.functions.time_zones import connection_zone, is_utc, text_parameter
 from olap.functions.values import TICKS_PER_SECOND, int64s
-from olap.plan.expressions import Call, Expression
-from olap.types import Kind, Type
+from olap.plan.expressions import Call, Cast, Expression, Literal
+from olap.types import TIMESTAMPTZ, TIMESTAMPTZ_NS, VARCHAR, Kind, Type
 
 # A kernel, its parameters, and whether it can fail.
 Found = tuple[Kernel, bytes, bool]
@@ -26,12 +26,29 @@ _MICROS, _NANOS = 10**6, 10**9
 
 def temporal_cast(value: Expression, target: Type, lenient: bool) -> Expression | None:
     """The cast in the connection's time zone, or None if a plain `Cast` does the same."""
+    if value.type != target and (value.type.zone or target.zone):
+        return _with_own_zone(value, target, lenient)
     if value.type == target or not (_is_zoned(value.type) or _is_zoned(target)):
         return None
     zone = connection_zone()
     if is_utc(zone.value) or {value.type.kind, target.kind} <= {*_INSTANTS, Kind.NULL}:
         return None
     return Call("try_cast_in_zone" if lenient else "cast_in_zone", (value, zone), target)
+
+
+def _with_own_zone(value: Expression, target: Type, lenient: bool) -> Expression | None:
+    """A date or a text is in the zone of the type, and a plain timestamp in the connection's."""
+    zoned, other = (value.type, target) if value.type.zone else (target, value.type)
+    if other.zone or other.kind in (*_INSTANTS, Kind.NULL):
+        return None
+    zone = connection_zone() if other.kind in TICKS_PER_SECOND else Literal(zoned.zone, VARCHAR)
+    if is_utc(zone.value):
+        return None
+    name = "try_cast_in_zone" if lenient else "cast_in_zone"
+    instant = TIMESTAMPTZ_NS if zoned.kind is Kind.TIMESTAMP_NS else TIMESTAMPTZ
+    if zoned is target:
+        return Cast(Call(name, (value, zone), instant), target, lenient)
+    return Call(name, (Cast(value, instant), zone), target)
 
 
 def _is_zoned(type_: Type) -> bool:

@@ -26,7 +26,7 @@ def _timestamp(bound: Call) -> Implementation:
 
 scalar(
     "uuid",
-    aliases=["gen_random_uuid", "uuidv4"],
+    aliases=["gen_random_uuid", "uuidv4", "generateUUIDv4"],
     overloads=[_drawn_by(uuids.version_4)],
     volatile=True,
     doc="A random UUID, of version 4. It is unique, but not fit to be a secret.",
@@ -34,6 +34,7 @@ scalar(
 )
 scalar(
     "uuidv7",
+    aliases=["generateUUIDv7"],
     overloads=[_drawn_by(uuids.version_7)],
     volatile=True,
     doc="A random UUID that starts with the present millisecond, so that later ones sort later.",

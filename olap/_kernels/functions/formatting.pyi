@@ -4,3 +4,7 @@ blob: Kernel
 exact_number: Kernel
 float_number: Kernel
 boolean: Kernel
+trimmed_number: Kernel
+short_float: Kernel
+quoted: Kernel
+padded: Kernel

@@ -5,3 +5,6 @@ decimal: Kernel
 float_number: Kernel
 boolean: Kernel
 blob: Kernel
+plain_integer: Kernel
+cut_decimal: Kernel
+plain_float: Kernel

@@ -74,8 +74,8 @@ cdef inline int take_next_digit(Span* digits) noexcept nogil:
     return max(take_digits(digits, 1), 0)
 
 
-cdef bint round_numeral(Numeral numeral, int64_t scale, uint128* size) noexcept nogil:
-    """The numeral times 10^scale, with halves rounded up. False if that is far past 2^127."""
+cdef bint cut_numeral(Numeral* numeral, int64_t scale, uint128* size) noexcept nogil:
+    """Takes the whole part of the numeral times 10^scale. False if that is far past 2^127."""
     cdef int64_t wanted = numeral.whole + scale
     size[0] = 0
     while wanted > 0 and (size[0] or not at_end(&numeral.digits)):
@@ -83,7 +83,14 @@ cdef bint round_numeral(Numeral numeral, int64_t scale, uint128* size) noexcept 
             return False
         size[0] = size[0] * 10 + take_next_digit(&numeral.digits)
         wanted -= 1
-    if wanted == 0:
+    return True
+
+
+cdef bint round_numeral(Numeral numeral, int64_t scale, uint128* size) noexcept nogil:
+    """The same, with halves rounded up."""
+    if not cut_numeral(&numeral, scale, size):
+        return False
+    if numeral.whole + scale >= 0:
         size[0] += take_next_digit(&numeral.digits) >= 5
     return True
 
@@ -110,6 +117,30 @@ cdef int read_decimal(Span text, void* out, const Call* call) except -1 nogil:
         and round_numeral(numeral, (<const Target*>call.parameters).scale, &size)
         and store_exact(size, negative, out, call)
     )
+
+
+cdef int read_cut_decimal(Span text, void* out, const Call* call) except -1 nogil:
+    """No spaces may stand around it, and digits past the scale are dropped."""
+    cdef Numeral numeral
+    cdef uint128 size
+    cdef bint negative = take_sign(&text)
+    return (
+        read_numeral(text, &numeral)
+        and cut_numeral(&numeral, (<const Target*>call.parameters).scale, &size)
+        and store_exact(size, negative, out, call)
+    )
+
+
+cdef int read_plain_integer(Span text, void* out, const Call* call) except -1 nogil:
+    """Only digits, after a sign if there is one."""
+    cdef Span rest = text
+    cdef bint negative = take_sign(&rest)
+    cdef int64_t size = take_digits(&rest, 18)
+    if at_end(&rest):
+        return size >= 0 and store_exact(size, negative, out, call)
+    while at_digit(&rest):
+        rest.at += 1
+    return at_end(&rest) and read_cut_decimal(text, out, call)
 
 
 cdef inline int hexadecimal_value(char byte) noexcept nogil:
@@ -193,6 +224,12 @@ cdef int read_float_number(Span text, void* out, const Call* call) except -1 nog
     return True
 
 
+cdef int read_plain_float(Span text, void* out, const Call* call) except -1 nogil:
+    if size_of(stripped(text)) < size_of(text) or memchr(text.at, c"_", size_of(text)):
+        return False
+    return read_float_number(text, out, call)
+
+
 cdef inline bint is_any(Span text, const char* word, const char* other, char digit) noexcept nogil:
     if size_of(text) == 1:
         return text.at[0] == digit or text.at[0] | 0x20 == word[0] or text.at[0] | 0x20 == other[0]
@@ -248,8 +285,23 @@ cdef int64_t parse_blobs(Call* call) except -1 nogil:
     return read_rows(call, read_blob)
 
 
+cdef int64_t parse_plain_integers(Call* call) except -1 nogil:
+    return read_rows(call, read_plain_integer)
+
+
+cdef int64_t parse_cut_decimals(Call* call) except -1 nogil:
+    return read_rows(call, read_cut_decimal)
+
+
+cdef int64_t parse_plain_floats(Call* call) except -1 nogil:
+    return read_rows(call, read_plain_float)
+
+
 integer = kernel(parse_integers)
 decimal = kernel(parse_decimals)
 float_number = kernel(parse_float_numbers)
 boolean = kernel(parse_booleans)
 blob = kernel(parse_blobs)
+plain_integer = kernel(parse_plain_integers)
+cut_decimal = kernel(parse_cut_decimals)
+plain_float = kernel(parse_plain_floats)

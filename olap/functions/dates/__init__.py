@@ -5,7 +5,6 @@ on its wall time, or as a form that takes the zone as its last argument.
 """
 
 from olap.functions.dates import (
-    clickhouse,
     clock,
     differences,
     epochs,
@@ -17,7 +16,6 @@ from olap.functions.dates import (
 )
 
 __all__ = [
-    "clickhouse",
     "clock",
     "differences",
     "epochs",
