@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from olap import functions, types
 from olap.binder import expressions, selects, sources, subqueries, unnesting
-from olap.binder.namespace import Entry, Namespace, Relation
+from olap.binder.namespace import Entry, Namespace
 from olap.binder.scope import Clause, Context, Scope, Subquery
 from olap.errors import ProgrammingError
 from olap.functions.nullability import column_for_element, default_element
@@ -106,9 +106,4 @@ def _with_element(
             (*namespace.entries, Entry(alias, element, "", False)), namespace.relations
         )
     hidden = array if alias is None else namespace.find(alias)
-
-    def changed(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
-        return tuple([e._replace(expression=element) if e == hidden else e for e in entries])
-
-    relations = [Relation(r.name, changed(r.entries), r.qualifiers) for r in namespace.relations]
-    return Namespace(changed(namespace.entries), tuple(relations))
+    return namespace.changed(lambda e: e._replace(expression=element) if e == hidden else e)

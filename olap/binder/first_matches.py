@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from olap import functions
-from olap.binder.namespace import Entry, Namespace, Relation
+from olap.binder import windows
+from olap.binder.namespace import Entry, Namespace
 from olap.errors import NotSupportedError
-from olap.functions.aggregates import Modifiers
 from olap.plan.expressions import Call, Column, Expression, Literal, columns_in
-from olap.plan.nodes import Filter, Join, JoinKind, LimitBy, Plan, Window
-from olap.plan.windows import WindowCall
+from olap.plan.nodes import Filter, Join, JoinKind, LimitBy, Plan
 from olap.sql.syntax import Strictness
 
 
@@ -29,9 +27,7 @@ def plan_join(join: Join, strictness: Strictness) -> Plan:
         kept = first_of_kept
     if first_of_other is not None:
         return Join(kind, kept, first_of_other, join.conditions)
-    call = functions.bind_window("row_number", [], Modifiers())
-    number = Column("row", call.type)
-    numbered = Window(kept, (), (), {number: WindowCall(call)})
+    numbered, number = windows.numbered(kept)
     return LimitBy(Join(kind, numbered, other, join.conditions), (number,), 1)
 
 
@@ -63,15 +59,10 @@ def _own_key(condition: Expression, own: set[Column], foreign: set[Column]) -> E
 def as_nulls(namespace: Namespace, absent: Sequence[Column]) -> Namespace:
     """The side of an ANTI JOIN that never has a row."""
 
-    def changed(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
-        return tuple(
-            [
-                entry._replace(expression=Literal(None, entry.expression.type))
-                if set(absent).intersection(columns_in(entry.expression))
-                else entry
-                for entry in entries
-            ]
+    def change(entry: Entry) -> Entry:
+        is_absent = set(absent).intersection(columns_in(entry.expression))
+        return (
+            entry._replace(expression=Literal(None, entry.expression.type)) if is_absent else entry
         )
 
-    relations = [Relation(r.name, changed(r.entries), r.qualifiers) for r in namespace.relations]
-    return Namespace(changed(namespace.entries), tuple(relations))
+    return namespace.changed(change)

@@ -3,13 +3,33 @@
 from __future__ import annotations
 
 from olap import functions
-from olap.binder import expressions, first_matches, sources, subqueries
+from olap.binder import expressions, first_matches, selects, sources, subqueries, windows
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions.surroundings import speaks_clickhouse
-from olap.plan.expressions import Call, Coalesce, Expression, columns_in, conjuncts
-from olap.plan.nodes import AsofJoin, DependentJoin, Join, JoinKind, Plan, PositionalJoin
+from olap.plan.expressions import (
+    FALSE,
+    And,
+    Call,
+    Coalesce,
+    Column,
+    Expression,
+    Or,
+    columns_in,
+    conjuncts,
+)
+from olap.plan.nodes import (
+    AsofJoin,
+    DependentJoin,
+    Filter,
+    Join,
+    JoinKind,
+    Plan,
+    PositionalJoin,
+    Window,
+)
+from olap.plan.windows import WindowCall
 from olap.sql import syntax
 
 _FROM, _ON = Clause("FROM"), Clause("a join condition")
@@ -70,7 +90,7 @@ def join_bound(
     plain, waiting = subqueries.split_conditions(conditions, scope)
     plan = join(kind, left.plan, right.plan, plain)
     if waiting:
-        return sources.BoundSource(_with_subqueries(plan, waiting, scope, node), namespace)
+        return sources.BoundSource(_with_subqueries(plan, waiting, scope), namespace)
     return sources.BoundSource(plan, namespace)
 
 
@@ -165,7 +185,7 @@ def _merge_keys(kind: JoinKind, pairs: list[tuple[Entry, Entry]], both: Namespac
 
 
 def _with_subqueries(
-    join: Join | DependentJoin, waiting: tuple[Expression, ...], scope: Scope, node: syntax.Join
+    join: Join | DependentJoin, waiting: tuple[Expression, ...], scope: Scope
 ) -> Plan:
     """The join with further conditions, which hold subqueries."""
     if join.kind is JoinKind.INNER:
@@ -178,7 +198,25 @@ def _with_subqueries(
 
     # One that reads both makes the matches of each preserved row a correlated subquery.
     if join.kind is JoinKind.FULL:
-        raise scope.context.unsupported("a subquery that reads both sides of a FULL JOIN", node)
+        return _full_by_all_pairs(left, right, conditions, scope)
     if join.kind is JoinKind.RIGHT:
         return DependentJoin(JoinKind.LEFT, right, subqueries.filtered(left, conditions, scope))
     return DependentJoin(join.kind, left, subqueries.filtered(right, conditions, scope))
+
+
+def _full_by_all_pairs(
+    left: Plan, right: Plan, conditions: tuple[Expression, ...], scope: Scope
+) -> Plan:
+    """Each side gets one more row, of NULLs. A pair with it stays if the other row has no match."""
+    sides, numbers = zip(*map(windows.numbered, (left, right)), strict=True)
+    padded = [Join(JoinKind.FULL, side, selects.one_row(), (FALSE,)) for side in sides]
+    plan = subqueries.attach(Join(JoinKind.INNER, padded[0], padded[1]), conditions, scope)
+    are_rows = [functions.bind_call("is_not_null", [number]) for number in numbers]
+    matches = Coalesce((And((*are_rows, *conditions)), FALSE), FALSE.type)
+    kept: list[Expression] = [matches]
+    for number, is_row, other_is_row in zip(numbers, are_rows, are_rows[::-1], strict=True):
+        any_match = functions.bind_aggregate("bool_or", [matches])
+        found = Column("found", any_match.type)
+        plan = Window(plan, (number,), (), {found: WindowCall(any_match)})
+        kept.append(And((is_row, functions.bind_call("not", [Or((other_is_row, found))]))))
+    return Filter(plan, (Or(tuple(kept)),))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ class Namespace:
 
     def __add__(self, other: Namespace) -> Namespace:
         return Namespace(self.entries + other.entries, self.relations + other.relations)
+
+    def changed(self, change: Callable[[Entry], Entry]) -> Namespace:
+        relations = [replace(r, entries=tuple(map(change, r.entries))) for r in self.relations]
+        return Namespace(tuple(map(change, self.entries)), tuple(relations))
 
     @cached_property
     def _by_name(self) -> dict[str, Entry | None]:

@@ -167,7 +167,10 @@ def _unchanged(value: Expression) -> Expression:
 
 def _conditions(node: syntax.Expression | None, scope: Scope) -> list[Expression]:
     """With COLUMNS, the condition must hold for each of them."""
-    expansions = [] if node is None else stars.expand(node, scope)
+    if node is None:
+        return []
+    parts = node.operands if isinstance(node, syntax.Logical) and node.word == "AND" else (node,)
+    expansions = [each for part in parts for each in stars.expand(part, scope)]
     bound = [expressions.bind_condition(each.expression, scope) for each in expansions]
     return [part for condition in bound for part in conjuncts(condition)]
 

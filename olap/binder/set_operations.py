@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from olap import functions, types
-from olap.binder import expressions, selects, subqueries
+from olap.binder import expressions, selects, subqueries, windows
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, ProgrammingError
-from olap.functions.aggregates import Modifiers
 from olap.functions.nullability import NOWHERE, column_with, nullable_places
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column, Expression, Literal
@@ -20,9 +19,7 @@ from olap.plan.nodes import (
     Query,
     UnionAll,
     Values,
-    Window,
 )
-from olap.plan.windows import WindowCall
 from olap.sql import syntax
 
 _VALUES = Clause("VALUES")
@@ -85,8 +82,7 @@ def _aligned(operands: Sequence[Query]) -> list[Query]:
 
 def _numbered(plan: Plan) -> Plan:
     """With each row's number among its copies, so that a set operation counts them."""
-    call = functions.bind_window("row_number", [], Modifiers())
-    return Window(plan, plan.columns, (), {Column("copy", call.type): WindowCall(call)})
+    return windows.numbered(plan, plan.columns)[0]
 
 
 def shaped(plan: Plan, values: Sequence[Expression], shape: Sequence[Column]) -> Plan:

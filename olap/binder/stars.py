@@ -149,10 +149,13 @@ def expand_star(star: syntax.Star, scope: Scope) -> list[Entry]:
 
     def places(name: syntax.Name) -> list[int]:
         *table, column = map(str.lower, name.parts)
+        exact = scope.namespace.find_qualified(table, column) if table[1:] else None
         found = [
             place
             for place, entry in enumerate(entries)
-            if entry.name.lower() == column and table[-1:] in ([], [entry.table.lower()])
+            if entry.name.lower() == column
+            and table[-1:] in ([], [entry.table.lower()])
+            and exact in (None, entry)
         ]
         if not found and not (table and scope.namespace.find_qualified(table, column)):
             hint = did_you_mean(column, [entry.name for entry in entries])

@@ -13,17 +13,16 @@ from olap.binder import (
     sources,
     subqueries,
     unnesting,
+    windows,
 )
 from olap.binder.catalog import View
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import ProgrammingError
-from olap.functions.aggregates import Modifiers
 from olap.functions.surroundings import dialect, speaking
 from olap.keywords import quoted
 from olap.plan.expressions import Column, Expression, Literal
-from olap.plan.nodes import Query, Unnest, Window
-from olap.plan.windows import WindowCall
+from olap.plan.nodes import Query, Unnest
 from olap.sql import syntax
 from olap.sql.clickhouse_terms import parse_structure
 from olap.sql.cursor import Cursor
@@ -125,10 +124,8 @@ def _elements(node: syntax.TableFunction, values: Expression, scope: Scope) -> Q
 
 
 def _counted(query: Query) -> Query:
-    call = functions.bind_window("row_number", [], Modifiers())
-    ordinal = Column("ordinality", call.type)
-    plan = Window(query.plan, (), (), {ordinal: WindowCall(call)})
-    return Query(plan, (*query.outputs, ordinal), (*query.names, ordinal.name))
+    plan, ordinal = windows.numbered(query.plan)
+    return Query(plan, (*query.outputs, ordinal), (*query.names, "ordinality"))
 
 
 def _dynamic(node: syntax.TableFunction, context: Context) -> Query:

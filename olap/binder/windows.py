@@ -7,6 +7,7 @@ from olap import functions, types
 from olap.binder import calls, expressions, ordering, subqueries
 from olap.binder.scope import Clause, Scope, Windowed
 from olap.errors import DataError, ProgrammingError
+from olap.functions.aggregates import Modifiers
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, SortKey
 from olap.plan.nodes import Plan, Window
 from olap.plan.traversal import expressions_of, map_expressions
@@ -142,3 +143,10 @@ def stack(plan: Plan, over_groups: Callable[[Expression], Expression], scope: Sc
         assert isinstance(plan, Window)
         plan = replace(plan, child=subqueries.attach(plan.child, expressions_of(plan), scope))
     return plan
+
+
+def numbered(plan: Plan, partition_by: tuple[Column, ...] = ()) -> tuple[Plan, Column]:
+    """The rows, each with its number among those that are alike in `partition_by`."""
+    call = functions.bind_window("row_number", [], Modifiers())
+    number = Column("number", call.type)
+    return Window(plan, partition_by, (), {number: WindowCall(call)}), number
