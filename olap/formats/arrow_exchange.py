@@ -40,6 +40,8 @@ def exported_type(type_: Type, zone: str = "UTC") -> pa.DataType:
             return pa.time64("us")
         case Kind.TIMESTAMPTZ | Kind.TIMESTAMPTZ_NS:
             return pa.timestamp(arrow_type(type_).unit, arrow_zone(zone))
+        case _ if type_.zone:
+            return pa.timestamp(arrow_type(type_).unit, arrow_zone(type_.zone))
         case Kind.LIST:
             return pa.list_(exported_type(type_.element, zone))
         case Kind.ARRAY:

@@ -104,13 +104,13 @@ def operand(expression: Expression) -> Operand:
         if expression.type.kind is Kind.VARCHAR:
             return _TEXT_LITERAL
         if expression.type.is_integer:
-            return _integer_literal(expression.value, expression.type)
+            return _integer_literal(expression.value, expression.type, dialect())
     return Operand(expression.type, is_loose=expression.type.kind in _WHOLE and speaks_clickhouse())
 
 
 @lru_cache(maxsize=1024)
-def _integer_literal(value: int, type_: Type) -> Operand:
-    return Operand(type_, fits=_holders(value, value))
+def _integer_literal(value: int, type_: Type, spoken: Dialect) -> Operand:
+    return Operand(type_, fits=_holders(value, value), is_loose=spoken is Dialect.CLICKHOUSE)
 
 
 def implicit_cost(source: Operand, target: Kind) -> int | None:
@@ -269,6 +269,9 @@ def _meet(left: Operand, right: Operand, _: Dialect) -> Operand | None:
             if pliable.is_text_literal or firm.type.kind in pliable.fits:
                 return Operand(firm.type)
     met = wider_type(left.type, right.type)
+    if met == types.HUGEINT and left.type.is_integer and speaks_clickhouse():
+        holders = [each.fits or _WIDER.get(each.type.kind, ()) for each in (left, right)]
+        met = types.BIGINT if all(Kind.BIGINT in each for each in holders) else met
     return None if met is None else Operand(met)
 
 

@@ -13,7 +13,7 @@ from olap._kernels.functions.scanning cimport (
 from olap._kernels.functions.spans cimport Span, size_of, span_of
 from olap._kernels.functions.stepping cimport since_monday
 from olap._kernels.functions.zones cimport (
-    Zone, offset_on_wall, require_zone, take_offset, text_parameter,
+    Zone, offset_at, offset_on_wall, require_zone, take_offset, text_parameter,
 )
 from olap._kernels.scalar cimport Call, is_valid, kernel, reject
 from olap._kernels.vector cimport int128
@@ -118,6 +118,15 @@ cdef bint read_plain_moment(Span text, Moment* moment, const Call* call) noexcep
     return take_wall_time(&text, moment) and at_end(&text)
 
 
+cdef inline int64_t earlier_offset(Zone* zone, int64_t wall) noexcept nogil:
+    """For a time that comes twice or is skipped, the offset that makes it the earlier instant."""
+    cdef int64_t offset = offset_on_wall(zone, wall), actual = offset_at(zone, wall - offset)
+    if actual != offset:
+        return max(actual, offset)
+    cdef int64_t before = offset_at(zone, wall - offset - SECONDS_PER_DAY)
+    return before if before > offset and offset_at(zone, wall - before) == before else offset
+
+
 cdef inline int64_t read_moments(Call* call, MomentReader read) except -1 nogil:
     """The parameters are the ticks in a second, the nanoseconds to round down to, and the zone."""
     cdef int64_t* out = <int64_t*>memset(call.out.data, 0, call.count * sizeof(int64_t))
@@ -133,7 +142,7 @@ cdef inline int64_t read_moments(Call* call, MomentReader read) except -1 nogil:
         moment = Moment(0, 0, False)
         if read(span_of(&strings(call, 0)[row]), &moment, call):
             if not moment.is_instant:
-                moment.seconds -= offset_on_wall(&zone, moment.seconds)
+                moment.seconds -= earlier_offset(&zone, moment.seconds)
             ticks = <int128>moment.seconds * per_second
             if moment.nanos:
                 ticks += (moment.nanos - moment.nanos % step) * per_second // BILLION

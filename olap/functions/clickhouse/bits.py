@@ -13,11 +13,11 @@ from olap.functions.clickhouse.representations import (
     wrapped,
 )
 from olap.functions.coercion import cast_to
-from olap.functions.registry import ANY, MORE, Macro, Nulls, Topic
-from olap.functions.resolution import call
+from olap.functions.registry import ANY, MORE, Body, Macro, Nulls, Topic
+from olap.functions.resolution import bind_with_lambda, call
 from olap.functions.unspelled import declare_unspelled
 from olap.plan.expressions import And, Call, Expression, Literal, Or
-from olap.types import BIGINT, HUGEINT, NULL, UBIGINT, UTINYINT, Kind, Type
+from olap.types import BIGINT, HUGEINT, NULL, UBIGINT, UTINYINT, VARCHAR, Kind, Type, list_of
 
 scalar = Topic("ClickHouse's bit functions")
 
@@ -84,6 +84,20 @@ def _test_each(join: type[And | Or], value: Expression, *positions: Expression) 
     return reduce(lambda a, b: join((a, b)), [_test(value, each) for each in positions])
 
 
+def _positions(value: Expression) -> Expression:
+    places = Literal(tuple(range(width_of(value.type))), list_of(UBIGINT))
+    return bind_with_lambda("list_filter", Body(1, lambda at: _test(value, at[0])), [places])
+
+
+def _powers(value: Expression) -> Expression:
+    power = Body(1, lambda at: wrapped(Call(_SHIFT_LEFT, (_ONE, at[0]), UBIGINT), value.type))
+    return bind_with_lambda("list_transform", power, [_positions(value)])
+
+
+def _listed_powers(value: Expression) -> Expression:
+    return call("array_to_string", _powers(value), Literal(",", VARCHAR))
+
+
 def _distance(left: Expression, right: Expression) -> Expression:
     return _count(call("xor", wrapped(left, UBIGINT), wrapped(right, UBIGINT)))
 
@@ -128,4 +142,15 @@ for which, join, answer in [("All", And, False), ("Any", Or, True)]:
         overloads=[Macro((ANY, ANY, MORE), _of_integers(partial(_test_each, join)))],
         doc=f"Whether {which.lower()} of the bits at those places are set.",
         examples={f"bitTest{which}(5, 0, 1)": answer},
+    )
+for name, listing, doc, of_six in [
+    ("bitPositionsToArray", _positions, "The places of the bits that are set.", [1, 2]),
+    ("bitmaskToArray", _powers, "The powers of two that add up to the integer.", [2, 4]),
+    ("bitmaskToList", _listed_powers, "The same as text, with commas between them.", "2,4"),
+]:
+    scalar(
+        name,
+        overloads=[Macro((ANY,), _of_integers(listing))],
+        doc=doc,
+        examples={f"{name}(6)": of_six},
     )

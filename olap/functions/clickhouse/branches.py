@@ -5,7 +5,7 @@ from functools import partial
 from olap.errors import ProgrammingError
 from olap.functions import nullability, surroundings
 from olap.functions.clickhouse.comparisons import scalar
-from olap.functions.clickhouse.representations import as_number
+from olap.functions.clickhouse.representations import as_number, nullable_as
 from olap.functions.coercion import cast_to, common_type
 from olap.functions.dates.units import word
 from olap.functions.registry import ANY, MORE, Macro
@@ -44,7 +44,7 @@ def _transform(
     if len(sought) > _MOST_BRANCHES and (value.type.is_numeric or value.type == VARCHAR):
         position = call("list_position", keys, value)
         found = call("list_extract", results, position)
-        return first_true(call("is_null", position), otherwise, found)
+        return first_true(call("is_null", position), otherwise, nullable_as(found, otherwise))
     tests = [bind_written_call("=", [value, each]) for each in sought]
     arguments = [each for pair in zip(tests, given, strict=True) for each in pair]
     return first_true(*arguments, otherwise) if arguments else otherwise

@@ -209,7 +209,7 @@ def _label_of_number(value: Expression, enum: Type) -> Expression:
 
 def _is_plain(source: Type, target: Type) -> bool:
     """Whether a plain cast gives the same, which spares a walk over a nested value."""
-    if source.is_nested and len(source.fields) == len(target.fields):
+    if source.is_nested and source.kind is target.kind and len(source.fields) == len(target.fields):
         pairs = list(zip(source.fields, target.fields, strict=True))
         names_agree = all(not (a.name and b.name) or a.name == b.name for a, b in pairs)
         return names_agree and all(_is_plain(a.type, b.type) for a, b in pairs)
@@ -219,6 +219,9 @@ def _is_plain(source: Type, target: Type) -> bool:
 
 def _between_nested(value: Expression, target: Type, manner: _Manner) -> Expression:
     source = value.type
+    if (source.kind, target.kind, len(source.fields)) == (Kind.STRUCT, Kind.MAP, 2):
+        keys, values = (call("struct_extract_at", value, number(each)) for each in (1, 2))
+        return _convert(call("map", keys, values), target, manner)
     if _is_plain(source, target):
         return manner.cast(value, target)
     if Kind.STRUCT not in (source.kind, target.kind):

@@ -7,7 +7,7 @@ from functools import partial
 from uuid import UUID
 
 from olap import types
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import nullability, surroundings
 from olap.functions.clickhouse import moments
 from olap.functions.clickhouse.casting import (
@@ -18,7 +18,13 @@ from olap.functions.clickhouse.casting import (
 )
 from olap.functions.clickhouse.moments import Moment, constant_zone, is_moment
 from olap.functions.clickhouse.printing import is_condition, printed, printed_moment
-from olap.functions.clickhouse.representations import as_number
+from olap.functions.clickhouse.representations import (
+    UNSIGNED,
+    as_number,
+    bits_as,
+    width_of,
+    wrapped,
+)
 from olap.functions.coercion import cast_to
 from olap.functions.dates.units import SAMPLE, word
 from olap.functions.registry import ANY, MORE, Macro, Parameter, Topic
@@ -31,6 +37,10 @@ from olap.types import BIGINT, BOOLEAN, DATE, SECOND_DIGITS, TIMESTAMP, VARCHAR,
 scalar = Topic("ClickHouse's conversions")
 
 _DAYS_OF_DATE32 = 120_530
+_SWITCHES = [
+    Literal(each, types.list_of(VARCHAR))
+    for each in [("on", "enable", "enabled", "off", "disable", "disabled"), tuple("111000")]
+]
 _ZERO_OF_DATE32 = Literal(-25_567, DATE)  # the first day of 1900
 
 
@@ -160,8 +170,27 @@ def _to_date(days: int, value: Expression, zone: Expression | None = None) -> Ex
 
 
 def _to_bool(value: Expression) -> Expression:
-    """The cast is what tells a Bool from a condition."""
-    return Cast(value, BOOLEAN) if is_condition(value) else _to(value, BOOLEAN)
+    """The cast of a BOOLEAN to itself is what tells a Bool from a condition."""
+    if value.type.kind is Kind.VARCHAR:
+        value = call("transform", call("lower", value), *_SWITCHES)
+    result = _to(value, BOOLEAN)
+    return result if isinstance(result, Literal) else Cast(result, BOOLEAN)
+
+
+def _reinterpret(target: Type, value: Expression) -> Expression:
+    """Between numbers, with zeros in place of any bytes that the value does not have."""
+    value = as_number(value)
+    if not value.type.is_numeric or value.type.physical is types.Physical.INT128:
+        raise NotSupportedError(f"reinterpreting a value of type {value.type} is not supported")
+    own = bits_as(value, UNSIGNED[64 if value.type.kind is Kind.DECIMAL else width_of(value.type)])
+    return bits_as(wrapped(own, UNSIGNED[width_of(target)]), target)
+
+
+def _to_decimal_string(value: Expression, digits: Expression) -> Expression:
+    count = whole_constant(digits, "the digits", 30)
+    if value.type.is_float:
+        return call("printf", word(f"%.{count}f"), call("round", value, Literal(count, BIGINT)))
+    return cast_to(cast_to(value, types.decimal(38, count)), VARCHAR)
 
 
 def _to_fixed_string(text: Expression, length: Expression) -> Expression:
@@ -201,6 +230,13 @@ for kind, spelled in FLAT_NAMES.items():
             examples={f"to{spelled}('12')": 12},
         )
         _declare_attempts(f"to{spelled}", _same(number_type), [()])
+    if number_type.is_numeric and kind is not Kind.HUGEINT:
+        scalar(
+            f"reinterpretAs{spelled}",
+            overloads=[Macro((ANY,), partial(_reinterpret, number_type))],
+            doc=f"The {kind} that has the same low bits as a number.",
+            examples={f"reinterpretAs{spelled}(0)": 0},
+        )
 for sized, most in DECIMAL_DIGITS.items():
     scalar(
         f"to{sized.title()}",
@@ -256,6 +292,12 @@ scalar(
     ],
     doc="The value as ClickHouse prints it. A timestamp can be given a zone.",
     examples={"toString(['a'])": "['a']", "toString(2::DOUBLE)": "2"},
+)
+scalar(
+    "toDecimalString",
+    overloads=[Macro((ANY, BIGINT), _to_decimal_string)],
+    doc="The number as text, rounded or padded to so many digits after the point.",
+    examples={"toDecimalString(5, 2)": "5.00"},
 )
 scalar(
     "toFixedString",

@@ -160,7 +160,7 @@ for unit in (*UNITS, *FRACTIONS):
             name,
             overloads=on_the_clock(partial(move, unit), ANY),
             doc=f"The moment so many {unit}s {'later' if verb == 'add' else 'earlier'}.",
-            examples={f"{back}{unit.title()}s({name}({SAMPLE}, 2), 2) = {SAMPLE}": True},
+            examples={f"{back}{unit.title()}s({name}({SAMPLE}, 1), 1) = {SAMPLE}": True},
         )
 for unit in _BY_LENGTH.values():
     scalar(
@@ -185,6 +185,6 @@ for verb, clashing, symbol, day in [
             Macro((ANY, INTERVAL), partial(_shifted, symbol)),
             Macro((VARCHAR, ANY, ANY), partial(_by_unit, symbol)),
         ],
-        doc=f"The moment {symbol} an interval, or {symbol} a count of the unit that is given first.",
+        doc=f"The moment {symbol} an interval, or {symbol} a count of a unit that is given first.",
         examples={f"timestamp{verb}('day', 1, DATE '2024-02-28')": date(2024, 2, day)},
     )

@@ -1,4 +1,4 @@
-"""ClickHouse's functions that give a number or a name for a date, or make one from numbers."""
+"""ClickHouse's functions that give a number or a name for a date."""
 
 from collections.abc import Callable
 from datetime import date, datetime, time
@@ -18,7 +18,13 @@ from olap.functions.clickhouse.moments import (
     scalar,
     with_digits,
 )
-from olap.functions.clickhouse.representations import held_as, holder_of, in_dialect, wrapped
+from olap.functions.clickhouse.representations import (
+    held_as,
+    holder_of,
+    in_dialect,
+    nullable_as,
+    wrapped,
+)
 from olap.functions.coercion import cast_to
 from olap.functions.dates.parts import date_part
 from olap.functions.dates.units import SAMPLE, number, word
@@ -142,7 +148,7 @@ def _date_name(part: Expression, value: Expression, zone: Expression | None = No
     name = str(surroundings.require_constant(part, "the part").value).lower()
     wall = Moment.of(value, zone).wall()
     if name in ("month", "weekday"):
-        return call("monthname" if name == "month" else "dayname", wall)
+        return nullable_as(call("monthname" if name == "month" else "dayname", wall), value)
     if name not in _NAMED_PARTS:
         raise ProgrammingError(f'"{name}" is not a part that dateName knows')
     return cast_to(date_part(name, wall), VARCHAR)
@@ -174,26 +180,6 @@ def _to_time_zone(value: Expression, zone: Expression) -> Expression:
 
 def _zone_of(value: Expression) -> Expression:
     return word(Moment.of(value).value.type.zone or surroundings.time_zone())
-
-
-def _make_date(year: Expression, *rest: Expression) -> Expression:
-    """A day past the end of its month is one in the next."""
-    month, day = rest if rest[1:] else (number(1), rest[0])
-    first = call("make_date", year, month, number(1))
-    return call("+", first, cast_to(call("-", day, number(1)), INTEGER))
-
-
-def _make_date_time(*arguments: Expression) -> Expression:
-    wall = cast_to(_make_date(*arguments[:3]), TIMESTAMP)
-    for unit, count in zip(("hours", "minutes", "seconds"), arguments[3:6], strict=True):
-        wall = call("+", wall, call(f"to_{unit}", count))
-    return Moment(wall, arguments[6] if arguments[6:] else None).at(wall, 0)
-
-
-def _pairs(digits: Expression, count: int) -> list[Expression]:
-    """The inverse of `_digits`."""
-    shifted = [call("//", digits, number(100**place)) for place in reversed(range(count))]
-    return [shifted[0], *(call("%", each, number(100)) for each in shifted[1:])]
 
 
 def _now(digits: Expression | None = None, zone: Expression | None = None) -> Expression:
@@ -322,7 +308,9 @@ scalar(
 )
 scalar(
     "clickhouse.monthName",
-    overloads=on_the_clock(lambda moment: call("monthname", moment.wall())),
+    overloads=on_the_clock(
+        lambda moment: nullable_as(call("monthname", moment.wall()), moment.value)
+    ),
     doc="The English name of the month.",
     examples={f"monthName({SAMPLE})": "December"},
 )
@@ -349,7 +337,7 @@ scalar(
     aliases=["timeZone"],
     overloads=[Macro((), lambda: word(surroundings.time_zone()))],
     doc="The zone of the connection.",
-    examples={"serverTimeZone()": "UTC"},
+    examples={"serverTimeZone() = timeZoneOf(now())": True},
 )
 scalar(
     "timeZoneOffset",
@@ -379,35 +367,6 @@ scalar(
     overloads=on_the_clock(_on_fixed_date),
     doc="The same time of day on 1970-01-02.",
     examples={f"toTimeWithFixedDate({SAMPLE})": datetime(1970, 1, 2, 13, 45, 56)},
-)
-scalar(
-    "makeDate",
-    aliases=["makeDate32"],
-    overloads=[Macro((BIGINT,) * count, _make_date) for count in (2, 3)],
-    doc="The date with this year, month and day, or this year and day of the year.",
-    examples={"makeDate(2024, 2, 29)": date(2024, 2, 29), "makeDate(2024, 61)": date(2024, 3, 1)},
-)
-scalar(
-    "makeDateTime",
-    overloads=[Macro((BIGINT,) * 6 + zone, _make_date_time) for zone in [(), (VARCHAR,)]],
-    doc="The timestamp with this year, month, day, hour, minute and second.",
-    examples={"makeDateTime(2024, 2, 29, 13, 45, 1)": datetime(2024, 2, 29, 13, 45, 1)},
-)
-scalar(
-    "YYYYMMDDToDate",
-    aliases=["YYYYMMDDToDate32"],
-    overloads=[Macro((BIGINT,), lambda digits: _make_date(*_pairs(digits, 3)))],
-    doc="The inverse of `toYYYYMMDD`.",
-    examples={"YYYYMMDDToDate(20240229)": date(2024, 2, 29)},
-)
-scalar(
-    "YYYYMMDDhhmmssToDateTime",
-    overloads=[
-        Macro((BIGINT, *zone), lambda digits, *rest: _make_date_time(*_pairs(digits, 6), *rest))
-        for zone in [(), (VARCHAR,)]
-    ],
-    doc="The inverse of `toYYYYMMDDhhmmss`.",
-    examples={"YYYYMMDDhhmmssToDateTime(20240229134501)": datetime(2024, 2, 29, 13, 45, 1)},
 )
 scalar(
     "clickhouse.now",

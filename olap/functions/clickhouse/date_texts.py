@@ -16,6 +16,7 @@ from olap.functions.clickhouse.moments import (
     read_moment_or_null,
     scalar,
 )
+from olap.functions.clickhouse.representations import nullable_as
 from olap.functions.coercion import cast_to
 from olap.functions.dates.parts import date_part
 from olap.functions.dates.units import SAMPLE, number, word
@@ -36,9 +37,27 @@ _JODA_SPECIFIERS = {
     **dict.fromkeys(["yyyy", "YYYY", "y", "Y"], "%Y"),
     **dict.fromkeys(["yy", "YY"], "%y"),
     **dict.fromkeys(["E", "EE", "EEE"], "%a"),
-    "M": "%-m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "d": "%-d", "dd": "%d", "EEEE": "%A",
-    "H": "%-H", "HH": "%H", "h": "%-I", "hh": "%I", "m": "%-M", "mm": "%M", "a": "%p",
-    "s": "%-S", "ss": "%S", "SSS": "%g", "SSSSSS": "%f", "D": "%-j", "DDD": "%j", "e": "%u",
+    "M": "%-m",
+    "MM": "%m",
+    "MMM": "%b",
+    "MMMM": "%B",
+    "d": "%-d",
+    "dd": "%d",
+    "EEEE": "%A",
+    "H": "%-H",
+    "HH": "%H",
+    "h": "%-I",
+    "hh": "%I",
+    "m": "%-M",
+    "mm": "%M",
+    "a": "%p",
+    "s": "%-S",
+    "ss": "%S",
+    "SSS": "%g",
+    "SSSSSS": "%f",
+    "D": "%-j",
+    "DDD": "%j",
+    "e": "%u",
 }
 _WITH_NAMED_MONTHS = ("%d %b ", "%d %B ", "%b %d, ", "%B %d, ", "%b %d ", "%B %d ", "%d-%b-")
 _DAY_FIRST = ("%d/%m/", "%d.%m.", "%d-%m-")
@@ -49,11 +68,13 @@ _WHOLE_FORMATS = (
     *("%Y-%m", "%Y%m", "%Y", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"),
 )
 
+_OTHER_NAMES = {"parseDateTimeBestEffort": ["parseDateTime32BestEffort"]}
+
 _Read = Callable[..., Expression]
 
 
-def _two_digits(value: Expression, filler: str) -> Expression:
-    return call("lpad", cast_to(value, VARCHAR), Literal(2, types.INTEGER), word(filler))
+def _two_digits(value: Expression) -> Expression:
+    return call("lpad", cast_to(value, VARCHAR), Literal(2, types.INTEGER), word("0"))
 
 
 def _offset(moment: Moment) -> Expression:
@@ -65,17 +86,17 @@ def _offset(moment: Moment) -> Expression:
 
 
 def _iso_year(moment: Moment) -> Expression:
-    return _two_digits(call("%", date_part("isoyear", moment.wall()), number(100)), "0")
+    return _two_digits(call("%", date_part("isoyear", moment.wall()), number(100)))
 
 
 def _century(moment: Moment) -> Expression:
-    return _two_digits(call("//", date_part("year", moment.wall()), number(100)), "0")
+    return _two_digits(call("//", date_part("year", moment.wall()), number(100)))
 
 
 # Those that `strftime` does not have.
 _COMPUTED: dict[str, Callable[[Moment], Expression]] = {
     "%C": _century,
-    "%e": lambda moment: _two_digits(date_part("day", moment.wall()), " "),
+    "%e": lambda moment: cast_to(date_part("day", moment.wall()), VARCHAR),
     "%g": _iso_year,
     "%Q": lambda moment: cast_to(date_part("quarter", moment.wall()), VARCHAR),
     "%z": _offset,
@@ -184,7 +205,8 @@ def _declare_reading(
         attempt = or_null(text, *rest)
         type_ = attempt.type
         either = Coalesce((attempt, cast_to(fallback(text, type_), type_)), type_)
-        return Case(((call("is_null", text), Literal(None, type_)),), either, type_)
+        known = Case(((call("is_null", text), Literal(None, type_)),), either, type_)
+        return nullable_as(known, text)
 
     def refuse(text: Expression, _: Type) -> Expression:
         return call("error", call("||", word(f"{name} finds no date and time in "), text))
@@ -196,6 +218,7 @@ def _declare_reading(
     ]:
         scalar(
             name + suffix,
+            aliases=[each + suffix for each in _OTHER_NAMES.get(name, ())],
             overloads=[Macro((VARCHAR, *each), expand) for each in forms],
             doc=ending,
             examples={f"{name}{suffix}({written})": datetime(2024, 1, 2)},

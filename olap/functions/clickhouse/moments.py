@@ -19,7 +19,7 @@ from olap.functions.dates.zones import at_zone, in_microseconds, means_utc
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import ANY, Macro, Nulls, Parameter, Topic
 from olap.functions.resolution import call
-from olap.functions.time_zones import connection_zone, text_parameter, zone_name
+from olap.functions.time_zones import connection_zone, is_utc, text_parameter, zone_name
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import TICKS_PER_SECOND, constant, failure, int64s
 from olap.plan.expressions import Call, Cast, Expression
@@ -163,7 +163,7 @@ _PLAIN = declare_unspelled("read_plain_date_time_or_null", _read, Nulls.ADDED)
 
 def _reading(name: str, text: Expression, target: Type) -> Expression:
     zone = target.zone or surroundings.time_zone()
-    as_instant = target if zone == "UTC" else target._replace(zone=zone)
+    as_instant = target if is_utc(zone) else target._replace(zone=zone)
     return cast_to(Call(name, (cast_to(text, VARCHAR), word(zone)), as_instant), target)
 
 

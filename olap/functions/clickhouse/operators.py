@@ -8,6 +8,7 @@ from olap import types
 from olap.errors import ProgrammingError
 from olap.functions.clickhouse import date_arithmetic
 from olap.functions.clickhouse.casting import converted_by_value
+from olap.functions.clickhouse.conversions import whole_constant
 from olap.functions.clickhouse.moments import is_moment
 from olap.functions.clickhouse.representations import (
     SIGNED,
@@ -85,6 +86,14 @@ def _divide(left: Expression, right: Expression) -> Expression:
     quotient = call("//", dividend, _unscaled(right, right.type.scale))
     wide = held_as(quotient, types.decimal(MAX_DECIMAL_DIGITS, scale))
     return cast_to(wide, full_decimal(scale, left.type, right.type))
+
+
+def _to_scale(name: str, left: Expression, right: Expression, *scale: Expression) -> Expression:
+    a, b = left.type.scale, right.type.scale
+    wanted = whole_constant(scale[0], "the scale", MAX_DECIMAL_DIGITS) if scale else max(a, b)
+    left = cast_to(left, types.decimal(MAX_DECIMAL_DIGITS, max(a, wanted) if name == "/" else a))
+    result = _divide(left, right) if name == "/" else _widening(name, left, right)
+    return converted_by_value(result, types.decimal(MAX_DECIMAL_DIGITS, wanted))
 
 
 def _exactly(name: str, left: Expression, right: Expression) -> Expression:
@@ -220,6 +229,16 @@ for name, symbol, count, example, answer in [
         overloads=[Macro((ANY,) * count, partial(_spoken, symbol))],
         doc=f"The same as the operator `{symbol}`.",
         examples={example: answer},
+    )
+for name, symbol, digits in [("multiplyDecimal", "*", "1.87"), ("divideDecimal", "/", "0.83")]:
+    scalar(
+        name,
+        overloads=[
+            Macro((Kind.DECIMAL, Kind.DECIMAL, *scale), partial(_to_scale, symbol))
+            for scale in [(), (types.BIGINT,)]
+        ],
+        doc=f"As `{symbol}`, cut off at the given scale, or at the greater of the operands'.",
+        examples={f"{name}(1.25, 1.5)": Decimal(digits)},
     )
 scalar(
     "intDiv",

@@ -4,7 +4,7 @@ from olap import types
 from olap._kernels.functions import formatting
 from olap.errors import NotSupportedError
 from olap.functions.clickhouse.moments import Moment
-from olap.functions.clickhouse.representations import as_number
+from olap.functions.clickhouse.representations import as_number, nullable_as
 from olap.functions.coercion import cast_to
 from olap.functions.dates.units import number, word
 from olap.functions.implementation import Implementation, Native, costly
@@ -12,7 +12,7 @@ from olap.functions.registry import Body, Nulls
 from olap.functions.resolution import bind_with_lambda, call
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import int64s
-from olap.plan.expressions import And, Call, Case, Coalesce, Expression, Literal, Or, operands
+from olap.plan.expressions import And, Call, Case, Cast, Coalesce, Expression, Literal, Or, operands
 from olap.types import VARCHAR, Kind
 
 _TESTS = frozenset(["=", "<>", "<", "<=", ">", ">=", "in", "is_null", "is_not_null"])
@@ -36,7 +36,16 @@ def is_condition(value: Expression) -> bool:
     if isinstance(value, Call) and value.name in _TESTS:
         return True
     parts = [then for _, then in value.branches] if isinstance(value, Case) else operands(value)
+    parts = [each.argument if isinstance(each, Cast) else each for each in parts]
     return all(is_condition(each) for each in parts if each.type.contains(Kind.BOOLEAN))
+
+
+def _lists_conditions(items: Expression) -> bool:
+    if not isinstance(items, Call):
+        return False
+    if items.name == "list_transform" and items.function:
+        return is_condition(items.function.body)
+    return items.name == "list_value" and any(map(is_condition, items.arguments))
 
 
 def printed(value: Expression) -> Expression:
@@ -53,6 +62,8 @@ def printed(value: Expression) -> Expression:
             return Call(_DECIMAL, (value,), VARCHAR)
         case kind if kind in types.SECOND_DIGITS:
             return printed_moment(Moment.of(value))
+        case Kind.LIST | Kind.ARRAY if _lists_conditions(value):
+            return printed(cast_to(value, types.list_of(types.UTINYINT)))
         case Kind.LIST | Kind.ARRAY:
             return _joined(value, "[]", Body(1, lambda given: _as_literal(given[0])))
         case Kind.MAP:
@@ -60,7 +71,8 @@ def printed(value: Expression) -> Expression:
             return _joined(call("map_entries", value), "{}", entry)
         case Kind.STRUCT:
             text = _concatenated(word("("), _fields(value, ","), word(")"))
-            return Case(((call("is_not_null", value), text),), Literal(None, VARCHAR), VARCHAR)
+            known = Case(((call("is_not_null", value), text),), Literal(None, VARCHAR), VARCHAR)
+            return nullable_as(known, value)
         case Kind.INTERVAL | Kind.AGGREGATE_STATE:
             raise NotSupportedError(f"a String made of a value of type {type_} is not supported")
     return cast_to(as_number(value) if is_condition(value) else value, VARCHAR)

@@ -3,6 +3,7 @@
 from olap import types
 from olap._kernels.functions import bit_patterns
 from olap.functions.coercion import cast_to
+from olap.functions.nullability import marked, nullable_places
 from olap.functions.registry import Nulls
 from olap.functions.resolution import call
 from olap.functions.surroundings import speaks_clickhouse
@@ -53,6 +54,11 @@ def in_dialect(value: Expression, type_: Type) -> Expression:
     return cast_to(value, type_) if speaks_clickhouse() else value
 
 
+def nullable_as(result: Expression, source: Expression) -> Expression:
+    """For a result that is NULL only where the source is, although its form does not show that."""
+    return marked(result, nullable_places(source) & {()})
+
+
 def held_as(value: Expression, type_: Type) -> Expression:
     """The same physical value under another type."""
     return value if value.type == type_ else Call(_SAME_NUMBER, (value,), type_)
@@ -64,13 +70,17 @@ def holder_of(value: Expression) -> Expression:
     return held_as(value, holders[value.type.physical])
 
 
+def bits_as(value: Expression, type_: Type) -> Expression:
+    """The same bits as another type of that width. An integer of 64 bits can also be cut short."""
+    return value if value.type == type_ else Call(_LOW_BITS, (value,), type_)
+
+
 def wrapped(value: Expression, type_: Type) -> Expression:
     """An integer in another type, without the bits that do not fit. This never fails."""
     if value.type == type_ or type_ == HUGEINT or value.type == HUGEINT:
         return cast_to(value, type_)
     have, want = width_of(value.type), width_of(type_)
-    value = cast_to(value, integer_type(want if want >= have else 64, value.type))
-    return value if value.type == type_ else Call(_LOW_BITS, (value,), type_)
+    return bits_as(cast_to(value, integer_type(want if want >= have else 64, value.type)), type_)
 
 
 def number_of_enum(value: Expression) -> Expression:
@@ -78,4 +88,4 @@ def number_of_enum(value: Expression) -> Expression:
     code = cast_to(call("enum_code", value), BIGINT)
     listed = Literal(numbers, types.list_of(BIGINT))
     number = call("list_extract", listed, call("+", code, Literal(1, BIGINT)))
-    return wrapped(number, SIGNED[8 * value.type.size or 32])
+    return nullable_as(wrapped(number, SIGNED[8 * value.type.size or 32]), value)

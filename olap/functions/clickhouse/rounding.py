@@ -11,7 +11,9 @@ from olap.functions.clickhouse.casting import converted_by_value
 from olap.functions.clickhouse.representations import (
     as_number,
     full_decimal,
+    holder_of,
     integer_type,
+    nullable_as,
     width_of,
 )
 from olap.functions.coercion import cast_to
@@ -61,7 +63,8 @@ def _round(way: str, value: Expression, digits: Expression | None = None) -> Exp
 
 def _down_to_one_of(value: Expression, steps: list[Expression]) -> Expression:
     branches = [each for step in steps[:0:-1] for each in (call(">=", value, step), step)]
-    return first_true(call("is_null", value), Literal(None, types.NULL), *branches, steps[0])
+    result = first_true(call("is_null", value), Literal(None, types.NULL), *branches, steps[0])
+    return nullable_as(result, value)
 
 
 def _round_down(value: Expression, steps: Expression) -> Expression:
@@ -139,6 +142,11 @@ def _draw_normal(mean: Expression, deviation: Expression) -> Expression:
 
 def _draw_once(*_: Expression) -> Expression:
     return surroundings.require_constant(_draw_32_bits(), "randConstant")
+
+
+def _count_digits(value: Expression) -> Expression:
+    whole = holder_of(value) if value.type.kind is Kind.DECIMAL else cast_to(value, types.HUGEINT)
+    return cast_to(call("length", cast_to(call("abs", whole), types.VARCHAR)), UTINYINT)
 
 
 def _if_not_finite(value: Expression, otherwise: Expression) -> Expression:
@@ -226,6 +234,12 @@ scalar(
     overloads=[Macro((DOUBLE,) * 4, _bucket)],
     doc="Which of so many equal buckets between two bounds has the value, from 1. Below them is 0.",
     examples={"widthBucket(7, 0, 10, 5)": 4},
+)
+scalar(
+    "countDigits",
+    overloads=[Macro((ANY,), _count_digits)],
+    doc="The digits of an integer, or of a DECIMAL without its point.",
+    examples={"countDigits(-120)": 3},
 )
 scalar(
     "isInfinite",
