@@ -4,24 +4,26 @@ Invariant: the plan only reads. A value is computed only for the rows that are t
 that would fail for another row does not.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from olap import functions, types
 from olap.binder import expressions, joins, select_list, sources, subqueries
 from olap.binder.catalog import Environment
 from olap.binder.common_tables import declare, place_definitions
-from olap.binder.namespace import Entry, Namespace, did_you_mean, of_table
+from olap.binder.destination import Destination
+from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
-from olap.errors import Error, ProgrammingError
+from olap.binder.unlisted_columns import with_unlisted
+from olap.errors import ProgrammingError
 from olap.plan.expressions import TRUE, And, Case, Column, Expression, Literal, conjuncts
 from olap.plan.nodes import Filter, Join, JoinKind, LimitBy, Plan, Project
 from olap.plan.table import Table
+from olap.plan.traversal import passing_through
 from olap.sql import syntax
 from olap.sql.syntax_tables import Assignment, Delete, Matching, Merge, Update, Verb, When, Write
 from olap.sql.walking import nodes_in
-from olap.storage.schema import ColumnSchema, TableEntry
+from olap.storage.schema import Role
 from olap.storage.table import MergeTreeTable
 
 VERB_CODES = {verb: Literal(code, types.TINYINT) for code, verb in enumerate(Verb)}
@@ -38,78 +40,6 @@ class Effects(NamedTuple):
     row_id: Expression = Literal(None, types.BIGINT)  # of the row to update or delete
     verb: Expression = VERB_CODES[Verb.INSERT]
     message: Expression = _NO_MESSAGE
-
-
-@dataclass(frozen=True)
-class Destination:
-    """The columns of a table that a statement gives values for: all but the computed ones."""
-
-    table: TableEntry
-    source: str
-    default: Callable[[ColumnSchema], Expression]
-
-    @property
-    def given(self) -> list[ColumnSchema]:
-        return [c for c in self.table.schema.columns if not (c.computed or c.generated)]
-
-    def locate(self, name: syntax.Name) -> ColumnSchema:
-        try:
-            return find_column(self.table, name.parts[-1])
-        except Error as error:
-            raise error.at(self.source, *name.span) from None
-
-    def listed(self, names: Sequence[syntax.Name] | None) -> list[ColumnSchema]:
-        return self.given if names is None else _writable(list(map(self.locate, names)))
-
-    def named(self, names: Sequence[str]) -> list[ColumnSchema]:
-        return _writable([find_column(self.table, name) for name in names])
-
-    def require_width(self, columns: Sequence[ColumnSchema], width: int) -> None:
-        if width != len(columns):
-            raise ProgrammingError(
-                f'the write is into {len(columns)} columns of table "{self.table.name}",'
-                f" but its rows have {width} values"
-            )
-
-    def placed(
-        self, columns: Sequence[ColumnSchema], values: Sequence[Expression | None]
-    ) -> dict[int, Expression]:
-        """By column id, and of the columns' types. None stands for DEFAULT."""
-        self.require_width(columns, len(values))
-        return {
-            column.id: self.default(column) if value is None else self._cast(value, column)
-            for column, value in zip(columns, values, strict=True)
-        }
-
-    def new_row(self, placed: Mapping[int, Expression]) -> list[Expression]:
-        return [placed.get(column.id) or self.default(column) for column in self.given]
-
-    def _cast(self, value: Expression, column: ColumnSchema) -> Expression:
-        try:
-            return functions.cast_to(value, column.type)
-        except ProgrammingError as error:
-            place = f'column "{column.name}" of table "{self.table.name}"'
-            raise ProgrammingError(f"{place} cannot take this value: {error}") from None
-
-
-def find_column(table: TableEntry, name: str) -> ColumnSchema:
-    visible = [column for column in table.schema.columns if column.computed is None]
-    for column in visible:
-        if column.name.lower() == name.lower():
-            return column
-    hint = did_you_mean(name, [column.name for column in visible])
-    raise ProgrammingError(f'table "{table.name}" has no column "{name}"{hint}')
-
-
-def _writable(columns: list[ColumnSchema]) -> list[ColumnSchema]:
-    seen: set[int] = set()
-    for column in columns:
-        if column.generated:
-            raise ProgrammingError(f'column "{column.name}" is generated, and cannot be written')
-        if column.id in seen:
-            raise ProgrammingError(f'column "{column.name}" is given twice')
-        seen.add(column.id)
-    return columns
 
 
 def bind_returning(
@@ -155,11 +85,31 @@ class ChangeBinder:
         stored = dict(zip(table.stored_columns, whole.outputs, strict=False))
         self._old = {column.id: value for column, value in stored.items()}
         self._namespace = _namespace_of(command, [stored[c] for c in stored if not c.computed])
+        (relation,) = self._namespace.relations
+        aliases = [
+            Entry(each.name, into.resolved(into.default(each), self._old), relation.name, False)
+            for each in into.table.schema.unstored
+            if each.role is Role.ALIAS
+        ]
+        self._namespace = with_unlisted(self._namespace, aliases)
         self._assigned: set[int] = set()
 
     def update(self, command: Update) -> Effects:
         plan, scope = self._chosen(command.others, command.where)
         values = self._updated(self._assignments(command.assignments, scope))
+        return self._effects(plan, _Branch(Verb.UPDATE, values), scope)
+
+    def update_in_order(self, command: Update) -> Effects:
+        """Of every row, so that those that are not changed keep their places among the others."""
+        plan, scope = self._chosen(None, None)
+        test = expressions.bind_condition(command.where, scope) if command.where else TRUE
+        plan, is_chosen = subqueries.attach(plan, [test], scope), Column("chosen", types.BOOLEAN)
+        plan = Project(plan, {**passing_through(plan.columns), is_chosen: test})
+        new = self._updated(self._assignments(command.assignments, scope))
+        values = [
+            value if value == old else Case(((is_chosen, value),), old, value.type)
+            for value, old in zip(new, self._updated({}), strict=True)
+        ]
         return self._effects(plan, _Branch(Verb.UPDATE, values), scope)
 
     def delete(self, command: Delete) -> Effects:
@@ -315,6 +265,7 @@ class ChangeBinder:
         return self._into.placed(columns, values)
 
     def _updated(self, placed: Mapping[int, Expression]) -> list[Expression]:
+        placed = self._into.changed(self._old, placed)
         self._assigned.update(placed)
         return [placed.get(column.id) or self._old[column.id] for column in self._into.given]
 

@@ -1,5 +1,6 @@
 """Bind the tables of a FROM clause."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -14,8 +15,10 @@ from olap.binder import (
     queries,
     table_filters,
     table_functions,
+    unlisted_columns,
 )
 from olap.binder.catalog import View
+from olap.binder.declared_types import plan_column
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
 from olap.binder.scope import Context, Recurrence
 from olap.errors import Error, NotSupportedError, ProgrammingError
@@ -24,11 +27,18 @@ from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table
 from olap.sql import syntax
+from olap.storage.table import MergeTreeTable
 
 
 class BoundSource(NamedTuple):
     plan: Plan
     namespace: Namespace
+
+
+class _Table(NamedTuple):
+    query: Query
+    name: str  # where it has no alias
+    unlisted: Sequence[Column] = ()
 
 
 def bind_source(node: syntax.Source, context: Context) -> BoundSource:
@@ -46,21 +56,27 @@ def _unfiltered(node: syntax.Source, context: Context) -> BoundSource:
     if isinstance(node, syntax.Sampled):
         plan, namespace = bind_source(node.source, context)
         return BoundSource(sampled(plan, node.sample, context), namespace)
-    query, name = _table(node, context)
+    query, name, unlisted = _table(node, context)
     qualifiers = node.parts[:-1] if isinstance(node, syntax.NamedTable) else ()
     columns = zip(query.names, query.outputs, strict=True)
-    return BoundSource(query.plan, of_table(name, columns, qualifiers))
+    return BoundSource(query.plan, _also(of_table(name, columns, qualifiers), unlisted))
+
+
+def _also(namespace: Namespace, unlisted: Sequence[Column]) -> Namespace:
+    entries = [Entry(each.name, each, namespace.relations[0].name, False) for each in unlisted]
+    return unlisted_columns.with_unlisted(namespace, entries)
 
 
 def _aliased(node: syntax.Aliased, context: Context) -> BoundSource:
     source = node.source
     values: list[Expression]
+    unlisted: Sequence[Column] = ()
     if isinstance(source, syntax.Join | syntax.ArrayJoin | syntax.Aliased | syntax.Sampled):
         plan, namespace = bind_source(source, context)
         entries = [entry for entry in namespace.entries if entry.listed]
         names, values = [each.name for each in entries], [each.expression for each in entries]
     else:
-        query, _ = _table(source, context)
+        query, _, unlisted = _table(source, context)
         plan, names, values = query.plan, list(query.names), list(query.outputs)
     if len(node.column_names) > len(names):
         message = (
@@ -77,57 +93,66 @@ def _aliased(node: syntax.Aliased, context: Context) -> BoundSource:
         synonyms = both[:1] if node.name.lower() == source.name else both
         return BoundSource(plan, of_relation(Relation(node.name, synonyms)))
     names[: len(node.column_names)] = node.column_names
-    return BoundSource(plan, of_table(node.name, zip(names, values, strict=True)))
+    return BoundSource(plan, _also(of_table(node.name, zip(names, values, strict=True)), unlisted))
 
 
-def _table(node: syntax.Source, context: Context) -> tuple[Query, str]:
-    """The rows, and the table's name where it has no alias."""
+def _table(node: syntax.Source, context: Context) -> _Table:
     try:
         match node:
             case syntax.NamedTable():
                 return _named(node, context)
             case syntax.TableFunction():
-                return table_functions.bind_function(node, context), node.name
+                return _Table(table_functions.bind_function(node, context), node.name)
             case syntax.DerivedTable():
-                return queries.bind(node.query, context), "unnamed_subquery"
+                return _Table(queries.bind(node.query, context), "unnamed_subquery")
             case syntax.Pivot():
-                return pivots.bind_pivot(node, context), "unnamed_subquery"
+                return _Table(pivots.bind_pivot(node, context), "unnamed_subquery")
             case syntax.Unpivot():
-                return pivots.bind_unpivot(node, context), "unnamed_subquery"
+                return _Table(pivots.bind_unpivot(node, context), "unnamed_subquery")
         assert isinstance(node, syntax.Embedded)
         bind = partial(queries.bind, context=context)
-        return context.environment.catalog.embedded(node, bind), "unnamed_subquery"
+        return _Table(context.environment.catalog.embedded(node, bind), "unnamed_subquery")
     except Error as error:
         error.at(context.source, *node.span)
         raise
 
 
-def _named(node: syntax.NamedTable, context: Context) -> tuple[Query, str]:
+def _named(node: syntax.NamedTable, context: Context) -> _Table:
     parts, catalog = node.parts, context.environment.catalog
     common = context.common_tables.get(parts[0].lower()) if len(parts) == 1 else None
     if len(parts) == 2 and parts[0].lower() == "recurring":
         recurrence = context.common_tables.get(parts[1].lower())
         if isinstance(recurrence, Recurrence):
-            return _recurring(recurrence, recurrence.recurring), parts[1]
+            return _Table(_recurring(recurrence, recurrence.recurring), parts[1])
     if isinstance(common, Recurrence):
-        return _recurring(common, common.key), parts[0]
+        return _Table(_recurring(common, common.key), parts[0])
     found = None if common else catalog.find(parts)
+    if isinstance(found, MergeTreeTable):
+        return _stored(found, node, context)
     if found is not None and not isinstance(found, View):
-        return catalog.final(found) if node.final else scan(found), parts[-1]
+        return _Table(catalog.final(found) if node.final else scan(found), parts[-1])
     if node.final and (common or found):
         raise ProgrammingError("FINAL is for a stored table. As an alias, it is written AS final")
     if common:
-        return common_tables.use(common), parts[0]
+        return _Table(common_tables.use(common), parts[0])
     if found:
-        return expand_view(found, context), parts[-1]
+        return _Table(expand_view(found, context), parts[-1])
     written = ".".join(parts)
     if (file := catalog.open_file(written)) is not None:
         query = catalog.final(file) if node.final else scan(file)
-        return query, PurePath(written).name.partition(".")[0]
+        return _Table(query, PurePath(written).name.partition(".")[0])
     if "pg_catalog" in map(str.lower, parts[:-1]):
         raise NotSupportedError(f"{written} is not supported. Try information_schema")
     hint = did_you_mean(parts[-1], [*context.common_tables, *catalog.names()])
     raise ProgrammingError(f'there is no table "{written}"{hint}')
+
+
+def _stored(table: MergeTreeTable, node: syntax.NamedTable, context: Context) -> _Table:
+    if unlisted_columns.may_name_parts(context) and not node.final:
+        table = table.with_hidden()
+    rows = context.environment.catalog.final(table) if node.final else scan(table)
+    query, unlisted = unlisted_columns.offer_of(table, rows, context)
+    return _Table(query, node.parts[-1], unlisted)
 
 
 def _recurring(recurrence: Recurrence, key: Column) -> Query:
@@ -137,7 +162,9 @@ def _recurring(recurrence: Recurrence, key: Column) -> Query:
 
 
 def scan(table: Table) -> Query:
-    columns = tuple([Column(name, type_) for name, type_ in table.fields])
+    stored = table.stored_columns if isinstance(table, MergeTreeTable) else ()
+    others = [Column(name, type_) for name, type_ in table.fields[len(stored) :]]
+    columns = (*map(plan_column, stored), *others)
     positions = dict(zip(columns, range(len(columns)), strict=True))
     return Query(Scan(table, columns, positions), columns, tuple([each.name for each in columns]))
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from olap import functions, types
+from olap import types
 from olap.binder import expressions, selects, subqueries
 from olap.binder.catalog import Environment
 from olap.binder.common_tables import declare, place_definitions
+from olap.binder.destination import conformed
 from olap.binder.literals import bind_type
 from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error
-from olap.plan.expressions import Column, Expression
+from olap.plan.expressions import AggregateCall, Column, Expression
 from olap.plan.nodes import Plan, Project, Query, UnionAll, Values
 from olap.sql import syntax
 from olap.sql.walking import nodes_in
@@ -41,12 +42,27 @@ def bind_row_expression(
     else:
         namespace = of_table(table, [(column.name, column) for column in columns])
     scope = Scope(context, namespace, Clause("the definition of a table"))
+    _require_only_names(node, context)
+    return expressions.bind(node, scope)
+
+
+def bind_group_expression(
+    node: syntax.Expression, source: str, columns: Sequence[Column], environment: Environment
+) -> tuple[Expression, dict[AggregateCall, Column]]:
+    """One over a group of such rows, and the aggregates whose results it reads."""
+    context = Context(source, environment, definitions=[], common_tables={})
+    namespace = Namespace(tuple([Entry(column.name, column, "") for column in columns]))
+    scope = Scope(context, namespace, Clause("the definition of a table", allows_aggregates=True))
+    _require_only_names(node, context)
+    return expressions.bind(node, scope), scope.aggregates
+
+
+def _require_only_names(node: syntax.Expression, context: Context) -> None:
     for part in nodes_in(node):
         if isinstance(part, syntax.Query):
             raise context.error("a subquery cannot be used in the definition of a table", part)
         if isinstance(part, syntax.Position):  # it would mean another column after a DROP COLUMN
             raise context.error("the definition of a table must name its columns", part)
-    return expressions.bind(node, scope)
 
 
 def bind_inserted_values(
@@ -91,7 +107,7 @@ def bind_inserted_values(
 def _alike(values: Sequence[Expression], wanted: Type) -> list[Expression]:
     given = {value.type for value in values} - {types.NULL}
     type_ = given.pop() if len(given) == 1 else wanted
-    return [functions.cast_to(value, type_) for value in values]
+    return [conformed(value, type_) for value in values]
 
 
 def _project(plan: Plan, values: Sequence[Expression]) -> Plan:

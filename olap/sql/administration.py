@@ -9,8 +9,9 @@ from olap.errors import ProgrammingError
 from olap.keywords import quoted
 from olap.sql import syntax_statements as commands
 from olap.sql.cursor import Cursor
+from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
-from olap.sql.objects import parse_string
+from olap.sql.objects import parse_database_name
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query, select_all
 from olap.sql.syntax import (
@@ -19,7 +20,9 @@ from olap.sql.syntax import (
     Name,
     NamedArgument,
     NamedTable,
+    Operator,
     Query,
+    Select,
     Span,
     TableFunction,
 )
@@ -34,6 +37,7 @@ _SHOWN = {
     "SCHEMAS": "pragma_show_schemas",
 }
 _WORD = r'\s*"(?:[^"]|"")*"\s*|[^".,]+'
+_NAMES = (TokenKind.WORD, TokenKind.QUOTED)
 # `PRAGMA disable_progress_bar` sets `enable_progress_bar` to false.
 _SWITCHES = ("progress_bar", "object_cache", "print_progress_bar")
 
@@ -98,7 +102,13 @@ def _setting(cursor: Cursor) -> Command:
     if verb.key == "RESET" or cursor.accept("DEFAULT") or (is_phrase and cursor.accept("LOCAL")):
         return commands.Reset(cursor.span_from(verb.start), name, is_global)
     value = _setting_value(cursor)
-    return commands.Set(cursor.span_from(verb.start), name, value, is_global)
+    settings = [commands.Set(cursor.span_from(verb.start), name, value, is_global)]
+    while cursor.peek(2).key == "=" and cursor.accept(","):
+        name = cursor.dotted_name()
+        cursor.expect("=")
+        settings.append(replace(settings[0], name=name, value=_setting_value(cursor)))
+    span = cursor.span_from(verb.start)
+    return commands.SetSeveral(span, tuple(settings)) if settings[1:] else settings[0]
 
 
 def _setting_value(cursor: Cursor) -> Expression:
@@ -122,7 +132,7 @@ def _variable(cursor: Cursor, verb: str, start: int) -> commands.SetVariable:
 
 def _use(cursor: Cursor) -> commands.Use:
     start = cursor.advance().start
-    name = cursor.dotted_name()
+    name = parse_database_name(cursor)
     return commands.Use(cursor.span_from(start), name)
 
 
@@ -179,15 +189,60 @@ def _describe(cursor: Cursor) -> Command:
     start = cursor.advance().start
     if at_end(cursor):
         return _rows_of(cursor.span_from(start), _SHOWN["ALL"])
+    if cursor.accept("CREATE"):
+        cursor.refuse({"DATABASE": "SHOW CREATE DATABASE"})
+        return _about_table(cursor, start, "pragma_show_create")
+    if cursor.is_clickhouse and cursor.token.key in ("TABLES", "DATABASES"):
+        return _clickhouse_names(cursor, start)
     if cursor.accept_phrase("TABLES", "FROM"):
         schema = _as_text(cursor.dotted_name())
         return _rows_of(cursor.span_from(start), _SHOWN["TABLES"], (schema,))
     for phrase, function in _SHOWN.items():
         if cursor.accept_phrase(*phrase.split()):
             return _rows_of(cursor.span_from(start), function)
-    cursor.refuse({"CREATE": "SHOW CREATE"})
+    if cursor.is_clickhouse:
+        cursor.accept("TABLE")
+    is_query = cursor.token.key == "(" or at_query(cursor)
     query = _subject(cursor)
-    return commands.Describe(cursor.span_from(start), query)
+    source = None if is_query or not isinstance(query.body, Select) else query.body.source
+    table = Name(source.span, source.parts) if isinstance(source, NamedTable) else None
+    return commands.Describe(cursor.span_from(start), query, table)
+
+
+def _clickhouse_names(cursor: Cursor, start: int) -> Query:
+    """`TABLES [FROM database]` or `DATABASES`, and then `[[NOT] LIKE pattern]`."""
+    function = "pragma_show_tables" if cursor.advance().key == "TABLES" else "pragma_schema_names"
+    has_schema = function == "pragma_show_tables" and (cursor.accept("FROM") or cursor.accept("IN"))
+    arguments = (_as_text(parse_database_name(cursor)),) if has_schema else ()
+    query = _rows_of(span := cursor.span_from(start), function, arguments)
+    negation = "!" * cursor.accept("NOT")
+    if not negation and cursor.token.key not in ("LIKE", "ILIKE"):
+        return query
+    if not (ignores_case := cursor.accept("ILIKE")):
+        cursor.expect("LIKE")
+    operands = Name(span, ("name",)), Constant(span, parse_string(cursor))
+    matches = Operator(span, f"{negation}~~{'*' * ignores_case}", operands)
+    assert isinstance(query.body, Select)
+    return replace(query, body=replace(query.body, where=matches))
+
+
+def _about_table(cursor: Cursor, start: int, function: str) -> Query:
+    """`[TEMPORARY] [TABLE | VIEW] name`."""
+    place = ("temp",) if cursor.accept_phrase("TEMPORARY", "TABLE") else ()
+    if not place and not cursor.accept("TABLE") and cursor.peek().kind in _NAMES:
+        cursor.accept("VIEW")
+    name = cursor.dotted_name()
+    written = _as_text(replace(name, parts=place + name.parts))
+    return _rows_of(cursor.span_from(start), function, (written,))
+
+
+def _exists(cursor: Cursor) -> Query:
+    start = cursor.advance().start
+    if cursor.peek().kind in _NAMES and cursor.accept("DATABASE"):
+        name = _as_text(parse_database_name(cursor))
+        return _rows_of(cursor.span_from(start), "pragma_schema_exists", (name,))
+    is_view = cursor.token.key == "VIEW" and cursor.peek().kind in _NAMES
+    return _about_table(cursor, start, f"pragma_{'view' if is_view else 'table'}_exists")
 
 
 def _summarize(cursor: Cursor) -> commands.Summarize:
@@ -200,6 +255,8 @@ def _subject(cursor: Cursor) -> Query:
     if cursor.token.key == "(" or at_query(cursor):
         return parse_query(cursor)
     name = cursor.dotted_name()
+    if cursor.is_clickhouse:
+        cursor.refuse({"(": "DESCRIBE of a table function, outside a query,"})
     return select_all(NamedTable(name.span, name.parts))
 
 
@@ -217,7 +274,7 @@ def _vacuum(cursor: Cursor) -> Command:
 
 def _attach(cursor: Cursor) -> commands.Attach:
     start = cursor.advance().start
-    cursor.refuse({"OR": "ATTACH OR REPLACE"})
+    cursor.refuse({"OR": "ATTACH OR REPLACE", "TABLE": "ATTACH TABLE"})
     cursor.accept("DATABASE")
     if_not_exists = cursor.accept_phrase("IF", "NOT", "EXISTS")
     cursor.accept("DATABASE")
@@ -242,6 +299,7 @@ def _access_mode(cursor: Cursor) -> bool:
 
 def _detach(cursor: Cursor) -> commands.Detach:
     start = cursor.advance().start
+    cursor.refuse({"TABLE": "DETACH TABLE"})
     cursor.accept("DATABASE")
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     name = cursor.name()
@@ -294,6 +352,7 @@ COMMANDS: dict[str, Callable[[Cursor], Command]] = {
     "DESCRIBE": _describe,
     "DESC": _describe,
     "SHOW": _describe,
+    "EXISTS": _exists,
     "SUMMARIZE": _summarize,
     "VACUUM": _vacuum,
     "ANALYZE": _vacuum,

@@ -1,10 +1,11 @@
 """Parse what defines a table: its columns, constraints and indexes, and the clauses after them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from olap.errors import ProgrammingError
+from olap.sql.clickhouse_settings import parse_setting_value
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import OTHER, parse_expression
@@ -15,8 +16,10 @@ from olap.sql.syntax_tables import (
     ColumnDefinition,
     Constraint,
     IndexDefinition,
+    Partitions,
     TableDefinition,
     TableSetting,
+    TtlDefinition,
     UniqueKey,
     Written,
 )
@@ -27,19 +30,33 @@ _UNSUPPORTED_IN_COLUMN = {
     "COLLATE": "COLLATE",
     "USING": "USING COMPRESSION",
     "DEFERRABLE": "a deferred constraint",
-    "COMMENT": "a comment on a column",
-    "TTL": "a TTL for one column",
-    **dict.fromkeys(("MATERIALIZED", "ALIAS"), "a computed column without AS"),
+    "STATISTICS": "statistics of a column",
+    "SETTINGS": "settings of a column",
 }
 _UNSUPPORTED_CLAUSES = {
     "WITH": "a table with options",
     "ON": "ON COMMIT or ON CLUSTER",
-    "SAMPLE": "SAMPLE BY",
     "PARTITIONED": "PARTITIONED BY",
     "SORTED": "SORTED BY",
-    "COMMENT": "a comment on a table",
 }
 CONSTRAINT_STARTS = frozenset(["CONSTRAINT", "CHECK", "PRIMARY", "UNIQUE", "FOREIGN"])
+_ROLES = ("DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL")
+_AFTER_TYPE = frozenset([*_ROLES, "COMMENT", "CODEC", "TTL"])
+_AFTER_COLUMN = frozenset([",", ")", ";", "FIRST", "AFTER"])
+_ACTIONS = frozenset(
+    [
+        "ADD",
+        "DROP",
+        "MODIFY",
+        "MATERIALIZE",
+        "CLEAR",
+        "RENAME",
+        "REMOVE",
+        "RESET",
+        "UPDATE",
+        "DELETE",
+    ]
+)
 
 
 def parse_definition(cursor: Cursor) -> TableDefinition:
@@ -55,46 +72,97 @@ def parse_definition(cursor: Cursor) -> TableDefinition:
             cursor.expect(word)
         clauses[field] = parse_clause(cursor)
     cursor.refuse(_UNSUPPORTED_CLAUSES)
-    return TableDefinition(
+    definition = TableDefinition(
         tuple(each for each in elements if isinstance(each, ColumnDefinition)),
         tuple(each for each in elements if isinstance(each, Constraint)),
         tuple(each for each in elements if isinstance(each, IndexDefinition)),
         **clauses,
     )
+    sparse = [each for each in elements if isinstance(each, tuple)]
+    if cursor.is_clickhouse:
+        definition, of_columns = _without_column_keys(definition, cursor.source)
+        sparse += [of_columns] if of_columns else []
+    if len(sparse) + (definition.primary_key is not None) > 1:
+        raise cursor.error("a table has at most one PRIMARY KEY")
+    return replace(definition, primary_key=sparse[0]) if sparse else definition
+
+
+def _without_column_keys(
+    definition: TableDefinition, source: str
+) -> tuple[TableDefinition, tuple[Written, ...]]:
+    """In ClickHouse, the columns that say PRIMARY KEY are those of the sparse index."""
+    columns, names = [], list[Name]()
+    for column in definition.columns:
+        keys = [each for each in column.constraints if isinstance(each, UniqueKey) and each.primary]
+        names += [key.columns[0] for key in keys]
+        others = tuple(each for each in column.constraints if each not in keys)
+        columns.append(replace(column, constraints=others))
+    written = tuple(Written(name.span, name, source[slice(*name.span)]) for name in names)
+    return replace(definition, columns=tuple(columns)), written
+
+
+def parse_string(cursor: Cursor) -> str:
+    if cursor.token.kind is not TokenKind.STRING:
+        raise cursor.unexpected("a string")
+    return cursor.advance().text
 
 
 def parse_column_name(cursor: Cursor) -> Name:
-    token = cursor.token
-    return Name((token.start, token.end), (cursor.name(),))
+    """In ClickHouse's dialect, `n.a` is the name of one column of a flattened Nested."""
+    start = cursor.token.start
+    name = ".".join(cursor.dotted_name().parts) if cursor.is_clickhouse else cursor.name()
+    return Name(cursor.span_from(start), (name,))
 
 
 def parse_column(cursor: Cursor, name: Name) -> ColumnDefinition:
     """What follows the name."""
-    type_ = None if cursor.token.key in ("GENERATED", "AS") else parse_type(cursor)
+    type_ = parse_type(cursor) if _at_type(cursor) else None
     column = ColumnDefinition(name.span, name.parts[-1], type_, generated=_generated(cursor))
     while True:
         start = cursor.token.start
-        _skip_constraint_name(cursor)
+        label = _constraint_name(cursor)
         constraint: Constraint | None = None
         if cursor.accept_phrase("NOT", "NULL"):
             column = replace(column, not_null=True)
-        elif column.generated and cursor.token.key == "DEFAULT":
+        elif cursor.accept("NULL"):
+            column = replace(column, says_null=True)
+        elif column.generated and cursor.token.key in _ROLES:
             raise cursor.error("a generated column cannot have a DEFAULT")
-        elif column.default is None and cursor.accept("DEFAULT"):
-            column = replace(column, default=parse_default(cursor))
+        elif column.default is None and cursor.token.key in _ROLES:
+            role = cursor.advance().key
+            is_bare = role == "EPHEMERAL" and (_at_column_end(cursor) or not _at_type(cursor))
+            column = replace(column, role=role, default=None if is_bare else parse_default(cursor))
         elif not column.codecs and cursor.accept("CODEC"):
             column = replace(column, codecs=cursor.enclosed(parse_choice))
+        elif column.comment is None and cursor.accept("COMMENT"):
+            column = replace(column, comment=parse_string(cursor))
+        elif column.ttl is None and cursor.accept("TTL"):
+            column = replace(column, ttl=parse_default(cursor))
         elif cursor.accept("CHECK"):
-            constraint = _check(cursor, start)
+            cursor.expect("(")
+            condition = _written(cursor, parse_expression)
+            cursor.expect(")")
+            constraint = Check(cursor.span_from(start), condition, label)
         elif cursor.accept_phrase("PRIMARY", "KEY"):
             constraint = UniqueKey(cursor.span_from(start), (name,), primary=True)
         elif cursor.accept("UNIQUE"):
             constraint = UniqueKey(cursor.span_from(start), (name,))
-        elif not cursor.accept("NULL"):
+        else:
             cursor.refuse(_UNSUPPORTED_IN_COLUMN)
             return column
         if constraint:
             column = replace(column, constraints=(*column.constraints, constraint))
+
+
+def _at_type(cursor: Cursor) -> bool:
+    """A user's type may be called `alias` or `comment`, but then no expression follows."""
+    if cursor.token.key in ("GENERATED", "AS", "DEFAULT"):
+        return False
+    return cursor.token.key not in _AFTER_TYPE or cursor.peek().key in (",", ")", "NOT", "DEFAULT")
+
+
+def _at_column_end(cursor: Cursor) -> bool:
+    return cursor.token.key in _AFTER_COLUMN or cursor.token.kind is TokenKind.END
 
 
 def _generated(cursor: Cursor) -> Written | None:
@@ -124,16 +192,75 @@ def parse_index_key(cursor: Cursor) -> Written:
 
 def parse_default(cursor: Cursor) -> Written:
     """It ends before the NOT NULL that may follow, which would else be read as an operator."""
+    if cursor.is_clickhouse and not _comes_before_end(cursor, "NOT", "NULL"):
+        return _written(cursor, parse_expression)
     return _written(cursor, lambda _: parse_expression(cursor, OTHER))
 
 
-def parse_ttl(cursor: Cursor) -> Written:
-    ttl = _written(cursor, parse_expression)
-    cursor.accept("DELETE")
-    cursor.refuse(
-        dict.fromkeys(("WHERE", "GROUP", "TO", "RECOMPRESS", ","), "a TTL beyond one expression")
+def _outer_distances(cursor: Cursor, first: int) -> Iterator[int]:
+    """To the tokens from here on that are in no brackets, up to the end of this item of a list."""
+    depth, distance = 0, first
+    while (token := cursor.peek(distance)).kind is not TokenKind.END:
+        if depth == 0:
+            if token.key in (",", ")", ";"):
+                return
+            yield distance
+        depth += (token.key in ("(", "[")) - (token.key in (")", "]"))
+        distance += 1
+
+
+def _comes_before_end(cursor: Cursor, first: str, second: str) -> bool:
+    keys = [cursor.peek(distance).key for distance in _outer_distances(cursor, 0)]
+    return any(
+        pair[1:] == (first, second) and pair[0] != "IS"
+        for pair in zip(keys, keys[1:], keys[2:], strict=False)
     )
-    return ttl
+
+
+def parse_ttl(cursor: Cursor) -> tuple[TtlDefinition, ...]:
+    rules = [_ttl_rule(cursor)]
+    while not at_next_action(cursor) and cursor.accept(","):
+        rules.append(_ttl_rule(cursor))
+    return tuple(rules)
+
+
+def at_next_action(cursor: Cursor) -> bool:
+    """Whether this comma is followed by another action of an ALTER TABLE."""
+    return cursor.peek().key in _ACTIONS and cursor.peek(2).kind is TokenKind.WORD
+
+
+def _ttl_rule(cursor: Cursor) -> TtlDefinition:
+    start = cursor.token.start
+    expiry = _written(cursor, parse_expression)
+    cursor.refuse({"TO": "a TTL that moves parts", "RECOMPRESS": "a TTL that recompresses"})
+    is_delete = cursor.accept("DELETE")
+    where = _written(cursor, parse_expression) if cursor.accept("WHERE") else None
+    if is_delete or not cursor.accept_phrase("GROUP", "BY"):
+        return TtlDefinition(cursor.span_from(start), expiry, where)
+    group_by, assignments = _key_list(cursor), []
+    has_more = cursor.accept("SET")
+    while has_more:
+        column = parse_column_name(cursor)
+        cursor.expect("=")
+        assignments.append((column, _written(cursor, parse_expression)))
+        has_more = cursor.peek(2).key == "=" and cursor.accept(",")
+    return TtlDefinition(cursor.span_from(start), expiry, where, group_by, tuple(assignments))
+
+
+def parse_partitions(cursor: Cursor) -> Partitions:
+    """`PARTITION ...` or `PART 'name'`."""
+    start = cursor.token.start
+    if cursor.accept("PART"):
+        name = parse_string(cursor)
+        return Partitions(cursor.span_from(start), part=name)
+    cursor.expect("PARTITION")
+    if cursor.accept("ALL"):
+        return Partitions(cursor.span_from(start))
+    if cursor.accept("ID"):
+        id_ = parse_string(cursor)
+        return Partitions(cursor.span_from(start), id=id_)
+    key = () if _accept_empty_tuple(cursor) else _members(parse_expression(cursor))
+    return Partitions(cursor.span_from(start), key)
 
 
 def _written(cursor: Cursor, parse: Callable[[Cursor], Expression]) -> Written:
@@ -146,63 +273,67 @@ def _written(cursor: Cursor, parse: Callable[[Cursor], Expression]) -> Written:
     return Written(span, expression, cursor.source[slice(*span)])
 
 
-def _element(cursor: Cursor) -> ColumnDefinition | Constraint | IndexDefinition:
+def _element(
+    cursor: Cursor,
+) -> ColumnDefinition | Constraint | IndexDefinition | tuple[Written, ...]:
+    """The last is ClickHouse's PRIMARY KEY."""
+    if cursor.is_clickhouse and cursor.accept_phrase("PRIMARY", "KEY"):
+        return parse_keys(cursor)
     if cursor.token.key in CONSTRAINT_STARTS:
         return parse_constraint(cursor)
-    if cursor.token.key == "INDEX" and _index_follows(cursor):
-        return _index(cursor)
+    # A column may be called `index` too. Only an index has the word TYPE at its own level.
+    if cursor.token.key == "INDEX" and any(
+        cursor.peek(distance).key == "TYPE" for distance in _outer_distances(cursor, 2)
+    ):
+        cursor.advance()
+        return parse_index(cursor)
+    if cursor.peek(2).key == "(" and cursor.peek(3).key == "SELECT":
+        cursor.refuse({"PROJECTION": "a projection"})
     cursor.refuse({"LIKE": "CREATE TABLE with LIKE"})
-    return parse_column(cursor, parse_column_name(cursor))
+    column = parse_column(cursor, parse_column_name(cursor))
+    if not (column.type or column.default or column.generated):
+        raise cursor.error(f'column "{column.name}" needs a type or an expression')
+    return column
 
 
-def _index_follows(cursor: Cursor) -> bool:
-    """A column may be called `index` too. Only an index has the word TYPE at its own level."""
-    depth, distance = 0, 2
-    while (token := cursor.peek(distance)).kind is not TokenKind.END:
-        if depth == 0 and token.key in (",", ")", "TYPE"):
-            return token.key == "TYPE"
-        depth += (token.key in ("(", "[")) - (token.key in (")", "]"))
-        distance += 1
-    return False
-
-
-def _index(cursor: Cursor) -> IndexDefinition:
-    start = cursor.advance().start
+def parse_index(cursor: Cursor) -> IndexDefinition:
+    """What follows INDEX."""
+    start = cursor.token.start
     name = cursor.name()
-    key, *others = _keys(cursor) or (None,)
-    if key is None or others:
-        raise cursor.unsupported("an index on anything but one column or expression")
+    keys = parse_keys(cursor)
+    if not keys:
+        raise cursor.error("an index needs a column or an expression")
     cursor.expect("TYPE")
     kind = parse_choice(cursor)
     granularity = parse_whole_number(cursor) if cursor.accept("GRANULARITY") else 1
-    return IndexDefinition(cursor.span_from(start), name, key, kind, granularity)
+    return IndexDefinition(cursor.span_from(start), name, keys, kind, granularity)
 
 
-def _skip_constraint_name(cursor: Cursor) -> None:
-    """No statement refers to a constraint by its name, and errors show its text."""
-    if cursor.accept("CONSTRAINT"):
-        cursor.name()
+def _constraint_name(cursor: Cursor) -> str:
+    return cursor.name() if cursor.accept("CONSTRAINT") else ""
 
 
 def parse_constraint(cursor: Cursor) -> Constraint:
+    return parse_named_constraint(cursor, _constraint_name(cursor))
+
+
+def parse_named_constraint(cursor: Cursor, name: str) -> Constraint:
+    """What follows the name. Only a CHECK or an ASSUME can be dropped by it."""
     start = cursor.token.start
-    _skip_constraint_name(cursor)
     cursor.refuse({"FOREIGN": "a foreign key"})
-    if cursor.accept("CHECK"):
-        return _check(cursor, start)
+    if cursor.token.key in ("CHECK", "ASSUME"):
+        is_assumed = cursor.advance().key == "ASSUME"
+        is_enclosed = len(list(_outer_distances(cursor, 0))) == 1 and cursor.accept("(")
+        condition = _written(cursor, parse_expression)
+        if is_enclosed:
+            cursor.expect(")")
+        return Check(cursor.span_from(start), condition, name, is_assumed)
     primary = cursor.accept_phrase("PRIMARY", "KEY")
     if not primary and not cursor.accept("UNIQUE"):
         raise cursor.unexpected("CHECK, PRIMARY KEY or UNIQUE")
     columns = cursor.enclosed(parse_column_name)
     cursor.refuse({"DEFERRABLE": "a deferred constraint"})
     return UniqueKey(cursor.span_from(start), columns, primary)
-
-
-def _check(cursor: Cursor, start: int) -> Check:
-    cursor.expect("(")
-    condition = _written(cursor, parse_expression)
-    cursor.expect(")")
-    return Check(cursor.span_from(start), condition)
 
 
 def parse_choice(cursor: Cursor) -> Choice:
@@ -217,32 +348,48 @@ def _engine(cursor: Cursor) -> Choice:
     return parse_choice(cursor)
 
 
-def _keys(cursor: Cursor) -> tuple[Written, ...]:
+def parse_keys(cursor: Cursor) -> tuple[Written, ...]:
     """`a`, `(a, b)` or `tuple(a, b)`. `()` and `tuple()` are no key."""
-    if cursor.accept_phrase("(", ")") or cursor.accept_phrase("TUPLE", "(", ")"):
+    if _accept_empty_tuple(cursor):
         return ()
+    is_enclosed = cursor.token.key == "(" and cursor.peek(2).key == "DESC"
+    if is_enclosed:
+        raise cursor.unsupported("a descending key")
     key = _written(cursor, parse_expression)
     cursor.refuse({"DESC": "a descending key"})
     cursor.accept("ASC")
-    if not isinstance(key.expression, Call) or key.expression.name not in ("row", "tuple"):
+    parts = _members(key.expression)
+    if parts[0] is key.expression:
         return (key,)
-    parts = key.expression.arguments
     return tuple(Written(part.span, part, cursor.source[slice(*part.span)]) for part in parts)
 
 
+def _accept_empty_tuple(cursor: Cursor) -> bool:
+    return cursor.accept_phrase("(", ")") or cursor.accept_phrase("TUPLE", "(", ")")
+
+
+def _members(key: Expression) -> tuple[Expression, ...]:
+    is_tuple = isinstance(key, Call) and key.name in ("row", "tuple") and key.arguments
+    return key.arguments if isinstance(key, Call) and is_tuple else (key,)
+
+
 def _key_list(cursor: Cursor) -> tuple[Written, ...]:
-    return tuple(key for keys in cursor.separated(_keys) for key in keys)
+    return tuple(key for keys in cursor.separated(parse_keys) for key in keys)
+
+
+def parse_table_settings(cursor: Cursor) -> tuple[TableSetting, ...]:
+    settings = [_setting(cursor)]
+    while not at_next_action(cursor) and cursor.accept(","):
+        settings.append(_setting(cursor))
+    return tuple(settings)
 
 
 def _setting(cursor: Cursor) -> TableSetting:
     start = cursor.token.start
     name = cursor.name().lower()
     cursor.expect("=")
-    if cursor.token.key in ("TRUE", "FALSE"):
-        value = int(cursor.advance().key == "TRUE")
-    else:
-        value = parse_whole_number(cursor)
-    return TableSetting(cursor.span_from(start), name, value)
+    value = parse_setting_value(cursor)
+    return TableSetting(cursor.span_from(start), name, +value if isinstance(value, bool) else value)
 
 
 # By a clause's first word: its field of TableDefinition, its other words, and its rule.
@@ -252,5 +399,7 @@ _CLAUSES: dict[str, tuple[str, tuple[str, ...], Callable[[Cursor], object]]] = {
     "ORDER": ("order_by", ("BY",), _key_list),
     "PRIMARY": ("primary_key", ("KEY",), _key_list),
     "TTL": ("ttl", (), parse_ttl),
-    "SETTINGS": ("settings", (), lambda cursor: cursor.separated(_setting)),
+    "SETTINGS": ("settings", (), parse_table_settings),
+    "SAMPLE": ("sample_by", ("BY",), parse_keys),
+    "COMMENT": ("comment", (), parse_string),
 }

@@ -6,12 +6,13 @@ from typing import Any
 
 from olap.errors import ProgrammingError
 from olap.keywords import quoted
-from olap.sql import tables
+from olap.sql import alterations, tables
 from olap.sql.cursor import Cursor
+from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query
-from olap.sql.syntax import Expression, Name, Node, Pivot, TypeName
+from olap.sql.syntax import Call, Expression, Name, Node, Pivot, TypeName
 from olap.sql.syntax_statements import (
     Command,
     Comment,
@@ -31,7 +32,7 @@ from olap.sql.syntax_tables import CreateTable, DropMaterializedView, DropTable
 from olap.sql.type_names import parse_type
 from olap.sql.walking import nodes_in
 
-_UNSUPPORTED_KINDS = ("DATABASE", "PERSISTENT", "SECRET", "TRIGGER")
+_UNSUPPORTED_KINDS = ("DICTIONARY", "PERSISTENT", "SECRET", "TRIGGER")
 _KINDS = "TABLE, VIEW, SCHEMA, TYPE, MACRO, SEQUENCE or INDEX"
 _RELATION_DROPS: dict[str, type[DropTable | DropView | DropMaterializedView]] = {
     "TABLE": DropTable,
@@ -73,13 +74,19 @@ def parse_drop(cursor: Cursor) -> Command:
     if cursor.token.key == "INDEX":
         return tables.parse_drop_index(cursor, start)
     cursor.refuse({word: f"DROP {word}" for word in _UNSUPPORTED_KINDS})
+    if cursor.accept("DATABASE"):
+        return _drop_database(cursor, start)
+    is_temporary = cursor.peek().key == "TABLE" and cursor.accept("TEMPORARY")
     kind = _one_of(cursor, _RELATION_DROPS | _OBJECT_DROPS)
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     names = cursor.separated(Cursor.dotted_name)
     cascade = cursor.accept("CASCADE")
     if not cascade:
         cursor.accept("RESTRICT")
+    _accept_sync(cursor)
     span = cursor.span_from(start)
+    if is_temporary:
+        names = tuple(replace(name, parts=("temp", *name.parts)) for name in names)
 
     def drop(name: Name) -> Drop:
         if kind in _RELATION_DROPS:  # nothing depends on these, so CASCADE has nothing to drop
@@ -89,10 +96,31 @@ def parse_drop(cursor: Cursor) -> Command:
     return drop(names[0]) if len(names) == 1 else DropSeveral(span, tuple(map(drop, names)))
 
 
+def _drop_database(cursor: Cursor, start: int) -> DropObject:
+    """What ClickHouse calls a database is a schema here."""
+    if_exists = cursor.accept_phrase("IF", "EXISTS")
+    name = parse_database_name(cursor)
+    _accept_sync(cursor)
+    return DropObject(cursor.span_from(start), "schema", name, if_exists, cascade=True)
+
+
+def _accept_sync(cursor: Cursor) -> None:
+    """Every drop has taken effect when it returns."""
+    if not cursor.accept("SYNC"):
+        cursor.accept_phrase("NO", "DELAY")
+
+
+def parse_database_name(cursor: Cursor) -> Name:
+    token = cursor.token
+    if cursor.is_clickhouse and cursor.accept("DEFAULT"):
+        return Name((token.start, token.end), ("main",))
+    return cursor.dotted_name()
+
+
 def parse_alter(cursor: Cursor) -> Command:
     start = cursor.token.start
     if not cursor.accept_phrase("ALTER", "VIEW"):
-        return tables.parse_alter(cursor)
+        return alterations.parse_alter(cursor)
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     name = cursor.dotted_name()
     if not cursor.accept_phrase("RENAME", "TO"):
@@ -117,12 +145,6 @@ def parse_comment(cursor: Cursor) -> Comment:
     return Comment(cursor.span_from(start), kind, name, text)
 
 
-def parse_string(cursor: Cursor) -> str:
-    if cursor.token.kind is not TokenKind.STRING:
-        raise cursor.unexpected("a string")
-    return cursor.advance().text
-
-
 def parse_overloads(cursor: Cursor) -> tuple[MacroOverload, ...]:
     """What follows the name of a macro."""
     return cursor.separated(_overload)
@@ -142,6 +164,8 @@ def _view(cursor: Cursor, start: int) -> CreateView:
     cursor.refuse({"WITH": "a view with options other than DEFER_BINDING"})
     query, text = tables.parse_view_query(cursor)
     _require_fixed_columns(query, cursor.source)
+    is_checked &= not cursor.parameters
+    cursor.parameters.clear()  # they are the view's, and not this statement's
     return CreateView(cursor.span_from(start), name, column_names, query, text, is_checked)
 
 
@@ -169,6 +193,16 @@ def _schema(cursor: Cursor, start: int) -> CreateSchema:
     return CreateSchema(cursor.span_from(start), name)
 
 
+def _database(cursor: Cursor, start: int) -> CreateSchema:
+    name = parse_database_name(cursor)
+    if cursor.accept("ENGINE"):
+        cursor.accept("=")
+        if not cursor.accept("ATOMIC"):
+            raise cursor.unsupported("a database engine other than Atomic")
+    cursor.refuse({"COMMENT": "a comment on a database", "ON": "ON CLUSTER"})
+    return CreateSchema(cursor.span_from(start), name)
+
+
 def _type(cursor: Cursor, start: int) -> CreateType:
     name = cursor.dotted_name()
     cursor.expect("AS")
@@ -187,12 +221,31 @@ def _type(cursor: Cursor, start: int) -> CreateType:
 
 def _macro(cursor: Cursor, start: int) -> CreateMacro:
     name = cursor.dotted_name()
+    if cursor.accept("AS"):
+        return _lambda_macro(cursor, start, name)
     text_start = cursor.token.start
     overloads = parse_overloads(cursor)
     if cursor.parameters:
         raise cursor.error("a macro cannot hold ? or $ parameters")
     text = cursor.source[slice(*cursor.span_from(text_start))]
     return CreateMacro(cursor.span_from(start), name, overloads, text)
+
+
+def _lambda_macro(cursor: Cursor, start: int, name: Name) -> CreateMacro:
+    """ClickHouse's `CREATE FUNCTION f AS (x, y) -> body`, which belongs to no database."""
+    parameters = cursor.until(")", Cursor.name) if cursor.accept("(") else (cursor.name(),)
+    cursor.expect("->")
+    body_start = cursor.token.start
+    body = parse_expression(cursor)
+    if cursor.parameters:
+        raise cursor.error("a function cannot hold parameters of a statement")
+    for node in nodes_in(body):
+        if isinstance(node, Call) and node.name.lower() == name.parts[-1].lower():
+            raise ProgrammingError("a function cannot call itself").at(cursor.source, *node.span)
+    span = cursor.span_from(start)
+    text = f"({', '.join(map(quoted, parameters))}) AS {cursor.source[body_start : span[1]]}"
+    overload = MacroOverload(span, tuple((each, None, None) for each in parameters), body)
+    return CreateMacro(span, replace(name, parts=("main", *name.parts)[-2:]), (overload,), text)
 
 
 def _overload(cursor: Cursor) -> MacroOverload:
@@ -263,6 +316,7 @@ _CREATIONS: dict[
     "VIEW": _view,
     "RECURSIVE VIEW": _recursive_view,
     "SCHEMA": _schema,
+    "DATABASE": _database,
     "TYPE": _type,
     "MACRO": _macro,
     "FUNCTION": _macro,

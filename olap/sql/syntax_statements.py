@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from olap.sql.syntax import Expression, Name, Node, Query, TypeName
+from olap.sql.syntax_alterations import AlterTable
 from olap.sql.syntax_tables import DropMaterializedView, DropTable, TableCommand
 
 
@@ -101,6 +102,11 @@ class Set(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class SetSeveral(Node):
+    settings: tuple[Set, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Reset(Node):
     name: Name
     is_global: bool = False
@@ -149,6 +155,7 @@ class Explain(Node):
 @dataclass(frozen=True, slots=True)
 class Describe(Node):
     query: Query  # `DESCRIBE t` has become `DESCRIBE FROM t`
+    table: Name | None = None  # if it was written so
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,11 +233,13 @@ ObjectCommand: TypeAlias = (
 Command: TypeAlias = (
     Query
     | TableCommand
+    | AlterTable
     | ObjectCommand
     | CreateView
     | DropView
     | DropSeveral
     | Set
+    | SetSeveral
     | Reset
     | SetVariable
     | Use

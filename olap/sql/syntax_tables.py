@@ -41,6 +41,8 @@ class Choice(Node):
 @dataclass(frozen=True, slots=True)
 class Check(Node):
     condition: Written
+    name: str = ""
+    is_assumed: bool = False  # ASSUME, which no write checks
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,18 +57,22 @@ Constraint: TypeAlias = Check | UniqueKey
 @dataclass(frozen=True, slots=True)
 class ColumnDefinition(Node):
     name: str
-    type: TypeName | None  # only a generated column can do without
+    type: TypeName | None  # None for that of its expression
     not_null: bool = False
     default: Written | None = None
     codecs: tuple[Choice, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     generated: Written | None = None
+    role: str = "DEFAULT"  # the word before `default`: also MATERIALIZED, ALIAS or EPHEMERAL
+    says_null: bool = False
+    comment: str | None = None
+    ttl: Written | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class IndexDefinition(Node):
     name: str
-    key: Written
+    keys: tuple[Written, ...]
     kind: Choice
     granularity: int = 1
 
@@ -74,7 +80,24 @@ class IndexDefinition(Node):
 @dataclass(frozen=True, slots=True)
 class TableSetting(Node):
     name: str  # in lower case
-    value: int
+    value: int | float | str
+
+
+@dataclass(frozen=True, slots=True)
+class TtlDefinition(Node):
+    expiry: Written
+    where: Written | None = None
+    group_by: tuple[Written, ...] = ()
+    assignments: tuple[tuple[Name, Written], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Partitions(Node):
+    """One by the value of its key or by its id, one part by its name, or else all."""
+
+    key: tuple[Expression, ...] | None = None
+    id: str | None = None
+    part: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +111,10 @@ class TableDefinition:
     partition_by: tuple[Written, ...] = ()
     order_by: tuple[Written, ...] | None = None  # `ORDER BY ()` is the empty tuple
     primary_key: tuple[Written, ...] | None = None  # of the sparse index: it is not unique
-    ttl: Written | None = None
+    sample_by: tuple[Written, ...] = ()
+    ttl: tuple[TtlDefinition, ...] = ()
     settings: tuple[TableSetting, ...] = ()
+    comment: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +127,8 @@ class CreateTable(Node):
     if_not_exists: bool = False
     temporary: bool = False
     with_data: bool = True
+    model: Name | None = None  # of `CREATE TABLE t AS other`
+    must_exist: bool = False  # REPLACE TABLE
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,7 +220,7 @@ class Delete(Write):
 
 @dataclass(frozen=True, slots=True)
 class Truncate(Write):
-    pass
+    if_exists: bool = False
 
 
 class Matching(StrEnum):
@@ -257,106 +284,6 @@ def holds_write(query: Query) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class AddColumn(Node):
-    column: ColumnDefinition
-    if_not_exists: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class DropColumn(Node):
-    column: Name
-    if_exists: bool = False
-    cascade: bool = False  # to the generated columns that read it
-
-
-@dataclass(frozen=True, slots=True)
-class RenameColumn(Node):
-    column: Name
-    new_name: str
-
-
-@dataclass(frozen=True, slots=True)
-class RetypeColumn(Node):
-    column: Name
-    type: TypeName | None  # None for that of `using`
-    using: Expression | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class SetDefault(Node):
-    column: Name
-    default: Written | None  # None for DROP DEFAULT
-
-
-@dataclass(frozen=True, slots=True)
-class SetNotNull(Node):
-    column: Name
-    not_null: bool  # false for DROP NOT NULL
-
-
-@dataclass(frozen=True, slots=True)
-class AddConstraint(Node):
-    constraint: Constraint
-
-
-@dataclass(frozen=True, slots=True)
-class AddField(Node):
-    """Here and below, the path is a column, and then fields, `element`, `key` or `value`."""
-
-    path: Name  # of the struct
-    field: ColumnDefinition
-    if_not_exists: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class DropField(Node):
-    path: Name
-    field: str
-    if_exists: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class RenameField(Node):
-    path: Name
-    field: str
-    new_name: str
-
-
-FieldChange: TypeAlias = AddField | DropField | RenameField
-
-
-@dataclass(frozen=True, slots=True)
-class RenameTable(Node):
-    new_name: str
-
-
-@dataclass(frozen=True, slots=True)
-class SetTtl(Node):
-    ttl: Written | None  # None for REMOVE TTL
-
-
-Alteration: TypeAlias = (
-    AddColumn
-    | DropColumn
-    | RenameColumn
-    | RetypeColumn
-    | SetDefault
-    | SetNotNull
-    | RenameTable
-    | SetTtl
-    | AddConstraint
-    | FieldChange
-)
-
-
-@dataclass(frozen=True, slots=True)
-class AlterTable(Node):
-    table: Name
-    alteration: Alteration
-    if_exists: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class CreateIndex(Node):
     name: str
     table: Name
@@ -378,6 +305,28 @@ class DropIndex(Node):
 class Optimize(Node):
     table: Name
     final: bool = False
+    partition: Partitions | None = None
+    deduplicate_by: tuple[SelectItem, ...] | None = None  # empty for all the columns
+    cleanup: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SwitchMerges(Node):
+    """SYSTEM STOP MERGES, and SYSTEM START MERGES."""
+
+    table: Name | None
+    stops: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RenameTables(Node):
+    renames: tuple[tuple[Name, Name], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ExchangeTables(Node):
+    first: Name
+    second: Name
 
 
 @dataclass(frozen=True, slots=True)
@@ -393,7 +342,9 @@ TableCommand: TypeAlias = (
     | RowChange
     | CreateIndex
     | DropIndex
-    | AlterTable
+    | RenameTables
+    | ExchangeTables
     | Optimize
+    | SwitchMerges
     | Checkpoint
 )

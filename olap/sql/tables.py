@@ -1,44 +1,26 @@
-"""Parse the statements that create, alter and maintain tables, indexes and materialized views."""
+"""Parse the statements that create, rename and maintain tables, indexes and materialized views."""
 
+from dataclasses import replace
+
+from olap.sql.clickhouse_settings import parse_harmless_settings
 from olap.sql.cursor import Cursor
-from olap.sql.definitions import (
-    CONSTRAINT_STARTS,
-    parse_choice,
-    parse_column,
-    parse_column_name,
-    parse_constraint,
-    parse_default,
-    parse_definition,
-    parse_index_key,
-    parse_ttl,
-)
-from olap.sql.operators import parse_expression
-from olap.sql.queries import parse_query
-from olap.sql.syntax import Name, Query
+from olap.sql.definitions import parse_choice, parse_definition, parse_index_key, parse_partitions
+from olap.sql.queries import at_query, parse_query, parse_select_item
+from olap.sql.syntax import Name, Parameter, Query, SelectItem
 from olap.sql.syntax_tables import (
-    AddColumn,
-    AddConstraint,
-    AddField,
-    Alteration,
-    AlterTable,
     Checkpoint,
     CreateIndex,
     CreateMaterializedView,
     CreateTable,
-    DropColumn,
-    DropField,
     DropIndex,
+    ExchangeTables,
     Optimize,
-    RenameColumn,
-    RenameField,
-    RenameTable,
-    RetypeColumn,
-    SetDefault,
-    SetNotNull,
-    SetTtl,
+    RenameTables,
+    SwitchMerges,
     TableDefinition,
 )
-from olap.sql.type_names import parse_type, parse_whole_number
+from olap.sql.type_names import parse_whole_number
+from olap.sql.walking import nodes_in
 
 
 def parse_table(cursor: Cursor, start: int) -> CreateTable:
@@ -47,15 +29,27 @@ def parse_table(cursor: Cursor, start: int) -> CreateTable:
     only_names = cursor.token.key == "(" and cursor.peek(2).key in (",", ")")
     column_names = cursor.column_names() if only_names else ()
     definition = parse_definition(cursor)
-    query, with_data = None, True
-    if cursor.accept("AS"):
+    query, with_data = None, not cursor.accept("EMPTY")
+    if not cursor.accept("AS"):
+        if not definition.columns or not with_data:
+            raise cursor.unexpected("columns with their types, or AS and a query")
+    elif cursor.token.key == "(" or at_query(cursor) or definition.columns or column_names:
         query = parse_query(cursor)
         if not cursor.accept_phrase("WITH", "DATA"):
-            with_data = not cursor.accept_phrase("WITH", "NO", "DATA")
-    elif not definition.columns:
-        raise cursor.unexpected("columns with their types, or AS and a query")
+            with_data &= not cursor.accept_phrase("WITH", "NO", "DATA")
+    else:
+        model = cursor.dotted_name()
+        cursor.refuse({"(": "CREATE TABLE ... AS a table function"})
+        definition = parse_definition(cursor) if definition == TableDefinition() else definition
+        return CreateTable(cursor.span_from(start), name, definition, model=model)
     span = cursor.span_from(start)
     return CreateTable(span, name, definition, query, column_names, with_data=with_data)
+
+
+def parse_replace_table(cursor: Cursor) -> CreateTable:
+    start = cursor.advance().start
+    cursor.expect("TABLE")
+    return replace(parse_table(cursor, start), or_replace=True, must_exist=True)
 
 
 def parse_materialized_view(cursor: Cursor, start: int) -> CreateMaterializedView:
@@ -64,9 +58,13 @@ def parse_materialized_view(cursor: Cursor, start: int) -> CreateMaterializedVie
     name = cursor.dotted_name()
     cursor.refuse({"REFRESH": "a view that is refreshed"})
     target = cursor.dotted_name() if cursor.accept("TO") else None
+    if target:
+        cursor.refuse({"(": "a list of columns after TO"})
     definition = TableDefinition() if target else parse_definition(cursor)
     populate = cursor.accept("POPULATE")
     query, text = parse_view_query(cursor)
+    if cursor.parameters:
+        raise cursor.error("a materialized view cannot have parameters")
     span = cursor.span_from(start)
     return CreateMaterializedView(
         span, name, query, text, target, definition, populate, if_not_exists
@@ -78,91 +76,55 @@ def parse_view_query(cursor: Cursor) -> tuple[Query, str]:
     cursor.expect("AS")
     start = cursor.token.start
     query = parse_query(cursor)
-    if cursor.parameters:
-        raise cursor.error("a view cannot have parameters")
+    for node in nodes_in(query) if cursor.parameters else ():
+        if isinstance(node, Parameter) and cursor.source[node.span[0]] != "{":
+            raise cursor.error("a view cannot have parameters, except as {name:Type}")
     return query, cursor.source[slice(*cursor.span_from(start))]
 
 
-def parse_alter(cursor: Cursor) -> AlterTable:
+def parse_rename(cursor: Cursor) -> RenameTables:
     start = cursor.advance().start
+    cursor.refuse({word: f"RENAME {word}" for word in ("DATABASE", "DICTIONARY")})
     cursor.expect("TABLE")
-    if_exists = cursor.accept_phrase("IF", "EXISTS")
-    table = cursor.dotted_name()
-    alteration = _alteration(cursor)
-    if cursor.token.key == ",":
-        raise cursor.error("an ALTER TABLE makes one change. Put several in a transaction")
-    return AlterTable(cursor.span_from(start), table, alteration, if_exists)
+    renames = cursor.separated(lambda _: _two_names(cursor, "TO"))
+    return RenameTables(cursor.span_from(start), renames)
 
 
-def _alteration(cursor: Cursor) -> Alteration:
-    start = cursor.token.start
-    if cursor.accept_phrase("MODIFY", "TTL"):
-        ttl = parse_ttl(cursor)
-        return SetTtl(cursor.span_from(start), ttl)
-    if cursor.accept_phrase("REMOVE", "TTL"):
-        return SetTtl(cursor.span_from(start), None)
-    if cursor.accept_phrase("RENAME", "TO"):
-        new_name = cursor.name()
-        return RenameTable(cursor.span_from(start), new_name)
-    others = ("SET", "RESET", "MODIFY", "UPDATE", "DELETE", "ATTACH", "DETACH", "MATERIALIZE")
-    cursor.refuse({word: f"this form of ALTER TABLE ... {word}" for word in others})
-    if cursor.token.key not in ("ADD", "DROP", "RENAME", "ALTER"):
-        raise cursor.unexpected("ADD, DROP, RENAME, ALTER, MODIFY TTL or REMOVE TTL")
-    verb = cursor.advance().key
-    if verb == "ADD" and cursor.token.key in CONSTRAINT_STARTS:
-        constraint = parse_constraint(cursor)
-        return AddConstraint(cursor.span_from(start), constraint)
-    cursor.refuse(dict.fromkeys(CONSTRAINT_STARTS, "dropping or changing a constraint"))
-    cursor.accept("COLUMN")
-    if verb == "ALTER":
-        return _column_change(cursor, start)
-    if_not_exists = verb == "ADD" and cursor.accept_phrase("IF", "NOT", "EXISTS")
-    if_exists = verb == "DROP" and cursor.accept_phrase("IF", "EXISTS")
-    name = cursor.dotted_name()
-    struct, last = Name(name.span, name.parts[:-1]), name.parts[-1]
-    if verb == "ADD":
-        definition = parse_column(cursor, name)
-        if struct.parts:
-            return AddField(cursor.span_from(start), struct, definition, if_not_exists)
-        return AddColumn(cursor.span_from(start), definition, if_not_exists)
-    if verb == "DROP":
-        cascade = not cursor.accept("RESTRICT") and cursor.accept("CASCADE")
-        if struct.parts:
-            return DropField(cursor.span_from(start), struct, last, if_exists)
-        return DropColumn(cursor.span_from(start), name, if_exists, cascade)
-    cursor.expect("TO")
-    new_name = cursor.name()
-    if struct.parts:
-        return RenameField(cursor.span_from(start), struct, last, new_name)
-    return RenameColumn(cursor.span_from(start), name, new_name)
+def parse_exchange(cursor: Cursor) -> ExchangeTables:
+    start = cursor.advance().start
+    cursor.expect("TABLES")
+    first, second = _two_names(cursor, "AND")
+    return ExchangeTables(cursor.span_from(start), first, second)
 
 
-def _column_change(cursor: Cursor, start: int) -> Alteration:
-    column = parse_column_name(cursor)
-    if cursor.accept_phrase("SET", "DEFAULT"):
-        default = parse_default(cursor)
-        return SetDefault(cursor.span_from(start), column, default)
-    if cursor.accept_phrase("DROP", "DEFAULT"):
-        return SetDefault(cursor.span_from(start), column, None)
-    for verb in ("SET", "DROP"):
-        if cursor.accept_phrase(verb, "NOT", "NULL"):
-            return SetNotNull(cursor.span_from(start), column, not_null=verb == "SET")
-    cursor.accept_phrase("SET", "DATA")
-    cursor.expect("TYPE")
-    type_ = None if cursor.token.key == "USING" else parse_type(cursor)
-    cursor.refuse({"COLLATE": "COLLATE"})
-    using = parse_expression(cursor) if cursor.accept("USING") else None
-    return RetypeColumn(cursor.span_from(start), column, type_, using)
+def _two_names(cursor: Cursor, word: str) -> tuple[Name, Name]:
+    first = cursor.dotted_name()
+    cursor.expect(word)
+    return first, cursor.dotted_name()
 
 
 def parse_optimize(cursor: Cursor) -> Optimize:
     start = cursor.advance().start
     cursor.expect("TABLE")
     table = cursor.dotted_name()
-    cursor.refuse({"PARTITION": "OPTIMIZE of one partition"})
+    partition = parse_partitions(cursor) if cursor.token.key == "PARTITION" else None
     final = cursor.accept("FINAL")
-    cursor.refuse({"DEDUPLICATE": "DEDUPLICATE"})
-    return Optimize(cursor.span_from(start), table, final)
+    by: tuple[SelectItem, ...] | None = None
+    if cursor.accept("DEDUPLICATE"):
+        by = cursor.separated(parse_select_item) if cursor.accept("BY") else ()
+    cleanup = cursor.accept("CLEANUP")
+    if cursor.accept("SETTINGS"):
+        parse_harmless_settings(cursor)
+    return Optimize(cursor.span_from(start), table, final, partition, by, cleanup)
+
+
+def parse_system(cursor: Cursor) -> SwitchMerges:
+    start = cursor.advance().start
+    stops = cursor.accept_phrase("STOP", "MERGES")
+    if not stops and not cursor.accept_phrase("START", "MERGES"):
+        raise cursor.unsupported("SYSTEM with anything but STOP MERGES or START MERGES")
+    table = cursor.dotted_name() if cursor.at_name() else None
+    return SwitchMerges(cursor.span_from(start), table, stops)
 
 
 def parse_checkpoint(cursor: Cursor) -> Checkpoint:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from olap.errors import ProgrammingError
 from olap.sql import queries
+from olap.sql.clickhouse_settings import parse_harmless_settings
 from olap.sql.cursor import Cursor
 from olap.sql.definitions import parse_column_name
 from olap.sql.lexer import TokenKind
@@ -31,10 +32,17 @@ def parse_insert(cursor: Cursor) -> Insert:
     start = cursor.advance().start
     shorthand = _or_clause(cursor) if cursor.token.key == "OR" else None
     cursor.expect("INTO")
+    cursor.accept("TABLE")
+    if cursor.peek(2).key == "(" and cursor.is_clickhouse and cursor.peek().key != "VALUES":
+        cursor.refuse({"FUNCTION": "INSERT INTO FUNCTION"})
     table = cursor.dotted_name()
     alias = cursor.name() if cursor.accept("AS") else None
     by_name = _by_name(cursor)
-    columns = cursor.enclosed(parse_column_name) if not by_name and _at_columns(cursor) else None
+    is_listed = not by_name and not cursor.accept_phrase("(", "*", ")") and _at_columns(cursor)
+    columns = cursor.enclosed(parse_column_name) if is_listed else None
+    _accept_settings(cursor)
+    if cursor.accept("FORMAT") and cursor.token.key != "VALUES":
+        raise cursor.unsupported("INSERT with a FORMAT other than Values")
     rows: InsertedValues | Query
     if columns is None and not by_name and cursor.accept_phrase("DEFAULT", "VALUES"):
         columns, rows = (), InsertedValues(cursor.span_from(start), ((),))
@@ -82,13 +90,18 @@ def _by_name(cursor: Cursor) -> bool:
 
 def _at_columns(cursor: Cursor) -> bool:
     """Whether a list of columns begins here, and not a query in parentheses."""
-    return cursor.token.key == "(" and cursor.peek(2).key in (",", ")")
+    return cursor.token.key == "(" and cursor.peek(2).key in (",", ")", ".")
+
+
+def _accept_settings(cursor: Cursor) -> None:
+    if cursor.peek(2).key == "=" and cursor.accept("SETTINGS"):
+        parse_harmless_settings(cursor)
 
 
 def _values(cursor: Cursor) -> InsertedValues | Query:
     start = cursor.advance().start
     rows = [cursor.enclosed(_value)]
-    while cursor.accept(",") and cursor.token.key == "(":
+    while (cursor.accept(",") or cursor.is_clickhouse) and cursor.token.key == "(":
         row_start = cursor.token.start
         rows.append(cursor.enclosed(_value))
         if len(rows[-1]) != len(rows[0]):
@@ -113,6 +126,7 @@ def parse_update(cursor: Cursor) -> Update:
     assignments = _set_clause(cursor)
     others = parse_from(cursor) if cursor.accept("FROM") else None
     where, returning = _where(cursor), _returning(cursor)
+    _accept_settings(cursor)
     span = cursor.span_from(start)
     return Update(span, table, assignments, others, where, alias=alias, returning=returning)
 
@@ -156,14 +170,17 @@ def parse_delete(cursor: Cursor) -> Delete:
     table, alias = cursor.dotted_name(), _alias(cursor)
     others = parse_from(cursor) if cursor.accept("USING") else None
     where, returning = _where(cursor), _returning(cursor)
+    _accept_settings(cursor)
     return Delete(cursor.span_from(start), table, others, where, alias=alias, returning=returning)
 
 
 def parse_truncate(cursor: Cursor) -> Truncate:
     start = cursor.advance().start
     cursor.accept("TABLE")
+    if_exists = cursor.accept_phrase("IF", "EXISTS")
     table = cursor.dotted_name()
-    return Truncate(cursor.span_from(start), table)
+    cursor.accept("SYNC")  # as it always is
+    return Truncate(cursor.span_from(start), table, if_exists)
 
 
 def parse_merge(cursor: Cursor) -> Merge:

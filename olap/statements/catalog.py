@@ -16,7 +16,7 @@ from olap.binder.sources import scan
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.table_functions import TableCall, function_for_file, open_function
-from olap.functions.surroundings import dialect
+from olap.functions.surroundings import dialect, speaks_clickhouse
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Values
 from olap.plan.table import Table
@@ -29,8 +29,13 @@ from olap.sql.syntax_statements import Describe, MacroOverload, Summarize
 from olap.sql.type_names import parse_type
 from olap.statements import information_schema, introspection
 from olap.statements.depth import with_room
-from olap.statements.describing import describe, summarize
-from olap.statements.entries import open_entry
+from olap.statements.describing import (
+    columns_for_describing,
+    describe,
+    describe_as_clickhouse,
+    summarize,
+)
+from olap.statements.entries import open_entry, table_behind
 from olap.statements.inventory import Inventory
 from olap.statements.namespace import Snapshot
 from olap.statements.own_calls import bind_own_call
@@ -40,7 +45,7 @@ from olap.statements.stored_sql import cursor_over, dialect_of
 from olap.statements.stores import Changes
 from olap.statements.system_tables import system_table
 from olap.storage.merges.final import final_plan
-from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry
+from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry, ViewEntry
 from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
 
@@ -79,8 +84,7 @@ class StatementCatalog:
         if (frame := snapshot.frame(name)) is not None:
             return frame
         if len(name) == 2 and name[0].lower() == "system":
-            changes = snapshot.require_database(snapshot.namespace.current.database)
-            return system_table(name[1].lower(), changes.transaction, changes.cache)
+            return system_table(name[1].lower(), self.inventory())
         if (listing := information_schema.find(name, self.inventory())) is not None:
             return listing
         may_search = len(name) == 1 and snapshot.namespace.preferences["python_enable_replacements"]
@@ -129,12 +133,18 @@ class StatementCatalog:
         match command := statement.command:
             case syntax.Query():
                 return bind(command)
+            case Describe() if speaks_clickhouse():
+                located = command.table and self.snapshot.locate(command.table.parts, self.home)
+                if not located or isinstance(entry := located[1], ViewEntry):
+                    return describe_as_clickhouse(columns_for_describing(bind(command.query)))
+                table = table_behind(entry, located[0].transaction)
+                return describe_as_clickhouse(table.schema.declared_columns)
             case Describe():
                 return describe(bind(command.query))
             case Summarize():
                 return summarize(command.query, bind, self.run)
-            case syntax_tables.Computed(table=table):
-                return scan(table)
+            case syntax_tables.Computed():
+                return scan(command.table)
         if isinstance(command, syntax_tables.RowChange):
             raise ProgrammingError("a write can stand only in the outermost WITH of a statement")
         raise ProgrammingError("this statement gives no rows, and cannot stand for a query")

@@ -9,11 +9,13 @@ from olap.binder import bind_query
 from olap.binder.catalog import Environment
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.nodes import Query
 from olap.sql import syntax
 from olap.sql import syntax_tables as commands
+from olap.sql.syntax_alterations import AlterTable, ChangePartitions
 from olap.sql.syntax_statements import CreateView, DropView
-from olap.statements import creating, indexing, mutations
+from olap.statements import creating, indexing, mutations, partitions
 from olap.statements.altering import alter_table
 from olap.statements.common_writes import after_writes
 from olap.statements.context import Context
@@ -22,6 +24,7 @@ from olap.statements.entries import kind_of, table_behind
 from olap.statements.materialized_views import create_materialized_view, drop_materialized_view
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import split_path
+from olap.statements.rewriting import current
 from olap.statements.rows import LazyRows, StoredRows
 from olap.statements.stores import TEMPORARY, Changes
 from olap.storage.schema import Entry, MaterializedViewEntry, Relation, TableEntry, ViewEntry
@@ -34,7 +37,9 @@ Change: TypeAlias = (
     | _Drop
     | commands.RowChange
     | commands.CreateMaterializedView
-    | commands.AlterTable
+    | AlterTable
+    | commands.RenameTables
+    | commands.ExchangeTables
     | commands.CreateIndex
     | commands.DropIndex
     | syntax.Query  # one that `holds_write`
@@ -75,8 +80,19 @@ class Changer:
                     create_materialized_view(context, command)
             case commands.DropTable() | DropView() | commands.DropMaterializedView():
                 self._drop(command)
-            case commands.AlterTable():
+            case AlterTable():
                 self._alter(command)
+            case commands.RenameTables():
+                with self.snapshot.statement():
+                    for name, new_name in command.renames:
+                        self._rename(name, new_name)
+            case commands.ExchangeTables():
+                changes, first = self._entry(command.first, "table")
+                store, second = self._entry(command.second, "table")
+                with self._changing(_same(changes, store)) as context:
+                    creating.exchange(context, first, second)
+            case commands.Truncate(if_exists=True) if self._is_missing(command.table):
+                pass
             case commands.CreateIndex():
                 changes, table = self.table(command.table)
                 with self._changing(changes) as context:
@@ -140,7 +156,8 @@ class Changer:
                 if not isinstance(query, syntax.Query):
                     raise self._error("a table is made from a query, and not from a write", query)
                 command = replace(command, query=query)
-            count = creating.create_table(context, command)
+            model = self.table(command.model)[1] if command.model else None
+            count = creating.create_table(context, command, model)
         return count if command.query else None
 
     def _drop_index(self, command: commands.DropIndex) -> None:
@@ -165,12 +182,27 @@ class Changer:
         if not command.if_exists:
             raise self._error(f'there is no index "{name}"', command.name)
 
-    def _alter(self, command: commands.AlterTable) -> None:
+    def _alter(self, command: AlterTable) -> None:
         if command.if_exists and self._is_missing(command.table):
             return
         changes, table = self.table(command.table)
         with self._changing(changes) as context:
-            alter_table(context, table, command.alteration)
+            for change in command.alterations:
+                table = current(context, table.id)
+                if isinstance(change, ChangePartitions) and change.other:
+                    store, other = self.table(change.other)
+                    _same(changes, store)
+                    partitions.transfer_partitions(context, table, other, change)
+                else:
+                    alter_table(context, table, change)
+
+    def _rename(self, name: syntax.Name, new_name: syntax.Name) -> None:
+        changes, entry = self._entry(name, "table")
+        is_temporary = changes.owner.name == TEMPORARY
+        home = self.snapshot.temporary_home if is_temporary else self.snapshot.home
+        store, stored = home(new_name.parts)
+        with self._changing(_same(changes, store)) as context:
+            creating.rename(context, entry, stored)
 
     def _drop(self, command: _Drop) -> None:
         if command.if_exists and self._is_missing(command.name):
@@ -180,7 +212,7 @@ class Changer:
         with self._changing(changes) as context:
             if isinstance(entry, MaterializedViewEntry):
                 drop_materialized_view(context, entry)
-            elif (kind := kind_of(entry)) == wanted:
+            elif (kind := kind_of(entry)) == wanted or (wanted == "table" and speaks_clickhouse()):
                 creating.drop(context, entry)
             else:
                 message = f'"{entry.name}" is a {kind}. DROP {kind.upper()} drops it'
@@ -222,3 +254,12 @@ class Changer:
         with changes.transaction.statement():
             yield context
             context.require_no_interrupt()
+
+
+def _same(first: Changes, second: Changes) -> Changes:
+    if first is not second:
+        raise NotSupportedError(
+            f'this is not supported between "{first.owner.name}" and "{second.owner.name}",'
+            " which are stored apart"
+        )
+    return first

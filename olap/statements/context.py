@@ -11,6 +11,7 @@ from olap.binder import bind_query
 from olap.binder.catalog import Environment, View
 from olap.errors import NotSupportedError
 from olap.execution import fold
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Expression
 from olap.plan.nodes import Query
 from olap.plan.table import Table
@@ -20,7 +21,7 @@ from olap.statements.database import Database
 from olap.statements.depth import with_room
 from olap.statements.entries import listed_names, open_table
 from olap.statements.namespace import Snapshot
-from olap.statements.paths import MAIN, Category
+from olap.statements.paths import MAIN, Category, meant_schema
 from olap.statements.rows import Runner
 from olap.statements.stored_sql import in_this_zone, parse_stored_query, zone_of
 from olap.statements.stores import Changes
@@ -112,7 +113,11 @@ def _stored_entry(
 ) -> Entry | None:
     """The name cannot include the database's, which differs from one connection to another."""
     *qualifier, last = name
-    return None if qualifier[1:] else changes.entry(next(iter(qualifier), schema), last, category)
+    if qualifier:
+        return None if qualifier[1:] else changes.entry(meant_schema(qualifier[0]), last, category)
+    entry = changes.entry(schema, last, category)
+    is_global = category is Category.MACRO and speaks_clickhouse()  # as CREATE FUNCTION makes it
+    return changes.entry(MAIN, last, category) if entry is None and is_global else entry
 
 
 @dataclass(frozen=True)

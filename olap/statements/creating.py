@@ -1,51 +1,54 @@
-"""Create and drop tables and views."""
+"""Create, rename and drop tables and views."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from olap.errors import ProgrammingError
-from olap.formats.readable import distinct_names
-from olap.plan.nodes import Query
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.sql.syntax_statements import CreateView
 from olap.sql.syntax_tables import CreateTable, TableDefinition
+from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
-from olap.statements.definitions import define_table
+from olap.statements.definitions import define_like, define_table
 from olap.statements.entries import INNER_PREFIX, kind_of
+from olap.statements.paths import split_path
 from olap.statements.stored_sql import as_written
 from olap.statements.view_inputs import keeping_views
 from olap.statements.writing import insert_rows
-from olap.storage.schema import Entry, MaterializedViewEntry, TableEntry, ViewEntry
-from olap.types import Field
+from olap.storage.schema import (
+    ColumnSchema,
+    Entry,
+    MaterializedViewEntry,
+    Relation,
+    TableEntry,
+    ViewEntry,
+)
 
 
 def new_table(
-    context: Context, name: str, definition: TableDefinition, fields: Sequence[Field] = ()
+    context: Context, name: str, definition: TableDefinition, columns: Sequence[ColumnSchema]
 ) -> TableEntry:
-    """An empty table that is not yet in the catalog. `fields` serve if it defines no columns."""
+    """An empty table that is not yet in the catalog. `columns` serve if it defines none."""
     at_home = replace(context, environment=context.environment_of(name))
-    return TableEntry(os.urandom(16).hex(), name, define_table(at_home, definition, fields))
+    return TableEntry(os.urandom(16).hex(), name, define_table(at_home, definition, columns))
 
 
-def fields_of(query: Query, given_names: Sequence[str] = ()) -> list[Field]:
-    """The columns of a table made from the query, the first of them under the given names."""
-    if len(given_names) > len(query.names):
-        raise ProgrammingError(
-            f"{len(given_names)} column names are given, but the query has {len(query.names)}"
-        )
-    names = distinct_names([*given_names, *query.names[len(given_names) :]])
-    return [Field(name, column.type) for name, column in zip(names, query.outputs, strict=True)]
-
-
-def create_table(context: Context, command: CreateTable) -> int:
+def create_table(context: Context, command: CreateTable, model: TableEntry | None) -> int:
     """Returns the number of rows that it was filled with."""
     name = command.name.parts[-1]
-    if command.if_not_exists and name.lower() in context.transaction.entries:
+    exists = name.lower() in context.transaction.entries
+    if command.if_not_exists and exists:
         return 0
+    if command.must_exist and not exists:
+        raise ProgrammingError(f'there is no table "{name}" to replace')
     # Bound first, since it may read the table that is being replaced.
     query = command.query and context.bind(command.query)
-    fields = fields_of(query, command.column_names) if query else []
-    table = new_table(context, name, command.definition, fields)
+    if model:
+        schema = define_like(context, model.schema, command.definition)
+        table = TableEntry(os.urandom(16).hex(), name, schema)
+    else:
+        columns = columns_for(query, command.column_names) if query else []
+        table = new_table(context, name, command.definition, columns)
     (_replace_entry if command.or_replace else add_entry)(context, table)
     return insert_rows(context, table, query) if query and command.with_data else 0
 
@@ -77,6 +80,33 @@ def require_free_name(context: Context, name: str) -> None:
         hint = f". CREATE OR REPLACE {kind.upper()} replaces it"
         is_replaceable = not isinstance(existing, MaterializedViewEntry)
         raise ProgrammingError(f'{kind} "{existing.name}" already exists{hint * is_replaceable}')
+
+
+def rename(context: Context, entry: Relation, name: str) -> None:
+    with keeping_views(context, entry):
+        _require_renamable(context, entry, name)
+        if name.lower() != entry.name.lower():
+            require_free_name(context, name)
+        context.transaction.rename(entry.name, name)
+
+
+def exchange(context: Context, first: Relation, second: Relation) -> None:
+    if first is second:
+        return
+    with keeping_views(context, first), keeping_views(context, second):
+        _require_renamable(context, first, second.name)
+        _require_renamable(context, second, first.name)
+        aside = INNER_PREFIX + os.urandom(16).hex()
+        context.transaction.rename(first.name, aside)
+        context.transaction.rename(second.name, first.name)
+        context.transaction.rename(aside, second.name)
+
+
+def _require_renamable(context: Context, entry: Relation, name: str) -> None:
+    if isinstance(entry, TableEntry):
+        require_no_views(context, entry, "rename")
+    elif split_path(entry.name).schema != split_path(name).schema:
+        raise NotSupportedError("moving a view to another schema is not supported")
 
 
 def drop(context: Context, entry: TableEntry | ViewEntry) -> None:

@@ -1,24 +1,30 @@
 """The CREATE statement that makes an entry of the catalog anew, without its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
+from olap.binder.declared_types import quoted_name, spelling_of
+from olap.dialects import Dialect
 from olap.errors import InternalError
 from olap.keywords import quoted
-from olap.statements.entries import constraint_keys, indexes_by_name, table_behind, visible_columns
+from olap.statements.describing import codec_text, default_texts
+from olap.statements.entries import constraint_keys, indexes_by_name, table_behind
 from olap.statements.inventory import Item
 from olap.statements.paths import MAIN, split_path
 from olap.statements.sequences import first_lap, is_used_up, values_at
 from olap.storage.schema import (
     ColumnSchema,
     Engine,
+    Entry,
     MacroEntry,
     MaterializedViewEntry,
     SchemaEntry,
     SequenceEntry,
     SkipIndex,
+    Sql,
     TableEntry,
     TableSchema,
+    TtlRule,
     TypeEntry,
     ViewEntry,
 )
@@ -83,28 +89,86 @@ def _numbers(sequence: SequenceEntry, drawn: int) -> str:
     )
 
 
+def is_of_clickhouse(entry: Entry, table: TableEntry | None) -> bool:
+    """Whether only that dialect can make the entry anew. `table` has its rows, if any has."""
+    is_declared = table is not None and any(c.declared_type for c in table.schema.declared_columns)
+    return is_declared or any(sql.dialect == Dialect.CLICKHOUSE for sql in texts_of(entry, table))
+
+
+def texts_of(entry: Entry, table: TableEntry | None) -> list[Sql]:
+    texts: list[Sql | None] = []
+    match entry:
+        case ViewEntry(query=sql) | MaterializedViewEntry(query=sql) | MacroEntry(overloads=sql):
+            texts.append(sql)
+    if table:
+        texts += [check.sql for check in table.schema.checks]
+        for rule in table.schema.ttl_rules:
+            texts += [rule.expiry, rule.where, *dict(rule.assignments).values()]
+        for column in (*table.schema.columns, *table.schema.unstored):
+            texts += [column.computed, column.generated, column.default, column.ttl]
+    return list(filter(None, texts))
+
+
 def _definition(schema: TableSchema) -> str:
-    elements = list(map(_column, visible_columns(schema)))
+    """Its types are spelled as they were declared."""
+    is_declared = any(column.declared_type for column in schema.declared_columns)
+    elements = [(_declared_column if is_declared else _column)(c) for c in schema.declared_columns]
     for key in dict.fromkeys(constraint_keys(schema)):
-        kind = "PRIMARY KEY" if key == schema.primary_key else "UNIQUE"
+        kind = "PRIMARY KEY" if key == schema.primary_key and not is_declared else "UNIQUE"
         elements.append(f"{kind} {_keys(schema, key)}")
-    elements += [f"CHECK ({check.text})" for check in schema.checks]
-    for index, *_ in filter(_is_inline, indexes_by_name(schema).values()):
-        elements.append(f"INDEX {quoted(index.name)} {_key(schema, [index.column])}{_kind(index)}")
-    return " ".join([f"({', '.join(elements)})", *_clauses(schema)])
+    for check in schema.checks:
+        name = f"CONSTRAINT {quoted(check.name)} " * bool(check.name)
+        elements.append(f"{name}{'CHECK' if check.is_checked else 'ASSUME'} ({check.sql.text})")
+    for name, indexes in indexes_by_name(schema).items():
+        if _is_inline(indexes):
+            keys = _key(schema, [index.column for index in indexes])
+            elements.append(f"INDEX {quoted(name)} {keys}{_kind(indexes[0])}")
+    clauses = list(_clauses(schema))
+    if is_declared:
+        clauses = [f"ENGINE = {engine_text(schema)}"]
+        clauses += [f"COMMENT {_escaped(schema.comment)}"] if schema.comment else []
+    return " ".join([f"({', '.join(elements)})", *clauses])
+
+
+def engine_text(schema: TableSchema) -> str:
+    """The engine, also if it is the usual one, and the clauses that belong to it."""
+    text = " ".join(_clauses(schema))
+    if text.startswith("ENGINE = "):
+        return text.removeprefix("ENGINE = ")
+    return f"{schema.engine}{' ORDER BY tuple()' * (not schema.order_by)} {text}".rstrip()
 
 
 def _column(column: ColumnSchema) -> str:
-    words = [quoted(column.name), str(column.type)]
+    words = [quoted(column.name), _type(column), *_expression(column)]
+    return " ".join([*words, *["NOT NULL"] * column.not_null, *_keeping(column)])
+
+
+def _type(column: ColumnSchema) -> str:
+    function = column.simple_aggregate
+    return f"SimpleAggregateFunction({function}, {column.type})" if function else str(column.type)
+
+
+def _declared_column(column: ColumnSchema) -> str:
+    words = [quoted_name(column.name), spelling_of(column), *_expression(column)]
+    words += [f"COMMENT {_escaped(column.comment)}"] if column.comment else []
+    return " ".join([*words, *_keeping(column)])
+
+
+def _expression(column: ColumnSchema) -> Iterable[str]:
     if column.generated:
-        words.append(f"GENERATED ALWAYS AS ({column.generated.text})")
-    if column.default:
-        words.append(f"DEFAULT {column.default.text}")
-    if column.not_null:
-        words.append("NOT NULL")
-    if codec := column.codec:
-        words.append(f"CODEC({codec.name}{f'({codec.level})' if codec.level else ''})")
-    return " ".join(words)
+        return [f"GENERATED ALWAYS AS ({column.generated.text})"]
+    return filter(None, default_texts(column))
+
+
+def _keeping(column: ColumnSchema) -> Iterator[str]:
+    if codec := codec_text(column):
+        yield f"CODEC({codec})"
+    if column.ttl:
+        yield f"TTL {column.ttl.text}"
+
+
+def _escaped(text: str) -> str:
+    return string(text.replace("\\", "\\\\"))
 
 
 def _keys(schema: TableSchema, ids: Sequence[int]) -> str:
@@ -118,25 +182,48 @@ def _key(schema: TableSchema, ids: Sequence[int]) -> str:
 
 
 def _is_inline(indexes: Sequence[SkipIndex]) -> bool:
-    return len(indexes) == 1 and not indexes[0].unique
+    first = indexes[0]
+    return not first.unique and (len(indexes) == 1 or bool(first.declared_kind))
 
 
 def _kind(index: SkipIndex) -> str:
+    return f" TYPE {index_type(index)} GRANULARITY {index.granularity}"
+
+
+def index_type(index: SkipIndex) -> str:
     parameter = "" if index.parameter is None else f"({Decimal(repr(index.parameter)):f})"
-    return f" TYPE {index.kind}{parameter} GRANULARITY {index.granularity}"
+    return index.declared_kind or index.kind + parameter
 
 
 def _clauses(schema: TableSchema) -> Iterator[str]:
-    if schema.engine is not Engine.PLAIN:
-        arguments = _keys(schema, schema.engine_columns)
-        yield f"ENGINE = {schema.engine}{arguments if schema.engine_columns else ''}"
+    if schema.engine is not Engine.PLAIN or schema.engine_alias:
+        arguments = _keys(schema, schema.engine_columns) if schema.engine_columns else ""
+        if schema.engine is Engine.SUMMING and schema.engine_columns[1:]:
+            arguments = f"({arguments})"
+        yield f"ENGINE = {schema.engine_alias or schema.engine}{arguments}"
     if schema.partition_by:
         yield f"PARTITION BY {_key(schema, schema.partition_by)}"
-    if schema.order_by or schema.engine is not Engine.PLAIN:
+    if schema.order_by or schema.engine not in (Engine.PLAIN, Engine.NULL):
         yield f"ORDER BY {_key(schema, schema.order_by)}"
     if schema.primary_key_length != len(schema.order_by):
         yield f"PRIMARY KEY {_key(schema, schema.order_by[: schema.primary_key_length])}"
-    if schema.ttl:
-        yield f"TTL {schema.ttl.text}"
+    if schema.sample_by:
+        yield f"SAMPLE BY {_key(schema, schema.sample_by)}"
+    if schema.ttl_rules:  # a GROUP BY would take the next rule for one of its keys
+        rules = sorted(
+            schema.ttl_rules, key=lambda rule: bool(rule.group_by and not rule.assignments)
+        )
+        yield f"TTL {', '.join(_ttl_rule(schema, rule) for rule in rules)}"
     if schema.settings:
         yield f"SETTINGS {', '.join(f'{name} = {value}' for name, value in schema.settings)}"
+
+
+def _ttl_rule(schema: TableSchema, rule: TtlRule) -> str:
+    words = [rule.expiry.text]
+    if rule.where:
+        words.append(f"WHERE {rule.where.text}")
+    if rule.group_by:
+        words.append(f"GROUP BY {_keys(schema, rule.group_by)[1:-1]}")
+    if sets := [f"{quoted(schema.column(c).name)} = {sql.text}" for c, sql in rule.assignments]:
+        words.append(f"SET {', '.join(sets)}")
+    return " ".join(words)

@@ -2,174 +2,364 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from olap import functions, types
-from olap.binder.literals import bind_number
-from olap.binder.writes import bind_column_type, bind_row_expression
+from olap.binder.declared_types import plan_column
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column, Expression, columns_in
 from olap.sql import syntax
 from olap.sql.syntax_tables import (
     Check,
-    Choice,
     ColumnDefinition,
     IndexDefinition,
     TableDefinition,
-    TableSetting,
+    TtlDefinition,
     UniqueKey,
     Written,
 )
+from olap.sql.walking import nodes_in
+from olap.statements.column_definitions import (
+    define_column,
+    error_at,
+    flattened,
+    number_in,
+    require_cast,
+    with_expression,
+)
 from olap.statements.context import Context
-from olap.statements.depth import with_room
+from olap.statements.defaults import reset_value
+from olap.statements.engines import MOMENTS, require_fitting_engine, with_engine, with_settings
+from olap.statements.entries import columns_behind, visible_columns
 from olap.statements.generated import in_computing_order
-from olap.statements.stored_sql import as_written, bind_written, in_this_zone, reads_clock
+from olap.statements.stored_sql import (
+    bind_over,
+    bind_over_group,
+    bind_written,
+    in_this_zone,
+    reads_clock,
+)
 from olap.storage.schema import (
-    TABLE_SETTINGS,
-    Codec,
+    LARGEST_GRANULE,
     ColumnSchema,
+    Condition,
     Engine,
+    Role,
     SkipIndex,
     Sql,
     TableSchema,
+    TtlRule,
 )
-from olap.types import Field, Kind, Type
+from olap.types import Kind
 
-_ENGINES = {engine.lower(): engine for engine in Engine}
-_OTHER_ENGINES = ("memory", "log", "tinylog", "stripelog", "null", "distributed", "file", "join")
-_COMPRESSIONS = {"NONE": "NONE", "LZ4": "LZ4", "LZ4HC": "LZ4", "ZSTD": "ZSTD"}
-# Every block gets the best of the engine's own encodings, so these ask for what happens anyway.
-_ENCODINGS = frozenset(["DELTA", "DOUBLEDELTA", "GORILLA", "T64", "GCD", "FPC", "DEFAULT"])
-_HIGHEST_ZSTD_LEVEL = 22
-_LARGEST_GRANULE = 1 << 20
-_MOMENTS = frozenset(
-    [
-        *(Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ),
-        *(Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP_NS),
-    ]
-)
+# What they can tell about a whole value, a Bloom filter of whole values tells too.
+_TEXT_INDEXES = ("tokenbf_v1", "ngrambf_v1")
 
 
 def define_table(
-    context: Context, definition: TableDefinition, fields: Sequence[Field]
+    context: Context, definition: TableDefinition, columns: Sequence[ColumnSchema]
 ) -> TableSchema:
-    """`fields` are the columns of a definition that lists none."""
-    if definition.columns:
-        columns = [define_column(context, each, id_) for id_, each in enumerate(definition.columns)]
-    else:
-        columns = [ColumnSchema(id_, f.name, storable(f.type)) for id_, f in enumerate(fields)]
+    """`columns` serve for a definition that lists none."""
+    source = context.source
+    definitions = [each for given in definition.columns for each in flattened(given)]
+    refuse_macros(context, replace(definition, columns=()))
+    columns = _define_columns(context, definitions) if definitions else columns
+    schema = with_columns(TableSchema((), max(each.id for each in columns) + 1), columns)
+    constraints = [each for column in definitions for each in column.constraints]
+    constraints += definition.constraints
+    schema = _with_unique_keys(schema, [c for c in constraints if isinstance(c, UniqueKey)], source)
+    schema = _with_clauses(schema, definition, source)
+    if definitions:
+        _require_nullable_keys_allowed(schema, definition)
+    for index in definition.indexes:
+        schema = with_index(schema, index, source)
+    for check in constraints:
+        if isinstance(check, Check):
+            schema = with_check(schema, check, source)
+    for column, given in zip(columns, definitions, strict=False):
+        if given.ttl:
+            schema = with_column_ttl(schema, column.id, given.ttl, source)
+    return schema
+
+
+def define_like(context: Context, model: TableSchema, definition: TableDefinition) -> TableSchema:
+    """`CREATE TABLE t AS model`, with the clauses that the definition gives in place of its own."""
+    refuse_macros(context, definition)
+    if definition.engine and not definition.engine.name.lower().endswith("mergetree"):
+        plain = TableSchema(model.columns, model.next_id, checks=model.checks)
+        model = with_columns(plain, [replace(each, ttl=None) for each in model.declared_columns])
+    return without_unused_keys(_with_clauses(model, definition, context.source))
+
+
+def _with_clauses(schema: TableSchema, definition: TableDefinition, source: str) -> TableSchema:
+    schema = with_engine(_with_keys(schema, definition, source), definition, source)
+    schema = with_settings(schema, definition.settings, source)
+    schema = with_ttl(schema, definition.ttl, source) if definition.ttl else schema
+    require_fitting_engine(schema)
+    require_lasting_keys(schema)
+    return replace(schema, comment=definition.comment or schema.comment)
+
+
+def require_lasting_keys(schema: TableSchema) -> None:
+    """Merges must not change what rows are placed by, and must find a TTL's groups together."""
+    summed = schema.engine_columns if schema.engine is Engine.SUMMING else ()
+    for column in map(schema.column, columns_behind(schema, schema.partition_by + schema.order_by)):
+        if column.ttl or column.id in summed:
+            raise ProgrammingError(f'merges change column "{column.name}", so it cannot be a key')
+    if any(rule.group_by != schema.order_by[: len(rule.group_by)] for rule in schema.ttl_rules):
+        raise ProgrammingError("a TTL groups by a beginning of the PRIMARY KEY")
+
+
+def _define_columns(context: Context, given: Sequence[ColumnDefinition]) -> list[ColumnSchema]:
+    columns = [define_column(context, each, id_) for id_, each in enumerate(given)]
     seen: set[str] = set()
-    for column in columns:
+    for column, definition in zip(columns, given, strict=True):
+        refuse_macros(context, (definition.generated, definition.constraints, definition.ttl))
         if column.name.lower() in seen:
             raise ProgrammingError(f'the table has two columns "{column.name}"')
         seen.add(column.name.lower())
-    if all(column.generated for column in columns):
+    if not any(map(is_inserted, columns)):
         raise ProgrammingError("a table needs a column that is not generated")
     for column in in_computing_order(columns):
-        written = definition.columns[column.id].generated
-        columns[column.id] = with_generated_type(column, written, columns, context.source)
-    return _Definer(columns, context.source).schema(definition)
+        columns[column.id] = with_expression(context, column, given[column.id], columns)
+    return columns
 
 
-def define_column(context: Context, definition: ColumnDefinition, id_: int) -> ColumnSchema:
-    """A generated column is not whole before `with_generated_type`."""
-    source, type_ = context.source, types.NULL
-    if definition.type:
-        type_ = storable(bind_column_type(definition.type, source, context.environment))
-    return ColumnSchema(
-        id_,
-        definition.name,
-        type_,
-        definition.not_null,
-        define_default(context, definition.default, type_),
-        _codec(definition.codecs, source),
-        generated=in_this_zone(definition.generated.text) if definition.generated else None,
+def is_inserted(column: ColumnSchema) -> bool:
+    return column.role is Role.ORDINARY and not column.generated
+
+
+def with_columns(schema: TableSchema, declared: Sequence[ColumnSchema]) -> TableSchema:
+    """The schema with these in place of its `declared_columns`."""
+    hidden = [column for column in schema.columns if column.computed]
+    unstored = tuple([column for column in declared if not column.is_stored])
+    return replace(
+        schema,
+        columns=(*[column for column in declared if column.is_stored], *hidden),
+        unstored=unstored,
+        listing=tuple([column.id for column in declared]) if unstored else (),
     )
 
 
-def with_generated_type(
-    column: ColumnSchema, written: Written | None, others: Sequence[ColumnSchema], source: str
-) -> ColumnSchema:
-    """The column with the type of its expression, unless it was given one."""
-    if written is None:
-        return column
-    row = [Column(each.name, each.type) for each in others]
-    bound = bind_written(written.expression, source, row)
-    if functions.is_volatile(bound) or reads_clock(written.expression, source, row):
-        raise _error("a generated column must follow from its row alone", written, source)
-    type_ = storable(bound.type) if column.type == types.NULL else column.type
-    _require_cast(bound, type_, written, source)
-    return replace(column, type=type_)
+def with_column(schema: TableSchema, column: ColumnSchema) -> TableSchema:
+    return with_columns(
+        schema, [column if c.id == column.id else c for c in schema.declared_columns]
+    )
 
 
-def define_default(context: Context, default: Written | None, type_: Type) -> Sql | None:
-    """It is bound anew by each writer, so it may use sequences, macros and the time zone."""
-    if default is None:
-        return None
-    bind = partial(bind_row_expression, default.expression, context.source, [], context.environment)
-    _require_cast(with_room(bind), type_, default, context.source)
-    return as_written(default.text)
+def plan_columns(schema: TableSchema) -> tuple[Column, ...]:
+    return tuple(map(plan_column, visible_columns(schema)))
 
 
-def define_check(check: Check, columns: Sequence[Column], source: str) -> Sql:
-    bound = bind_written(check.condition.expression, source, columns)
-    _require_cast(bound, types.BOOLEAN, check.condition, source)
-    return in_this_zone(check.condition.text)
+def refuse_macros(context: Context, definition: object) -> None:
+    """Stored rows depend on these expressions, and a macro could be replaced."""
+    for node in nodes_in(definition):
+        if isinstance(node, syntax.Call) and context.environment.catalog.macros(
+            (*node.qualifier, node.name)
+        ):
+            raise NotSupportedError(
+                f'the macro "{node.name}" is not supported in a key, an index, a CHECK, a TTL or a'
+                " generated column. Write out its expression"
+            ).at(context.source, *node.span)
 
 
-def define_key(written: Written, columns: Sequence[Column], source: str) -> Expression:
-    bound = _of_the_row(written, columns, source)
-    if _holds_state(bound.type):
-        raise _error("an aggregate's state cannot be a key", written, source)
-    return bound
+def with_key(schema: TableSchema, written: Written, source: str) -> tuple[TableSchema, int]:
+    """The id of the column that has the key's values, which is added if there is none."""
+    visible = plan_columns(schema)
+    bound = _of_the_row(written, visible, source)
+    if bound.type.kind is Kind.AGGREGATE_STATE:
+        raise error_at("an aggregate's state cannot be a key", written, source)
+    if isinstance(bound, Column):
+        return schema, schema.columns[visible.index(bound)].id
+    for column in schema.columns:
+        if column.computed and bind_over(column.computed, visible) == bound:
+            return schema, column.id
+    hidden = ColumnSchema(
+        schema.next_id, written.text, bound.type, computed=in_this_zone(written.text)
+    )
+    return replace(schema, columns=(*schema.columns, hidden), next_id=hidden.id + 1), hidden.id
 
 
-def define_unique_key(
-    key: UniqueKey, columns: Sequence[ColumnSchema], source: str
-) -> tuple[int, ...]:
-    by_name = {column.name.lower(): column for column in columns if not column.computed}
+def with_key_list(
+    schema: TableSchema, keys: Sequence[Written], source: str
+) -> tuple[TableSchema, tuple[int, ...]]:
+    ids = []
+    for written in keys:
+        schema, id_ = with_key(schema, written, source)
+        ids.append(id_)
+    return schema, tuple(dict.fromkeys(ids))
+
+
+def without_unused_keys(schema: TableSchema) -> TableSchema:
+    used = {*schema.partition_by, *schema.order_by, *(index.column for index in schema.indexes)}
+    columns = tuple([each for each in schema.columns if not each.computed or each.id in used])
+    return replace(schema, columns=columns)
+
+
+def _with_keys(schema: TableSchema, definition: TableDefinition, source: str) -> TableSchema:
+    schema = replace(schema, partition_by=()) if definition.partition_by else schema
+    for written in definition.partition_by:
+        schema, id_ = with_key(schema, written, source)
+        type_ = schema.column(id_).type
+        # A partition is known by its text, and equal values of these can have different texts.
+        if type_.is_float or type_.is_nested or type_ == types.INTERVAL:
+            raise error_at(f"a table cannot be partitioned by a value of {type_}", written, source)
+        schema = replace(schema, partition_by=tuple(dict.fromkeys([*schema.partition_by, id_])))
+    primary = definition.primary_key
+    if definition.order_by is primary is None and not definition.sample_by:
+        return schema
+    order = (primary or ()) if definition.order_by is None else definition.order_by
+    schema, order_by = with_key_list(schema, order, source)
+    prefix = order_by if primary is None else with_key_list(schema, primary, source)[1]
+    if primary and order_by[: len(prefix)] != prefix:
+        raise error_at("ORDER BY must begin with the PRIMARY KEY", primary[0], source)
+    _, sample_by = with_key_list(schema, definition.sample_by, source)
+    if len(sample_by) > 1 or not set(sample_by) <= set(prefix):
+        raise error_at("SAMPLE BY takes a part of the PRIMARY KEY", definition.sample_by[0], source)
+    return replace(schema, order_by=order_by, primary_key_length=len(prefix), sample_by=sample_by)
+
+
+def _require_nullable_keys_allowed(schema: TableSchema, definition: TableDefinition) -> None:
+    if any(each.name == "allow_nullable_key" and each.value for each in definition.settings):
+        return
+    for column in map(schema.column, schema.partition_by + schema.order_by):
+        if column.declared_type and not column.not_null:
+            raise ProgrammingError(
+                f'the key column "{column.name}" is Nullable, which needs'
+                " SETTINGS allow_nullable_key = 1"
+            )
+
+
+def define_unique_key(key: UniqueKey, schema: TableSchema, source: str) -> tuple[int, ...]:
+    by_name = {column.name.lower(): column for column in visible_columns(schema)}
     ids = []
     for name in key.columns:
         column = by_name.get(name.parts[0].lower())
         if column is None:
             raise unknown("there is no column", name.parts[0], by_name).at(source, *name.span)
         if column.id in ids:
-            raise _error("this key has one column twice", key, source)
-        if _holds_state(column.type):
-            raise _error("an aggregate's state cannot be a key", key, source)
+            raise error_at("this key has one column twice", key, source)
+        if column.type.kind is Kind.AGGREGATE_STATE:
+            raise error_at("an aggregate's state cannot be a key", key, source)
         ids.append(column.id)
     return tuple(ids)
 
 
-def define_index(
-    definition: IndexDefinition, id_: int, column: ColumnSchema, source: str
-) -> SkipIndex:
-    if column.type.is_nested:
-        error = NotSupportedError("an index on a LIST, STRUCT or MAP is not supported")
-        raise error.at(source, *definition.key.span)
-    if not 1 <= definition.granularity <= _LARGEST_GRANULE:
-        raise _error(f"GRANULARITY is from 1 to {_LARGEST_GRANULE}", definition, source)
-    kind, parameter = _index_kind(definition.kind, source)
-    return SkipIndex(id_, definition.name, column.id, kind, parameter, definition.granularity)
+def _with_unique_keys(schema: TableSchema, given: Sequence[UniqueKey], source: str) -> TableSchema:
+    """The primary key comes first, and its columns become NOT NULL."""
+    for key in sorted(given, key=lambda each: not each.primary):
+        ids = define_unique_key(key, schema, source)
+        if key.primary:
+            if schema.primary_key:
+                raise error_at("a table has at most one PRIMARY KEY", key, source)
+            for id_ in ids:
+                schema = with_column(schema, replace(schema.column(id_), not_null=True))
+            schema = replace(schema, primary_key=ids)
+        schema = replace(schema, unique_keys=tuple(dict.fromkeys([*schema.unique_keys, ids])))
+    return schema
 
 
-def require_fitting_engine(schema: TableSchema) -> None:
-    if schema.engine is not Engine.PLAIN and schema.unique_keys:
-        raise ProgrammingError(
-            f"a {schema.engine} takes rows of equal keys, so it cannot have a unique key."
-            " Give its key in ORDER BY"
+def with_check(schema: TableSchema, check: Check, source: str) -> TableSchema:
+    if check.name and check.name.lower() in [each.name.lower() for each in schema.checks]:
+        raise error_at(f'the table has two constraints "{check.name}"', check, source)
+    sql = _define_condition(check.condition, plan_columns(schema), source)
+    return replace(
+        schema, checks=(*schema.checks, Condition(sql, check.name, not check.is_assumed))
+    )
+
+
+def _define_condition(written: Written, columns: Sequence[Column], source: str) -> Sql:
+    require_cast(bind_written(written.expression, source, columns), types.BOOLEAN, written, source)
+    return in_this_zone(written.text)
+
+
+def with_index(schema: TableSchema, definition: IndexDefinition, source: str) -> TableSchema:
+    """It is a skip index on each of its keys, all of one name."""
+    if any(index.name.lower() == definition.name.lower() for index in schema.indexes):
+        raise error_at(f'the table has two indexes "{definition.name}"', definition, source)
+    if not 1 <= definition.granularity <= LARGEST_GRANULE:
+        raise error_at(f"GRANULARITY is from 1 to {LARGEST_GRANULE}", definition, source)
+    kind, parameter = _index_kind(definition, source)
+    schema, ids = with_key_list(schema, definition.keys, source)
+    written = source[slice(*definition.kind.span)] if speaks_clickhouse() else ""
+    for id_ in ids:
+        index = SkipIndex(
+            schema.next_id, definition.name, id_, kind, parameter, definition.granularity
         )
-    combines = schema.engine in (Engine.SUMMING, Engine.AGGREGATING)
-    if combines and any(column.generated for column in schema.columns):
-        raise ProgrammingError(
-            f"a {schema.engine} combines rows, so it cannot have a generated column"
-        )
+        if schema.column(id_).type.is_nested:
+            if not speaks_clickhouse():
+                error = NotSupportedError("an index on a LIST, STRUCT or MAP is not supported")
+                raise error.at(source, *definition.keys[0].span)
+            index = replace(index, kind="minmax", parameter=None)  # which stores nothing for them
+        indexes = (*schema.indexes, replace(index, declared_kind=written))
+        schema = replace(schema, indexes=indexes, next_id=index.id + 1)
+    return schema
 
 
-def define_ttl(ttl: Written | None, columns: Sequence[Column], source: str) -> Sql | None:
-    if ttl is None:
-        return None
+def _index_kind(definition: IndexDefinition, source: str) -> tuple[str, float | None]:
+    choice = definition.kind
+    kind = choice.name.lower()
+    if kind in _TEXT_INDEXES and speaks_clickhouse():
+        return "bloom_filter", None
+    if kind not in ("minmax", "set", "bloom_filter"):
+        message = f"an index of type {kind} is not supported. Use minmax, set or bloom_filter"
+        raise NotSupportedError(message).at(source, *choice.span)
+    parameter = number_in(choice, source)
+    if parameter is None:
+        return kind, None
+    if kind == "minmax":
+        raise error_at("minmax takes no argument", choice, source)
+    if kind == "set" and (parameter < 0 or not parameter.is_integer()):
+        raise error_at("set takes the most values to keep, or 0 for all", choice, source)
+    if kind == "bloom_filter" and not 0 < parameter < 1:
+        raise error_at("bloom_filter takes a false positive rate between 0 and 1", choice, source)
+    return kind, parameter
+
+
+def with_ttl(schema: TableSchema, rules: Sequence[TtlDefinition], source: str) -> TableSchema:
+    if sum(not rule.where and not rule.group_by for rule in rules) > 1:
+        raise error_at("only one TTL can delete without a WHERE", rules[-1], source)
+    return replace(schema, ttl_rules=tuple([_ttl_rule(schema, rule, source) for rule in rules]))
+
+
+def with_column_ttl(schema: TableSchema, id_: int, ttl: Written, source: str) -> TableSchema:
+    keys = [*schema.partition_by, *schema.order_by, *schema.engine_columns]
+    keys += [each for key in schema.unique_keys for each in key]
+    column, visible = schema.column(id_), plan_columns(schema)
+    if id_ in columns_behind(schema, keys) or column.generated:
+        raise error_at("a key or a generated column cannot have a TTL", ttl, source)
+    if column.not_null and not (column.default or column.declared_type):
+        raise error_at("a NOT NULL column needs a DEFAULT to have a TTL", ttl, source)
+    reset_value(column, visible)  # a merge must be able to bind it
+    return with_column(schema, replace(column, ttl=_expiry(ttl, visible, source)))
+
+
+def _ttl_rule(schema: TableSchema, rule: TtlDefinition, source: str) -> TtlRule:
+    visible = plan_columns(schema)
+    where = _define_condition(rule.where, visible, source) if rule.where else None
+    _, group_by = with_key_list(schema, rule.group_by, source)
+    if group_by != schema.order_by[: min(len(group_by), schema.primary_key_length)]:
+        raise error_at("a TTL groups by a beginning of the PRIMARY KEY", rule.group_by[0], source)
+    if group_by and schema.unique_keys:
+        raise error_at("a TTL cannot group the rows of a table with a unique key", rule, source)
+    assignments = {}
+    by_name = {c.name.lower(): c for c in visible_columns(schema) if not c.generated}
+    for name, value in rule.assignments:
+        if (column := by_name.get(name.parts[0].lower())) is None:
+            raise unknown("there is no column", name.parts[0], by_name).at(source, *name.span)
+        if column.id in assignments:
+            raise error_at("this column is set twice", name, source)
+        assignments[column.id] = sql = in_this_zone(value.text)
+        bound, aggregates = bind_over_group(sql, visible)
+        if not aggregates:
+            raise error_at("a TTL sets a column to an aggregate", value, source)
+        require_cast(bound, column.type, value, source)
+    expiry = _expiry(rule.expiry, visible, source)
+    return TtlRule(expiry, where, group_by, tuple(assignments.items()))
+
+
+def _expiry(ttl: Written, columns: Sequence[Column], source: str) -> Sql:
     try:
         require_ttl(_of_the_row(ttl, columns, source))
     except Error as error:
@@ -178,24 +368,10 @@ def define_ttl(ttl: Written | None, columns: Sequence[Column], source: str) -> S
 
 
 def require_ttl(expression: Expression) -> None:
-    if expression.type.kind not in _MOMENTS:
+    if expression.type.kind not in MOMENTS:
         raise ProgrammingError(
             f"a TTL must be a DATE or a TIMESTAMP, and this is {expression.type}"
         )
-
-
-def storable(type_: Type) -> Type:
-    """A column of bare NULLs could hold nothing else, so it becomes INTEGER."""
-    if type_ == types.NULL:
-        return types.INTEGER
-    return type_._replace(fields=tuple(Field(name, storable(each)) for name, each in type_.fields))
-
-
-def _require_cast(bound: Expression, type_: Type, written: Written, source: str) -> None:
-    try:
-        functions.cast_to(bound, type_)
-    except Error as error:
-        raise error.at(source, *written.span) from None
 
 
 def _of_the_row(written: Written, columns: Sequence[Column], source: str) -> Expression:
@@ -203,199 +379,5 @@ def _of_the_row(written: Written, columns: Sequence[Column], source: str) -> Exp
     bound = bind_written(written.expression, source, columns)
     varies = functions.is_volatile(bound) or reads_clock(written.expression, source, columns)
     if varies or not columns_in(bound):
-        raise _error("this must be computed from the table's columns alone", written, source)
+        raise error_at("this must be computed from the table's columns alone", written, source)
     return bound
-
-
-def _error(message: str, node: syntax.Node, source: str) -> ProgrammingError:
-    return ProgrammingError(message).at(source, *node.span)
-
-
-def _parameter(choice: Choice, source: str) -> float | None:
-    """The number in `ZSTD(3)` or `bloom_filter(0.01)`."""
-    match choice.arguments:
-        case ():
-            return None
-        case (syntax.Number(text=text),):
-            number = bind_number(text)
-            return float(number.value / 10**number.type.scale)
-    raise _error(f"{choice.name} takes at most one argument, a number", choice, source)
-
-
-def _codec(choices: Sequence[Choice], source: str) -> Codec | None:
-    codec = None
-    for choice in choices:
-        name, level = choice.name.upper(), _parameter(choice, source) or 0.0
-        if name in _ENCODINGS:
-            continue
-        if name not in _COMPRESSIONS:
-            raise unknown("there is no codec", name, _COMPRESSIONS).at(source, *choice.span)
-        if codec:
-            raise _error("a column takes one of NONE, LZ4 and ZSTD", choice, source)
-        if level not in range(_HIGHEST_ZSTD_LEVEL + 1):
-            raise _error(f"a level is a whole number up to {_HIGHEST_ZSTD_LEVEL}", choice, source)
-        codec = Codec(_COMPRESSIONS[name], int(level) if name == "ZSTD" else 0)
-    return codec
-
-
-def _index_kind(choice: Choice, source: str) -> tuple[str, float | None]:
-    kind = choice.name.lower()
-    if kind not in ("minmax", "set", "bloom_filter"):
-        message = f"an index of type {kind} is not supported. Use minmax, set or bloom_filter"
-        raise NotSupportedError(message).at(source, *choice.span)
-    parameter = _parameter(choice, source)
-    if parameter is None:
-        return kind, None
-    if kind == "minmax":
-        raise _error("minmax takes no argument", choice, source)
-    if kind == "set" and (parameter < 0 or not parameter.is_integer()):
-        raise _error("set takes the most values to keep, or 0 for all", choice, source)
-    if kind == "bloom_filter" and not 0 < parameter < 1:
-        raise _error("bloom_filter takes a false positive rate between 0 and 1", choice, source)
-    return kind, parameter
-
-
-def _holds_state(type_: Type) -> bool:
-    return type_.kind is Kind.AGGREGATE_STATE
-
-
-class _Definer:
-    """Gathers a table's columns: the given ones, then a hidden one for each computed key."""
-
-    def __init__(self, columns: list[ColumnSchema], source: str) -> None:
-        self._columns = columns  # each at the place of its id
-        self._source = source
-        self._visible = [Column(column.name, column.type) for column in columns]
-        self._ids: dict[Expression, int] = {each: id_ for id_, each in enumerate(self._visible)}
-
-    def schema(self, definition: TableDefinition) -> TableSchema:
-        constraints = [each for column in definition.columns for each in column.constraints]
-        constraints += definition.constraints
-        given_keys = [each for each in constraints if isinstance(each, UniqueKey)]
-        unique_keys = self._unique_keys(given_keys)
-        partition_by = tuple(dict.fromkeys(map(self._partition_key, definition.partition_by)))
-        order_by, primary_key_length = self._order(definition)
-        engine = self._engine(definition.engine)
-        engine_columns = self._engine_columns(engine, definition, {*partition_by, *order_by})
-        indexed = [self._key(index.key) for index in definition.indexes]
-        first_index = len(self._columns)
-        checks = [each for each in constraints if isinstance(each, Check)]
-        schema = TableSchema(
-            tuple(self._columns),
-            next_id=first_index + len(indexed),
-            engine=engine,
-            engine_columns=engine_columns,
-            partition_by=partition_by,
-            order_by=order_by,
-            primary_key_length=primary_key_length,
-            unique_keys=unique_keys,
-            checks=tuple(define_check(check, self._visible, self._source) for check in checks),
-            ttl=define_ttl(definition.ttl, self._visible, self._source),
-            indexes=self._indexes(definition.indexes, indexed, first_index),
-            settings=tuple(dict(map(self._setting, definition.settings)).items()),
-            primary_key=unique_keys[0] if any(key.primary for key in given_keys) else (),
-        )
-        require_fitting_engine(schema)
-        return schema
-
-    def _error(self, message: str, node: syntax.Node) -> ProgrammingError:
-        return _error(message, node, self._source)
-
-    def _named(self, node: syntax.Expression) -> int:
-        bound = bind_written(node, self._source, self._visible)
-        if not isinstance(bound, Column):
-            raise self._error("this must be the name of a column", node)
-        return self._ids[bound]
-
-    def _key(self, written: Written) -> int:
-        bound = define_key(written, self._visible, self._source)
-        if bound not in self._ids:
-            id_ = self._ids[bound] = len(self._columns)
-            sql = in_this_zone(written.text)
-            self._columns.append(ColumnSchema(id_, written.text, bound.type, computed=sql))
-        return self._ids[bound]
-
-    def _partition_key(self, written: Written) -> int:
-        id_ = self._key(written)
-        type_ = self._columns[id_].type
-        # A partition is known by its text, and equal values of these can have different texts.
-        if type_.is_float or type_.is_nested or type_ == types.INTERVAL:
-            raise self._error(f"a table cannot be partitioned by a value of {type_}", written)
-        return id_
-
-    def _order(self, definition: TableDefinition) -> tuple[tuple[int, ...], int]:
-        primary = definition.primary_key
-        order = (primary or ()) if definition.order_by is None else definition.order_by
-        order_by = tuple(dict.fromkeys(map(self._key, order)))
-        prefix = order_by if primary is None else tuple(dict.fromkeys(map(self._key, primary)))
-        if primary and order_by[: len(prefix)] != prefix:
-            raise self._error("ORDER BY must begin with the PRIMARY KEY", primary[0])
-        return order_by, len(prefix)
-
-    def _unique_keys(self, given: Sequence[UniqueKey]) -> tuple[tuple[int, ...], ...]:
-        """The primary key comes first, and its columns become NOT NULL."""
-        keys: list[tuple[int, ...]] = []
-        for key in sorted(given, key=lambda each: not each.primary):
-            ids = define_unique_key(key, self._columns, self._source)
-            if key.primary and keys:
-                raise self._error("a table has at most one PRIMARY KEY", key)
-            for id_ in ids if key.primary else ():
-                self._columns[id_] = replace(self._columns[id_], not_null=True)
-            keys.append(ids)
-        return tuple(dict.fromkeys(keys))
-
-    def _engine(self, choice: Choice | None) -> Engine:
-        if choice is None:
-            return Engine.PLAIN
-        name = choice.name.lower()
-        if name in _ENGINES:
-            return _ENGINES[name]
-        error: Error = unknown("there is no engine", choice.name, Engine)
-        if name.endswith("mergetree") or name in _OTHER_ENGINES:
-            known = ", ".join(Engine)
-            error = NotSupportedError(f"the engine {choice.name} is not supported. Use {known}")
-        raise error.at(self._source, *choice.span)
-
-    def _engine_columns(
-        self, engine: Engine, definition: TableDefinition, keys: set[int]
-    ) -> tuple[int, ...]:
-        choice = definition.engine
-        if choice is None:
-            return ()
-        if engine is not Engine.PLAIN and definition.order_by is definition.primary_key is None:
-            raise self._error(f"a {engine} needs ORDER BY, to tell which rows are one", choice)
-        names = choice.arguments
-        match names:
-            case (syntax.Call(name="row" | "tuple", arguments=listed),):
-                names = listed
-        ids = tuple(dict.fromkeys(map(self._named, names)))
-        chosen = [self._columns[id_].type for id_ in ids]
-        if engine is Engine.REPLACING:
-            if len(ids) > 1 or not all(t.is_integer or t.kind in _MOMENTS for t in chosen):
-                raise self._error("the version is one column: an integer, date or time", choice)
-        elif engine is Engine.SUMMING:
-            if keys.intersection(ids) or not all(type_.is_numeric for type_ in chosen):
-                raise self._error("the columns to sum must be numbers outside the keys", choice)
-        elif ids:
-            raise self._error(f"{engine} takes no arguments", choice)
-        return ids
-
-    def _indexes(
-        self, definitions: Sequence[IndexDefinition], columns: Sequence[int], first_id: int
-    ) -> tuple[SkipIndex, ...]:
-        indexes: dict[str, SkipIndex] = {}
-        for definition, column in zip(definitions, columns, strict=True):
-            if definition.name.lower() in indexes:
-                raise self._error(f'the table has two indexes "{definition.name}"', definition)
-            indexes[definition.name.lower()] = define_index(
-                definition, first_id + len(indexes), self._columns[column], self._source
-            )
-        return tuple(indexes.values())
-
-    def _setting(self, setting: TableSetting) -> tuple[str, int]:
-        if setting.name not in TABLE_SETTINGS:
-            error = unknown("there is no table setting", setting.name, TABLE_SETTINGS)
-            raise error.at(self._source, *setting.span)
-        if setting.name == "index_granularity" and not 1 <= setting.value <= _LARGEST_GRANULE:
-            raise self._error(f"index_granularity is from 1 to {_LARGEST_GRANULE}", setting)
-        return setting.name, setting.value

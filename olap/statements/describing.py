@@ -4,6 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from olap.binder.declared_types import declared_as, spelling_of
+from olap.errors import NotSupportedError
+from olap.functions.nullability import nullable_places
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column
 from olap.plan.nodes import Filter, Limit, Plan, Project, Query, Scan, Sort
 from olap.sql import syntax
@@ -11,7 +15,7 @@ from olap.sql.cursor import Cursor
 from olap.sql.queries import parse_query
 from olap.statements.listing import typed
 from olap.statements.rows import values_query
-from olap.storage.schema import ColumnSchema, TableSchema
+from olap.storage.schema import ColumnSchema, Role, TableSchema
 from olap.storage.table import MergeTreeTable
 from olap.types import BIGINT, VARCHAR, Field, Kind, Type, decimal
 
@@ -51,6 +55,48 @@ def describe(query: Query) -> Query:
     return values_query([Field(*each) for each in DESCRIPTION.items()], rows)
 
 
+def columns_for_describing(query: Query) -> list[ColumnSchema]:
+    """Names and types, which are as they were declared for a table's own columns."""
+    columns = []
+    for column, output in zip(columns_of(query), query.outputs, strict=True):
+        plain = ColumnSchema(0, column.name, column.type)
+        if column.stored:
+            columns.append(replace(plain, declared_type=spelling_of(column.stored)))
+        else:
+            columns.append(declared_as(plain, nullable_places(output)))
+    return columns
+
+
+def describe_as_clickhouse(columns: Sequence[ColumnSchema]) -> Query:
+    names = "name type default_type default_expression comment codec_expression ttl_expression"
+    rows = [
+        (
+            c.name,
+            spelling_of(c),
+            *default_texts(c),
+            c.comment or "",
+            codec_text(c),
+            c.ttl.text if c.ttl else "",
+        )
+        for c in columns
+    ]
+    return values_query([Field(name, VARCHAR) for name in names.split()], rows)
+
+
+def default_texts(column: ColumnSchema) -> tuple[str, str]:
+    """The word and the expression, which are empty if it has none."""
+    if column.generated:
+        return Role.MATERIALIZED.value, column.generated.text
+    has_word = column.default or column.role is not Role.ORDINARY
+    return column.role.value if has_word else "", column.default.text if column.default else ""
+
+
+def codec_text(column: ColumnSchema) -> str:
+    codec = column.codec
+    compression = [codec.name + f"({codec.level})" * bool(codec.level)] if codec else []
+    return ", ".join([*column.encodings, *compression])
+
+
 def columns_of(query: Query) -> list[Described]:
     pairs = zip(query.names, query.outputs, strict=True)
     return [_traced(query.plan, output)._replace(name=name) for name, output in pairs]
@@ -68,7 +114,7 @@ def _traced(plan: Plan, output: Column) -> Described:
         plan = plan.child
     if isinstance(plan, Scan) and isinstance(plan.table, MergeTreeTable):
         schema = plan.table.entry.schema
-        if output in plan.positions:
+        if plan.positions.get(output, len(schema.columns)) < len(schema.columns):
             return stored_column(schema, schema.columns[plan.positions[output]])
     return Described(output.name, output.type)
 
@@ -79,6 +125,8 @@ def summarize(
     run: Callable[[Query], Sequence[Sequence[Any]]],
 ) -> Query:
     """Reads the rows once, with all aggregates of all columns."""
+    if speaks_clickhouse():
+        raise NotSupportedError("SUMMARIZE is not supported in ClickHouse's dialect")
     columns = columns_of(bind(node))
     names = tuple([f"c{position}" for position in range(len(columns))])
     figures = [_figures(name, column.type) for name, column in zip(names, columns, strict=True)]
@@ -86,7 +134,8 @@ def summarize(
     template = parse_query(Cursor(f"SELECT count(*), {listed}"))
     assert isinstance(template.body, syntax.Select)
     source = syntax.Aliased(node.span, syntax.DerivedTable(node.span, node), "summarized", names)
-    ((count, *values),) = run(bind(replace(template, body=replace(template.body, source=source))))
+    whole = replace(template, body=replace(template.body, source=source))
+    ((count, *values),) = run(bind(whole))
     rows, width = [], len(figures[0])
     for position, column in enumerate(columns):
         *shown, present = values[position * width : (position + 1) * width]

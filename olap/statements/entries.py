@@ -1,19 +1,22 @@
 """Turn what the catalog lists into what the binder reads: a table to scan, or a view to expand."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from olap.binder.catalog import View
 from olap.errors import InternalError
-from olap.statements.hidden_columns import hidden_expression
+from olap.statements.hidden_columns import hidden_expression, lasting_condition
 from olap.statements.paths import MAIN, split_path
-from olap.statements.stored_sql import dialect_of, parse_stored_query
+from olap.statements.stored_sql import dialect_of, parse_stored_query, reads_column
 from olap.storage.parts.reader import PartCache
 from olap.storage.schema import (
     ColumnSchema,
+    Engine,
     Entry,
     MaterializedViewEntry,
     Relation,
     SkipIndex,
+    Sql,
     TableEntry,
     TableSchema,
     ViewEntry,
@@ -40,7 +43,19 @@ def open_table(entry: TableEntry, transaction: Transaction, cache: PartCache) ->
     computed = {
         each.id: partial(hidden_expression, each.computed) for each in columns if each.computed
     }
-    return MergeTreeTable.open(entry, transaction.files, cache, computed=computed)
+    conditions = [partial(lasting_condition, sql) for sql in _kept_conditions(entry.schema)]
+    return MergeTreeTable.open(entry, transaction.files, cache, computed, conditions)
+
+
+def _kept_conditions(schema: TableSchema) -> list[Sql]:
+    """None if merges change values, since they check nothing."""
+    if not schema.checks or (
+        schema.engine in (Engine.SUMMING, Engine.AGGREGATING)
+        or any(rule.group_by for rule in schema.ttl_rules)
+        or any(column.ttl for column in schema.columns)
+    ):
+        return []
+    return [check.sql for check in schema.checks if check.holds]
 
 
 def table_behind(entry: TableEntry | MaterializedViewEntry, transaction: Transaction) -> TableEntry:
@@ -53,6 +68,13 @@ def table_behind(entry: TableEntry | MaterializedViewEntry, transaction: Transac
 
 def visible_columns(schema: TableSchema) -> tuple[ColumnSchema, ...]:
     return tuple([column for column in schema.columns if column.computed is None])
+
+
+def columns_behind(schema: TableSchema, ids: Sequence[int]) -> set[int]:
+    """These columns, and those that the hidden ones among them are computed from."""
+    texts = [sql for id_ in ids if (sql := schema.column(id_).computed)]
+    read = [c.id for c in visible_columns(schema) if any(reads_column(t, c.name) for t in texts)]
+    return {*ids, *read}
 
 
 def indexes_by_name(schema: TableSchema) -> dict[str, list[SkipIndex]]:

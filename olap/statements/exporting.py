@@ -21,7 +21,13 @@ from olap.sql.administration import Copy, parse_copies
 from olap.sql.objects import parse_overloads
 from olap.sql.syntax_statements import ExportDatabase
 from olap.sql.walking import nodes_in
-from olap.statements.creation_text import creation_text, index_texts, qualified, string
+from olap.statements.creation_text import (
+    creation_text,
+    index_texts,
+    is_of_clickhouse,
+    qualified,
+    string,
+)
 from olap.statements.depth import with_room
 from olap.statements.entries import open_table, table_behind, visible_columns
 from olap.statements.inventory import Item, items_in
@@ -36,6 +42,7 @@ from olap.storage.schema import (
     MacroEntry,
     MaterializedViewEntry,
     Relation,
+    Role,
     SchemaEntry,
     SequenceEntry,
     TableEntry,
@@ -69,6 +76,8 @@ def export_database(snapshot: Snapshot, command: ExportDatabase) -> None:
     changes = snapshot.require_database(command.database or snapshot.namespace.current.database)
     format_, folder = _format(dict(command.options)), command.folder
     items = items_in(changes)
+    for item in items:
+        _require_exportable(item)
     definitions = list(_definitions(items))
     try:
         os.makedirs(folder, exist_ok=True)
@@ -106,6 +115,20 @@ def import_database(snapshot: Snapshot, folder: str, run: Callable[[str], None])
         names = ", ".join([quoted(column.name) for column in columns])
         rows = _reader(os.path.join(folder, os.path.basename(copy.path)), copy, columns)
         run(f"INSERT INTO {name} ({names}) SELECT {values} FROM {rows} AS file({names})")
+
+
+def _require_exportable(item: Item) -> None:
+    table, problem = item.table, None
+    if item.entry and is_of_clickhouse(item.entry, table):
+        problem = "it was defined in ClickHouse's dialect"
+    elif table and any(column.role is Role.MATERIALIZED for column in table.schema.columns):
+        problem = "it has a MATERIALIZED column"
+    elif table and any(part.detached for part in table.parts):
+        problem = "it has detached parts"
+    if problem:
+        raise NotSupportedError(
+            f"exporting {_name(item)} is not supported: {problem}. Copy the database's folder"
+        )
 
 
 def _format(options: dict[str, str]) -> _Format:
@@ -176,7 +199,8 @@ def _zones(item: Item) -> set[str]:
     if isinstance(item.entry, TableEntry):
         schema = item.entry.schema
         computed = [column.computed or column.generated for column in schema.columns]
-        texts = [*schema.checks, *filter(None, [schema.ttl, *computed])]
+        expiries = [rule.expiry for rule in schema.ttl_rules] + [c.ttl for c in schema.columns]
+        texts = [*(check.sql for check in schema.checks), *filter(None, [*expiries, *computed])]
         if not any(column.type.contains(*_ZONED) for column in schema.columns):
             texts = texts[:1]
     return {text.time_zone for text in texts} - {""}
@@ -186,7 +210,7 @@ def _comments(item: Item) -> Iterator[str]:
     kind = "TABLE" if isinstance(item.entry, TableEntry) else "VIEW"
     if item.comment is not None:
         yield f"COMMENT ON {kind} {_name(item)} IS {string(item.comment)};"
-    for column in item.table.schema.columns if item.table else ():
+    for column in item.table.schema.declared_columns if item.table else ():
         if column.comment is not None:
             name = f"{_name(item)}.{quoted(column.name)}"
             yield f"COMMENT ON COLUMN {name} IS {string(column.comment)};"

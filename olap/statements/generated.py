@@ -12,23 +12,27 @@ from olap.storage.schema import ColumnSchema
 
 
 def in_computing_order(columns: Sequence[ColumnSchema]) -> list[ColumnSchema]:
-    """The generated ones, each after those that it reads."""
-    generated = {column: column.generated for column in columns if column.generated}
+    """Those that have an expression, each after those that it reads."""
+    generated = {column: sql for column in columns if (sql := column.generated or column.default)}
     reads = {
-        column: [other for other in generated if reads_column(sql, other.name)]
+        column: [
+            other
+            for other in generated
+            if (column.generated or column.reads_row) and reads_column(sql, other.name)
+        ]
         for column, sql in generated.items()
     }
     try:
         return list(TopologicalSorter(reads).static_order())
     except CycleError as error:
         name = error.args[1][0].name
-        raise ProgrammingError(f'the generated column "{name}" depends on itself') from None
+        raise ProgrammingError(f'the column "{name}" depends on itself') from None
 
 
 def with_generated(plan: Plan, visible: Mapping[Column, ColumnSchema]) -> Plan:
     """The plan has the other columns of `visible`."""
     columns = {schema.id: column for column, schema in visible.items()}
-    for schema in in_computing_order(list(visible.values())):
+    for schema in in_computing_order([each for each in visible.values() if each.generated]):
         assert schema.generated is not None
         with zone_of(schema.generated):
             value = cast_to(bind_over(schema.generated, list(visible)), schema.type)

@@ -1,17 +1,20 @@
-"""CREATE INDEX and DROP INDEX. An index is a skip index on each of its columns, all of one name."""
+"""Add an index to a table that has rows, and drop one."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from olap.errors import ProgrammingError
-from olap.plan.expressions import Column
 from olap.sql.syntax_tables import Choice, CreateIndex, IndexDefinition
-from olap.statements.altering import add_unique_key, plan_columns, rewrite
+from olap.statements.constraints import add_unique_key
 from olap.statements.context import Context
-from olap.statements.definitions import define_index, define_key
+from olap.statements.definitions import refuse_macros, with_index, without_unused_keys
 from olap.statements.paths import split_path
-from olap.statements.stored_sql import in_this_zone
-from olap.storage.schema import ColumnSchema, Entry, TableEntry
+from olap.statements.rewriting import rewrite
+from olap.storage.schema import Entry, TableEntry
+
+
+def has_index(table: TableEntry, name: str) -> bool:
+    return any(index.name.lower() == name.lower() for index in table.schema.indexes)
 
 
 def tables_with_index(entries: Iterable[Entry], schema: str, name: str) -> list[TableEntry]:
@@ -20,39 +23,31 @@ def tables_with_index(entries: Iterable[Entry], schema: str, name: str) -> list[
         for table in entries
         if isinstance(table, TableEntry)
         and split_path(table.name).schema.lower() == schema.lower()
-        and any(index.name.lower() == name.lower() for index in table.schema.indexes)
+        and has_index(table, name)
     ]
 
 
-def create_index(context: Context, table: TableEntry, command: CreateIndex) -> None:
+def add_index(context: Context, table: TableEntry, definition: IndexDefinition) -> None:
     """The parts are written anew, since each holds its own share of an index."""
-    entries, schema = context.transaction.entries.values(), table.schema
+    rewrite(context, table, with_index(table.schema, definition, context.source), {})
+
+
+def create_index(context: Context, table: TableEntry, command: CreateIndex) -> None:
+    entries = context.transaction.entries.values()
     if tables_with_index(entries, split_path(table.name).schema, command.name):
         if command.if_not_exists:
             return
         raise ProgrammingError(f'index "{command.name}" already exists')
+    refuse_macros(context, command.keys)
     # Marks already have the range of every column. What they lack is a test for one value.
-    kind = command.kind or Choice(command.span, "bloom_filter")
-    visible, key = plan_columns(schema), []
-    for written in command.keys:
-        bound = define_key(written, visible, context.source)
-        if isinstance(bound, Column):
-            column = schema.columns[visible.index(bound)]
-        else:
-            sql = in_this_zone(written.text)
-            column = ColumnSchema(schema.next_id, written.text, bound.type, computed=sql)
-            schema = replace(schema, columns=(*schema.columns, column), next_id=column.id + 1)
-        if column.id not in key:
-            definition = IndexDefinition(
-                command.span, command.name, written, kind, command.granularity
-            )
-            index = define_index(definition, schema.next_id, column, context.source)
-            indexes = (*schema.indexes, replace(index, unique=command.unique))
-            schema = replace(schema, indexes=indexes, next_id=index.id + 1)
-            key.append(column.id)
-    rewrite(context, table, schema, {})
+    kind = command.kind or Choice((0, 0), "bloom_filter")
+    span, old = command.span, table.schema.indexes
+    definition = IndexDefinition(span, command.name, command.keys, kind, command.granularity)
+    schema = with_index(table.schema, definition, context.source)
+    new = [replace(index, unique=command.unique) for index in schema.indexes[len(old) :]]
+    rewrite(context, table, replace(schema, indexes=(*old, *new)), {})
     if command.unique:
-        add_unique_key(context, table.id, tuple(key))
+        add_unique_key(context, table.id, tuple([index.column for index in new]))
 
 
 def drop_index(context: Context, table: TableEntry, name: str) -> None:
@@ -64,7 +59,5 @@ def drop_index(context: Context, table: TableEntry, name: str) -> None:
     if dropped[0].unique:
         key = tuple([index.column for index in dropped])
         del keys[max(place for place, each in enumerate(keys) if each == key)]
-    used = {*schema.partition_by, *schema.order_by, *(index.column for index in indexes)}
-    columns = tuple([each for each in schema.columns if not each.computed or each.id in used])
-    schema = replace(schema, columns=columns, indexes=indexes, unique_keys=tuple(keys))
-    context.transaction.alter(table.id, schema)
+    schema = replace(schema, indexes=indexes, unique_keys=tuple(keys))
+    context.transaction.alter(table.id, without_unused_keys(schema))

@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from olap.errors import ProgrammingError
-from olap.formats.arguments import text
+from olap.formats.arguments import text, unknown
 from olap.formats.table_functions import TableCall
+from olap.functions.surroundings import speaks_clickhouse
 from olap.sql.administration import parse_name
 from olap.statements.configuration import readable_size
 from olap.statements.creation_text import creation_text
 from olap.statements.describing import DESCRIPTION, columns_of
 from olap.statements.entries import listed_names
-from olap.statements.inventory import Inventory
+from olap.statements.inventory import Inventory, items_in
 from olap.statements.listing import Listing, Row, typed
 from olap.statements.options import SETTING_NAMES, current_value
 from olap.statements.own_calls import version
-from olap.statements.paths import MAIN
+from olap.statements.paths import MAIN, shown_schema
+from olap.statements.system_tables import database_names
 from olap.storage.schema import SequenceEntry, TableEntry, TypeEntry
 from olap.types import BIGINT, BOOLEAN, INTEGER, VARCHAR, Type, list_of
 
@@ -48,11 +50,40 @@ def _lists(name: str, types: dict[str, Type], names: range = range(1)) -> Callab
 @_lists("pragma_show_tables", typed(VARCHAR, "name"), range(2))
 def _show_tables(inventory: Inventory, schema: tuple[str, ...] = ()) -> Iterable[Row]:
     snapshot = inventory.snapshot
-    if not schema:
+    if not schema and not speaks_clickhouse():
         return zip(sorted(snapshot.names()))
     place = snapshot.schema(schema)
     changes = snapshot.changes_in(place.database)
     return zip(sorted(listed_names(changes.transaction, place.schema) if changes else ()))
+
+
+@_lists("pragma_schema_names", typed(VARCHAR, "name"))
+def _schema_names(inventory: Inventory) -> Iterable[Row]:
+    return zip(database_names(inventory))
+
+
+@_lists("pragma_schema_exists", typed(BOOLEAN, "result"), range(1, 2))
+def _schema_exists(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
+    return [(shown_schema(name[-1]).lower() in map(str.lower, database_names(inventory)),)]
+
+
+@_lists("pragma_table_exists", typed(BOOLEAN, "result"), range(1, 2))
+def _table_exists(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
+    return [(inventory.snapshot.locate(name) is not None,)]
+
+
+@_lists("pragma_view_exists", typed(BOOLEAN, "result"), range(1, 2))
+def _view_exists(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
+    located = inventory.snapshot.locate(name)
+    return [(located is not None and not isinstance(located[1], TableEntry),)]
+
+
+@_lists("pragma_show_create", typed(VARCHAR, "statement"), range(1, 2))
+def _show_create(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
+    if (located := inventory.snapshot.locate(name)) is None:
+        raise unknown("there is no table or view", ".".join(name), inventory.snapshot.names())
+    items = [item for item in items_in(located[0]) if item.entry is located[1]]
+    return [(creation_text(item).removesuffix(";"),) for item in items]
 
 
 @_lists(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.plan.nodes import Query
 from olap.statements.describing import Described, columns_of, stored_column
-from olap.statements.entries import INNER_PREFIX, table_behind, visible_columns
+from olap.statements.entries import INNER_PREFIX, table_behind
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import MAIN, split_path
 from olap.statements.stores import TEMPORARY, Changes
@@ -65,15 +65,19 @@ class Inventory(NamedTuple):
     def columns(self, item: Item) -> list[Described]:
         """None for a view whose query no longer binds."""
         if table := item.table:
-            return [stored_column(table.schema, each) for each in visible_columns(table.schema)]
+            return [stored_column(table.schema, each) for each in table.schema.declared_columns]
+        query = self.query_of(item)
+        return [Described(*each[:2]) for each in columns_of(query)] if query else []
+
+    def query_of(self, item: Item) -> Query | None:
         namespace = self.snapshot.namespace
         if item.path in namespace.being_listed:  # a view of this very listing
-            return []
+            return None
         namespace.being_listed.add(item.path)
         try:
-            return [Described(*each[:2]) for each in columns_of(self.select_all(item.path))]
+            return self.select_all(item.path)
         except (ProgrammingError, NotSupportedError, DataError):
-            return []
+            return None
         finally:
             namespace.being_listed.discard(item.path)
 

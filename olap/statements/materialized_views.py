@@ -12,14 +12,16 @@ from functools import partial
 
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
+from olap.functions.surroundings import speaking
 from olap.plan.nodes import Limit
 from olap.sql import syntax
 from olap.sql.syntax_tables import CreateMaterializedView
+from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
-from olap.statements.creating import fields_of, new_table, require_free_name, views_on
+from olap.statements.creating import new_table, require_free_name, views_on
 from olap.statements.entries import INNER_PREFIX, listed_names, table_behind
 from olap.statements.paths import split_path
-from olap.statements.stored_sql import parse_stored_query
+from olap.statements.stored_sql import dialect_of, parse_stored_query
 from olap.statements.view_inputs import guard_inputs, keeping_views
 from olap.statements.writing import insert_by_name
 from olap.storage.parts.files import PartFiles
@@ -41,7 +43,7 @@ def create_materialized_view(context: Context, command: CreateMaterializedView) 
     if command.target:
         target = _stored_table(context, command.target)
     else:
-        target = new_table(context, name, command.definition, fields_of(query))
+        target = new_table(context, name, command.definition, columns_for(query))
         transaction.create(replace(target, name=INNER_PREFIX + target.id))
     view = MaterializedViewEntry(name, sql, source.id, target.id, command.target is None)
     views = [*_views_in(transaction.entries), view]
@@ -83,7 +85,8 @@ def feed_views(context: Context, table: TableEntry, inserted: MergeTreeTable) ->
             continue
         try:
             query = context.bind_stored(view.query, [inserted])
-            insert_by_name(context, _target_of(context, view), query)
+            with speaking(dialect_of(view.query)):
+                insert_by_name(context, _target_of(context, view), query)
         except Error as error:
             raise type(error)(f'in the materialized view "{view.name}": {error}') from None
 
@@ -111,6 +114,8 @@ def _first_table(query: syntax.Query, text: str) -> syntax.NamedTable:
                 node = node.body
             case syntax.Select(source=source) | syntax.Aliased(source=source) if source:
                 node = source
+            case syntax.ArrayJoin():
+                node = node.source
             case syntax.Join(left=inner) | syntax.DerivedTable(query=inner):
                 node = inner
             case syntax.NamedTable(parts=parts, final=False):

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
-from pyroaring import BitMap
-
 from olap.binder.catalog import Environment
-from olap.binder.row_changes import ChangeBinder, Destination, Effects
+from olap.binder.destination import Destination
+from olap.binder.row_changes import ChangeBinder, Effects
 from olap.binder.writes import bind_inserted_values
 from olap.errors import NotSupportedError
-from olap.plan.expressions import Expression
+from olap.plan.expressions import Expression, Literal, columns_in
 from olap.plan.nodes import Query
 from olap.sql import syntax
 from olap.sql.syntax_tables import (
@@ -22,7 +21,9 @@ from olap.sql.syntax_tables import (
     Update,
 )
 from olap.statements.context import Context
+from olap.statements.defaults import takes_default_for_null
 from olap.statements.depth import with_room
+from olap.statements.rewriting import drop_parts
 from olap.statements.rows import StoredRows
 from olap.statements.upserts import Upsert
 from olap.statements.writing import Writer, destination, insertion
@@ -39,10 +40,7 @@ def change_rows(context: Context, table: TableEntry, command: RowChange) -> int 
             context.transaction.rewrite(table.id, table.schema, [])
             return _live_rows(table)
         case Delete(where=None, others=None, returning=()):
-            for part in table.parts:
-                if not part.detached:
-                    everything = BitMap(range(part.data.rows))
-                    context.transaction.delete_rows(table.id, part.data.id, everything)
+            drop_parts(context, table, [part for part in table.parts if not part.detached])
             return _live_rows(table)
     into = destination(context, table)
     if isinstance(command, Insert) and command.on_conflict:
@@ -119,7 +117,15 @@ def _inserted_values(
 
     def bind(rows: Sequence[tuple[Sequence[syntax.Expression | None], Environment]]) -> Effects:
         def default(place: int) -> Expression:
-            return into.default(columns[place])
+            value = into.default(column := columns[place])
+            if not columns_in(value):
+                return value
+            if takes_default_for_null(column):
+                return Literal(None, column.type)
+            raise NotSupportedError(
+                f'DEFAULT in VALUES is not supported for "{column.name}", whose default reads'
+                " other columns. Leave the column out"
+            )
 
         bound = partial(bind_inserted_values, rows, fields, cache(default), into.source)
         return _inserted(into, columns, with_room(lambda: bound(command.common_tables)))

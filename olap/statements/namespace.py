@@ -19,12 +19,12 @@ from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.execution import fold
 from olap.formats.arguments import unknown
-from olap.functions.surroundings import Surroundings
+from olap.functions.surroundings import Surroundings, speaks_clickhouse
 from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.statements.database import Database
 from olap.statements.entries import listed_names
-from olap.statements.paths import MAIN, Category, catalog_name, schema_name
+from olap.statements.paths import MAIN, Category, catalog_name, meant_schema, schema_name
 from olap.statements.preferences import TIME_ZONE
 from olap.statements.rows import Runner
 from olap.statements.stores import TEMPORARY, Changes, MaintainedStore
@@ -174,7 +174,7 @@ class Snapshot:
             path = [Place(*home), Place(home[0], MAIN), *path]
         path.insert(0, Place(TEMPORARY, MAIN))
         if qualifier:
-            (word,) = qualifier
+            word = meant_schema(qualifier[0])
             within = [each for each in path if each.database.lower() == word.lower()]
             path = [*(Place(each.database, word) for each in path), *within, Place(word, MAIN)]
         return list(dict.fromkeys(path))
@@ -182,7 +182,10 @@ class Snapshot:
     def find_entry(
         self, name: Sequence[str], category: Category, home: Sequence[str] = ()
     ) -> tuple[Changes, Entry] | None:
-        for place in self.places(name[:-1], home):
+        places = self.places(name[:-1], home)
+        if not name[1:] and category is Category.RELATION and speaks_clickhouse():
+            places = [Place(TEMPORARY, MAIN), Place(*home) if home else self.namespace.current]
+        for place in places:
             changes = self.changes_in(place.database)
             if changes and (entry := changes.entry(place.schema, name[-1], category)):
                 return changes, entry

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from olap.binder.destination import find_column
 from olap.binder.literals import bind_enum, bind_type, is_built_in_type
 from olap.binder.macros import check_macro
-from olap.binder.row_changes import find_column
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
-from olap.functions import explicit_cast
+from olap.functions import explicit_cast, is_aggregate, is_scalar
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column
 from olap.plan.nodes import Project
 from olap.sql import syntax
@@ -20,6 +21,7 @@ from olap.sql.walking import nodes_in
 from olap.statements import creating
 from olap.statements.catalog import as_macro, home_of
 from olap.statements.context import Context
+from olap.statements.definitions import with_column
 from olap.statements.depth import with_room
 from olap.statements.entries import kind_of
 from olap.statements.inventory import items_in
@@ -203,8 +205,7 @@ class ObjectChanger:
                 context.transaction.alter(entry.id, replace(entry.schema, comment=command.text))
             case TableEntry(), "column":
                 column = replace(find_column(entry, parts[-1]), comment=command.text)
-                columns = [column if e.id == column.id else e for e in entry.schema.columns]
-                context.transaction.alter(entry.id, replace(entry.schema, columns=tuple(columns)))
+                context.transaction.alter(entry.id, with_column(entry.schema, column))
             case (MaterializedViewEntry(), _) | (_, "column"):
                 what = f"a column of a {kind_of(entry)}" if is_column else f"a {kind_of(entry)}"
                 raise NotSupportedError(f"a comment on {what} is not supported")
@@ -233,6 +234,9 @@ def _defined_type(context: Context, command: commands.CreateType) -> Type:
 def _check_macro(context: Context, name: str, command: commands.CreateMacro) -> None:
     if len({isinstance(each.body, syntax.Query) for each in command.overloads}) > 1:
         raise ProgrammingError("the overloads of a macro must all give tables, or all values")
+    word = command.name.parts[-1].lower()
+    if speaks_clickhouse() and (is_scalar(word) or is_aggregate(word)):
+        raise ProgrammingError(f'the function "{command.name.parts[-1]}" already exists')
     home, environment = home_of(context.changes, name), context.environment_of(name)
     signatures = set()
     for overload in command.overloads:

@@ -11,12 +11,12 @@ from olap.errors import ProgrammingError
 from olap.formats.arguments import boolean, text, unknown
 from olap.formats.buffers import array_of
 from olap.functions.hosted import Hosted
-from olap.functions.surroundings import require_constant
+from olap.functions.surroundings import require_constant, speaks_clickhouse
 from olap.plan.expressions import Expression, Literal
 from olap.sql.administration import parse_name
 from olap.statements.namespace import Snapshot
 from olap.statements.options import current_value
-from olap.statements.paths import MAIN, Category, split_path
+from olap.statements.paths import MAIN, Category, shown_schema, split_path
 from olap.statements.sequences import Counter
 from olap.statements.stores import TEMPORARY
 from olap.storage.schema import SequenceEntry
@@ -106,7 +106,13 @@ def _current_schema(caller: _Caller) -> Literal:
     return Literal(caller.snapshot.namespace.current.schema, VARCHAR)
 
 
+def _clickhouse_database(caller: _Caller) -> Literal:
+    return Literal(shown_schema(caller.snapshot.namespace.current.schema), VARCHAR)
+
+
 def _current_database(caller: _Caller) -> Literal:
+    if speaks_clickhouse():
+        return _clickhouse_database(caller)
     return Literal(caller.snapshot.namespace.current.database, VARCHAR)
 
 
@@ -119,6 +125,7 @@ OWN_CALLS: dict[str, tuple[int, Callable[..., Expression]]] = {
     "current_schemas": (1, _current_schemas),
     "current_schema": (0, _current_schema),
     "current_database": (0, _current_database),
+    "currentdatabase": (0, _clickhouse_database),
     "current_catalog": (0, _current_database),
     "version": (0, lambda _: Literal(version(), VARCHAR)),
     **dict.fromkeys(

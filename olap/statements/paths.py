@@ -8,7 +8,10 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
+from olap.functions.surroundings import speaks_clickhouse
+
 MAIN = "main"
+_CLICKHOUSE_MAIN = "default"
 
 _PLAIN = r'[^.:"]+'
 _WORD = rf'{_PLAIN}|"(?:[^"]|"")*"'
@@ -29,6 +32,15 @@ class Path(NamedTuple):
     schema: str
     name: str
     category: Category = Category.RELATION
+
+
+def meant_schema(word: str) -> str:
+    """What ClickHouse calls a database is a schema here, and its `default` is `main`."""
+    return MAIN if word.lower() == _CLICKHOUSE_MAIN and speaks_clickhouse() else word
+
+
+def shown_schema(schema: str) -> str:
+    return _CLICKHOUSE_MAIN if schema == MAIN and speaks_clickhouse() else schema
 
 
 def catalog_name(schema: str, name: str, category: Category = Category.RELATION) -> str:

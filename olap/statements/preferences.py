@@ -14,6 +14,7 @@ from olap.functions.time_zones import zone_name
 TIME_ZONE = "timezone"
 
 _ALIASES = {
+    "session_timezone": TIME_ZONE,
     "null_order": "default_null_order",
     "wal_autocheckpoint": "checkpoint_threshold",
     "enable_print_progress_bar": "enable_progress_bar_print",

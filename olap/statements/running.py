@@ -11,9 +11,10 @@ from olap.formats.arguments import unknown
 from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
 from olap.plan.printing import format_plan
-from olap.sql import syntax, syntax_tables
+from olap.sql import clickhouse_settings, syntax, syntax_tables
 from olap.sql import syntax_statements as commands
 from olap.sql.queries import select_all
+from olap.sql.syntax_alterations import AlterTable, RenameTable
 from olap.sql.syntax_statements import ExplainMode
 from olap.sql.walking import nodes_in
 from olap.statements import options
@@ -45,6 +46,15 @@ class Running:
             case commands.Explain():
                 key, text = command.mode.lower(), self._explain(command)
                 return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
+            case commands.SetSeveral():
+                for each in command.settings:
+                    self.run(each)
+            case commands.Set(name=syntax.Name(parts=(name,))) if clickhouse_settings.is_known(
+                name
+            ):
+                clickhouse_settings.require_harmless(name, self.value(command.value).value)
+            case syntax_tables.SwitchMerges():
+                self._switch_merges(command)
             case commands.Set():
                 name = ".".join(command.name.parts)
                 value = options.plain_value(name, self.value(command.value))
@@ -62,8 +72,8 @@ class Running:
                 from olap.statements.exporting import export_database
 
                 export_database(self.snapshot, command)
-            case syntax_tables.AlterTable(alteration=syntax_tables.RenameTable(new_name=name)) if (
-                self._is_view(command.table)
+            case AlterTable(alterations=(RenameTable(new_name=name),)) if self._is_view(
+                command.table
             ):
                 self.run(commands.RenameView(command.span, command.table, name, if_exists=False))
             case commands.DropSeveral():
@@ -101,6 +111,17 @@ class Running:
             for column in columns:
                 if column.lower() not in map(str.lower, names):
                     raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
+
+    def _switch_merges(self, command: syntax_tables.SwitchMerges) -> None:
+        targets: list[tuple[Changes, str | None]]
+        if command.table:
+            changes, table = self.changer().table(command.table)
+            targets = [(changes, table.id)]
+        else:
+            targets = [(changes, None) for changes in self.snapshot.all_changes()]
+        for changes, table_id in targets:
+            maintenance = changes.owner.maintenance
+            (maintenance.hold if command.stops else maintenance.release)(table_id)
 
     def _is_view(self, name: syntax.Name) -> bool:
         located = self.snapshot.locate(name.parts)

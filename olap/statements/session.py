@@ -23,6 +23,7 @@ from olap.statements.database import Database, folder_of, name_for
 from olap.statements.deferred import deferred_rows
 from olap.statements.depth import with_room
 from olap.statements.namespace import Namespace, Place, Snapshot
+from olap.statements.optimizing import request_of
 from olap.statements.paths import MAIN
 from olap.statements.prepared import PreparedStatements
 from olap.statements.rows import NO_ROWS, Rows, Runner, StoredRows
@@ -148,15 +149,17 @@ class Session:
     ) -> None:
         check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
         with self.namespace.snapshot() as snapshot:
-            changes, table = start(snapshot).changer().table(command.table)
+            changer = start(snapshot).changer()
+            changes, table = changer.table(command.table)
             owner = changes.owner
-            snapshot.require_writable(changes)
+            if (request := request_of(changer.context_for(changes), table, command)) is None:
+                return
             if self.namespace.in_transaction:
                 with changes.transaction.statement():
-                    owner.maintenance.optimize(changes.transaction, table.id, command.final, check)
+                    owner.maintenance.optimize(changes.transaction, table.id, request, check)
                 return
         # With no snapshot held, it can commit merge by merge and give the old parts' space back.
-        owner.maintenance.optimize(None, table.id, command.final, check)
+        owner.maintenance.optimize(None, table.id, request, check)
 
     def _checkpoint(self) -> None:
         check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
@@ -202,14 +205,19 @@ class Session:
                 self.run(statement, {}, no_variables).to_table()
 
         namespace = self.namespace
-        path, preferences = namespace.search_path, namespace.preferences
+        path, preferences, dialect = namespace.search_path, namespace.preferences, namespace.dialect
+        namespace.dialect = Dialect.DUCKDB  # that of every export
         namespace.search_path = (Place(namespace.current.database, MAIN),)
         namespace.preferences = preferences.new_child()
         try:
             with namespace.one_statement() as snapshot:
                 import_database(snapshot, folder, run)
         finally:
-            namespace.search_path, namespace.preferences = path, preferences
+            namespace.search_path, namespace.preferences, namespace.dialect = (
+                path,
+                preferences,
+                dialect,
+            )
 
 
 _NOT_IMPORTED = (commands.Begin, commands.Commit, commands.Rollback, commands.ImportDatabase)

@@ -6,10 +6,11 @@ from functools import lru_cache
 from typing import Any, Self
 
 from olap.binder.catalog import Environment, Macro
-from olap.binder.writes import bind_row_expression
+from olap.binder.writes import bind_group_expression, bind_row_expression
 from olap.dialects import Dialect
 from olap.errors import InternalError, NotSupportedError
 from olap.execution import fold
+from olap.functions import cast_to
 from olap.functions.surroundings import (
     Surroundings,
     dialect,
@@ -18,17 +19,17 @@ from olap.functions.surroundings import (
     transaction_start,
 )
 from olap.keywords import quoted
-from olap.plan.expressions import Column, Expression, Literal
+from olap.plan.expressions import AggregateCall, Column, Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql.cursor import Cursor
-from olap.sql.lexer import tokenize
 from olap.sql.operators import parse_expression
 from olap.sql.queries import parse_query
 from olap.sql.walking import nodes_in
 from olap.statements.depth import with_room
 from olap.storage.schema import Sql
+from olap.types import BOOLEAN
 
 
 class _NoTables:
@@ -96,6 +97,20 @@ def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
         return bind_written(parse_stored_expression(sql), sql.text, columns)
 
 
+def bind_condition(sql: Sql, columns: Sequence[Column]) -> Expression:
+    with zone_of(sql):
+        return cast_to(bind_over(sql, columns), BOOLEAN)
+
+
+def bind_over_group(
+    sql: Sql, columns: Sequence[Column]
+) -> tuple[Expression, dict[AggregateCall, Column]]:
+    """One that may hold aggregates, which it reads as the columns that they are given with."""
+    node = parse_stored_expression(sql)
+    with zone_of(sql):
+        return with_room(lambda: bind_group_expression(node, sql.text, columns, _ENVIRONMENT))
+
+
 def bind_written(
     node: syntax.Expression, source: str, columns: Sequence[Column], table: str | None = None
 ) -> Expression:
@@ -125,21 +140,30 @@ def reads_column(sql: Sql, name: str) -> bool:
 
 def with_column_renamed(sql: Sql, name: str, new_name: str) -> Sql:
     text = sql.text
-    for start in sorted(_mentions(sql, name), reverse=True):
-        end = start + next(tokenize(text[start:], dialect_of(sql))).end
+    for start, words in sorted(_mentions(sql, name), reverse=True):
+        cursor = Cursor(text[start:], dialect_of(sql))
+        end = start + cursor.peek(2 * (words - 1)).end
         text = text[:start] + quoted(new_name) + text[end:]
     return sql._replace(text=text)
 
 
-def _mentions(sql: Sql, name: str) -> set[int]:
-    """Where the column's name starts: alone, or before a field as in `a.b`, or in `a.upper()`."""
-    starts = set()
-    for node in nodes_in(parse_stored_expression(sql)):
-        match node:
-            case syntax.Name(parts=(first, *_)) | syntax.Call(qualifier=(first, *_)):
-                if first.lower() == name.lower():
-                    starts.add(node.span[0])
-    return starts
+def _mentions(sql: Sql, name: str) -> set[tuple[int, int]]:
+    """Where the column's name starts, and of how many words it is, as `n.a` is of two.
+
+    It may stand alone, or before a field as in `a.b`, or in `a.upper()`.
+    """
+    found, name = set(), name.lower()
+    pending: list[syntax.Node] = [parse_stored_expression(sql)]
+    for root in pending:
+        for node in nodes_in(root, syntax.Lambda):
+            match node:
+                case syntax.Lambda() if name not in map(str.lower, node.parameters):
+                    pending.append(node.body)
+                case syntax.Name(parts=parts) | syntax.Call(qualifier=parts):
+                    starts = [".".join(parts[:words]).lower() for words in (1, 2)]
+                    if name in starts:
+                        found.add((node.span[0], 1 + starts.index(name)))
+    return found
 
 
 @lru_cache(maxsize=1024)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from olap.errors import ProgrammingError
 from olap.formats.arguments import unknown
 from olap.keywords import quoted
-from olap.sql.syntax_tables import AddField, DropField, FieldChange
+from olap.sql.syntax_alterations import AddField, DropField, FieldChange
+from olap.statements.column_definitions import define_column, with_expression
 from olap.statements.context import Context
-from olap.statements.definitions import define_column
 from olap.types import Field, Kind, Type
 
 
@@ -65,9 +65,17 @@ def _of_struct(context: Context, type_: Type, change: FieldChange) -> Reshaping 
         new = change.field
         if new.name.lower() in taken and change.if_not_exists:
             return None
-        if new.not_null or new.constraints or new.codecs or new.generated:
+        if (
+            new.not_null
+            or new.constraints
+            or new.codecs
+            or new.generated
+            or new.ttl
+            or new.comment
+            or new.role != "DEFAULT"
+        ):
             raise ProgrammingError("a field has a type and perhaps a DEFAULT, and nothing else")
-        column = define_column(context, new, 0)
+        column = with_expression(context, define_column(context, new, 0), new, [])
         value = f"({column.default.text})" if column.default else "NULL"
         members.append((Field(column.name, column.type), value))
     elif isinstance(change, DropField):

@@ -14,7 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap import types
-from olap.binder.row_changes import ChangeBinder, Destination, Effects
+from olap.binder.destination import Destination
+from olap.binder.row_changes import ChangeBinder, Effects
 from olap.errors import OperationalError, ProgrammingError
 from olap.formats.buffers import array_of, integers_of
 from olap.formats.frame import Frame

@@ -9,54 +9,64 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from pyroaring import BitMap
 
 from olap import types
-from olap.binder.row_changes import VERB_CODES, Destination, Effects, bind_returning
-from olap.binder.writes import bind_row_expression
+from olap.binder.declared_types import plan_column
+from olap.binder.destination import Destination
+from olap.binder.row_changes import VERB_CODES, Effects, bind_returning
+from olap.binder.unlisted_columns import bind_default
+from olap.dialects import Dialect
 from olap.errors import DataError, IntegrityError
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import bitmap_of, values_of
 from olap.functions import bind_call, cast_to
+from olap.keywords import quoted
 from olap.plan.expressions import TRUE, Case, Column, Expression, Literal
 from olap.plan.nodes import Plan, Project, Query
 from olap.sql.syntax_tables import Verb, Write
 from olap.statements.context import Context
+from olap.statements.defaults import completed, nested_groups
 from olap.statements.depth import with_room
 from olap.statements.entries import visible_columns
 from olap.statements.generated import with_generated
 from olap.statements.rows import StoredRows
-from olap.statements.stored_sql import bind_over, parse_stored_expression, zone_of
+from olap.statements.stored_sql import bind_condition, bind_over, zone_of
 from olap.statements.uniqueness import require_unique
-from olap.storage.inserting import PartsWriter
-from olap.storage.schema import ColumnSchema, MaterializedViewEntry, PartData, Sql, TableEntry
+from olap.storage.inserting import Collapse, PartsWriter
+from olap.storage.merges.streams import Stages
+from olap.storage.schema import (
+    ColumnSchema,
+    Engine,
+    MaterializedViewEntry,
+    PartData,
+    PartEntry,
+    Sql,
+    TableEntry,
+    TableSchema,
+)
 from olap.storage.table import ROW_ID_SHIFT
 from olap.types import Field, Type
 
 
 def destination(context: Context, table: TableEntry) -> Destination:
-    return Destination(table, context.source, partial(default_of, context, table.name))
+    def default(column: ColumnSchema, row: Sequence[Column]) -> Expression:
+        environment = context.environment_of(table.name) if column.default else context.environment
+        return with_room(lambda: bind_default(environment, column, row))
 
-
-def default_of(context: Context, table_name: str, column: ColumnSchema) -> Expression:
-    if column.default is None:
-        return Literal(None, column.type)
-    node, text = parse_stored_expression(column.default), column.default.text
-    environment = context.environment_of(table_name)
-    return cast_to(with_room(lambda: bind_row_expression(node, text, [], environment)), column.type)
+    return Destination(table, context.source, default)
 
 
 def stored_form(table: TableEntry, plan: Plan, values: Sequence[Expression]) -> Project:
     """The rows as the table stores them, from a value of its type for each given column.
 
-    After the table's columns comes one for each CHECK, which is NULL where that fails. The plan's
+    After the table's columns comes one for each `_required`, which is NULL where that fails. The plan's
     own columns are still there for the caller to pass on.
     """
-    visible = {Column(each.name, each.type): each for each in visible_columns(table.schema)}
+    visible = {plan_column(each): each for each in visible_columns(table.schema)}
     given = [column for column, schema in visible.items() if not schema.generated]
     plan = Project(plan, {**{c: c for c in plan.columns}, **dict(zip(given, values, strict=True))})
     outputs: dict[Column, Expression] = {column: column for column in visible}
@@ -64,11 +74,32 @@ def stored_form(table: TableEntry, plan: Plan, values: Sequence[Expression]) -> 
         if hidden.computed:
             value = _bound_as(hidden.computed, hidden.type, list(visible))
             outputs[Column(hidden.name, hidden.type)] = value
-    for check in table.schema.checks:
-        fails = bind_call("not", [_bound_as(check, types.BOOLEAN, list(visible))])
-        verdict = Case(((fails, Literal(None, types.BOOLEAN)),), TRUE, types.BOOLEAN)
-        outputs[Column("check", types.BOOLEAN)] = verdict
+    for sql in _required(table.schema):
+        outputs[Column("check", types.BOOLEAN)] = _verdict(sql, list(visible))
     return Project(with_generated(plan, visible), outputs)
+
+
+def _required(schema: TableSchema) -> list[Sql]:
+    """What every new row must meet: the CHECKs, and what the engine and a Nested rely on."""
+    names = [quoted(schema.column(id_).name) for id_ in schema.engine_columns]
+    implied = [
+        f"len({quoted(first.name)}) = len({quoted(other.name)})"
+        for first, *others in nested_groups(schema)
+        for other in others
+    ]
+    if schema.engine in (Engine.COLLAPSING, Engine.VERSIONED_COLLAPSING):
+        implied.append(f"coalesce({names[0]}, 0) IN (1, -1)")
+    elif schema.engine is Engine.REPLACING and names[1:]:
+        implied.append(f"{names[1]}::INTEGER IN (0, 1)")
+    return [check.sql for check in schema.checks if check.is_checked] + list(map(Sql, implied))
+
+
+def _verdict(sql: Sql, columns: Sequence[Column]) -> Expression:
+    """In the standard a NULL passes a CHECK, and in ClickHouse it does not."""
+    condition, fails = bind_condition(sql, columns), Literal(None, types.BOOLEAN)
+    if sql.dialect == Dialect.CLICKHOUSE:
+        return Case(((condition, TRUE),), fails, types.BOOLEAN)
+    return Case(((bind_call("not", [condition]), fails),), TRUE, types.BOOLEAN)
 
 
 def _bound_as(sql: Sql, type_: Type, columns: Sequence[Column]) -> Expression:
@@ -111,7 +142,13 @@ class Writer:
         self._returned: list[pa.RecordBatch] = []
         self._returned_fields: tuple[Field, ...] = ()
         # Apart, because only inserted rows feed the views.
-        self._parts = {verb: _parts_writer(context, table) for verb in (Verb.UPDATE, Verb.INSERT)}
+        self._parts = {
+            Verb.UPDATE: _parts_writer(context, table),
+            Verb.INSERT: _parts_writer(context, table, _collapsing(context, table)),
+        }
+        # The views see the rows as they were given, and not what the engine keeps of them.
+        is_apart = table.schema.engine is not Engine.PLAIN and _has_views(context, table)
+        self._for_views = _parts_writer(context, table) if is_apart else None
         self._masks: defaultdict[int, BitMap] = defaultdict(BitMap)  # by the part's place
         self._assigned: set[int] = set()
         self._count = 0
@@ -164,8 +201,15 @@ class Writer:
             if is_changed or (inserted.parts and key not in distinct_keys):
                 parts = (updated.parts if is_changed else ()) + inserted.parts
                 require_unique(context, replace(table, parts=parts), key)
-        if inserted.parts:
-            self._feed_views(inserted)
+        if self._for_views:
+            inserted = replace(
+                inserted, parts=tuple([PartEntry(*e) for e in self._for_views.finish()])
+            )
+        if inserted.parts and _has_views(context, table):
+            # Here, because feeding a view is an insert too.
+            from olap.statements.materialized_views import feed_views
+
+            feed_views(context, table, context.open(inserted))
         if not self._returning:
             return self._count
         return StoredRows(self._returned_fields, table_from(self._returned_fields, self._returned))
@@ -176,7 +220,11 @@ class Writer:
         if verb is not Verb.INSERT:
             self._mask(rows.column(marks))
         if verb is not Verb.DELETE:
-            self._parts[verb].append(_checked(self._table, rows))
+            stored = _checked(self._table, rows)
+            if self._table.schema.engine is not Engine.NULL:
+                self._parts[verb].append(stored)
+            if self._for_views and verb is Verb.INSERT:
+                self._for_views.append(stored)
         self._count += rows.num_rows
 
     def _mask(self, row_ids: pa.Array) -> None:
@@ -200,24 +248,17 @@ class Writer:
         now = transaction.table(table.id) or table
         return replace(now, parts=now.parts[len(now.parts) - len(parts) :])
 
-    def _feed_views(self, inserted: TableEntry) -> None:
-        entries = self._context.transaction.entries.values()
-        if any(isinstance(e, MaterializedViewEntry) and e.source == inserted.id for e in entries):
-            # Here, because feeding a view is an insert too.
-            from olap.statements.materialized_views import feed_views
-
-            feed_views(self._context, self._table, self._context.open(inserted))
-
 
 def insertion(into: Destination, plan: Plan, placed: Mapping[int, Expression]) -> Effects:
     """Columns that have no value get their defaults."""
-    return Effects(plan, frozenset([Verb.INSERT]), into.new_row(placed), frozenset(placed))
+    plan, values = with_room(lambda: completed(into, plan, placed))
+    return Effects(plan, frozenset([Verb.INSERT]), values, frozenset(placed))
 
 
 def insert_rows(context: Context, table: TableEntry, query: Query) -> int:
     """The query has a column for each of those that the table is given, in order."""
     into = destination(context, table)
-    return _insert(context, into, query, into.given)
+    return _insert(context, into, query, into.listed(None))
 
 
 def insert_by_name(context: Context, table: TableEntry, query: Query) -> int:
@@ -257,10 +298,22 @@ def _by_verb(
             yield verb, rows
 
 
-def _parts_writer(context: Context, table: TableEntry) -> PartsWriter:
+def _has_views(context: Context, table: TableEntry) -> bool:
+    entries = context.transaction.entries.values()
+    return any(isinstance(e, MaterializedViewEntry) and e.source == table.id for e in entries)
+
+
+def _collapsing(context: Context, table: TableEntry) -> Collapse:
+    computed = context.open(replace(table, parts=())).computed
+    return Stages(table.schema, computed, context.to_table, context.database.budget).inserted
+
+
+def _parts_writer(
+    context: Context, table: TableEntry, collapse: Collapse = lambda rows: [rows]
+) -> PartsWriter:
     database, staging = context.database, context.transaction.staging
     threads = database.settings.threads
-    return PartsWriter(table.schema, staging, database.budget, threads, context.run)
+    return PartsWriter(table.schema, staging, database.budget, threads, context.run, collapse)
 
 
 def _checked(table: TableEntry, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -270,7 +323,7 @@ def _checked(table: TableEntry, batch: pa.RecordBatch) -> pa.RecordBatch:
             raise IntegrityError(
                 f'column "{column.name}" of table "{table.name}" is NOT NULL, and would get a NULL'
             )
-    for place, check in enumerate(schema.checks, len(schema.columns)):
+    for place, sql in enumerate(_required(schema), len(schema.columns)):
         if batch.column(place).null_count:
-            raise IntegrityError(f'a row would break CHECK ({check.text}) of table "{table.name}"')
+            raise IntegrityError(f'a row would break CHECK ({sql.text}) of table "{table.name}"')
     return batch.select(range(len(schema.columns)))

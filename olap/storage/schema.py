@@ -31,6 +31,15 @@ class Codec(NamedTuple):
     level: int = 0  # of ZSTD; 0 for the default
 
 
+class Role(StrEnum):
+    """What a column's `default` is for. Only an ordinary column is listed by `*`."""
+
+    ORDINARY = "DEFAULT"
+    MATERIALIZED = "MATERIALIZED"  # always its value, computed at the insert
+    ALIAS = "ALIAS"  # always its value, computed at each read
+    EPHEMERAL = "EPHEMERAL"  # an insert may give it, for other defaults to read
+
+
 @dataclass(frozen=True, slots=True)
 class ColumnSchema:
     id: int
@@ -42,6 +51,25 @@ class ColumnSchema:
     computed: Sql | None = None  # of a hidden column: its expression over the visible ones
     generated: Sql | None = None  # of a visible column that is computed at each write
     comment: str | None = None
+    role: Role = Role.ORDINARY
+    # The type as ClickHouse spells it, if it was declared in that dialect. Such a column takes
+    # its type's default where it is given nothing, or a NULL that it cannot hold.
+    declared_type: str = ""
+    encodings: tuple[str, ...] = ()  # asked for by CODEC, in order: Delta, DoubleDelta, Gorilla...
+    simple_aggregate: str = ""  # the function of a SimpleAggregateFunction
+    ttl: Sql | None = None  # the time from which on its value may be reset to its default
+
+    @property
+    def is_stored(self) -> bool:
+        return self.role in (Role.ORDINARY, Role.MATERIALIZED)
+
+    @property
+    def reads_row(self) -> bool:
+        """Whether the names in its default are those of columns. DuckDB's DEFAULT has none."""
+        is_standard = (
+            self.role is Role.ORDINARY and self.default and self.default.dialect == "duckdb"
+        )
+        return self.default is not None and not is_standard
 
 
 class Engine(StrEnum):
@@ -49,6 +77,27 @@ class Engine(StrEnum):
     REPLACING = "ReplacingMergeTree"
     SUMMING = "SummingMergeTree"
     AGGREGATING = "AggregatingMergeTree"
+    COLLAPSING = "CollapsingMergeTree"
+    VERSIONED_COLLAPSING = "VersionedCollapsingMergeTree"
+    NULL = "Null"  # it feeds its views, and never has a part
+
+
+class Condition(NamedTuple):
+    """A CHECK or an ASSUME."""
+
+    sql: Sql
+    name: str = ""
+    is_checked: bool = True  # at each write
+    holds: bool = True  # false if rows that were there before it break it
+
+
+class TtlRule(NamedTuple):
+    """Rows that have expired and meet `where` are deleted, or with `group_by` rolled up."""
+
+    expiry: Sql  # a DATE or TIMESTAMP
+    where: Sql | None = None
+    group_by: tuple[int, ...] = ()  # a beginning of the table's `order_by`
+    assignments: tuple[tuple[int, Sql], ...] = ()  # a column, and its aggregate over a group
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +109,7 @@ class SkipIndex:
     parameter: float | None = None  # a set's most values; a Bloom filter's false positive rate
     granularity: int = 1  # granules to an entry
     unique: bool = False  # the columns of the indexes of this name are one of the unique keys
+    declared_kind: str = ""  # as it was written in ClickHouse's dialect
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,17 +117,29 @@ class TableSchema:
     columns: tuple[ColumnSchema, ...]  # the visible ones, then the hidden ones
     next_id: int
     engine: Engine = Engine.PLAIN
-    engine_columns: tuple[int, ...] = ()  # Replacing's version; the columns that Summing sums
+    # Replacing's version and deletion flag; the columns that Summing sums; the sign and version
+    # of the collapsing engines. That version is also in `order_by`.
+    engine_columns: tuple[int, ...] = ()
     partition_by: tuple[int, ...] = ()
     order_by: tuple[int, ...] = ()  # ascending, NULLs last
     primary_key_length: int = 0  # the sparse index covers so many columns of `order_by`
     unique_keys: tuple[tuple[int, ...], ...] = ()
-    checks: tuple[Sql, ...] = ()
-    ttl: Sql | None = None  # a DATE or TIMESTAMP, from which on a row may be removed
+    checks: tuple[Condition, ...] = ()
+    ttl_rules: tuple[TtlRule, ...] = ()
     indexes: tuple[SkipIndex, ...] = ()
     settings: tuple[tuple[str, int], ...] = ()  # of TABLE_SETTINGS, those that were given
     primary_key: tuple[int, ...] = ()  # the one of `unique_keys` that is the PRIMARY KEY
     comment: str | None = None
+    sample_by: tuple[int, ...] = ()  # at most one column of the primary key
+    engine_alias: str = ""  # what a plain table was declared as, such as Memory
+    unstored: tuple[ColumnSchema, ...] = ()  # the ALIAS and EPHEMERAL columns
+    listing: tuple[int, ...] = ()  # if there are any, their order among the visible ones
+
+    @property
+    def declared_columns(self) -> list[ColumnSchema]:
+        """The visible and the unstored ones, in the order of their definition."""
+        columns = [column for column in (*self.columns, *self.unstored) if not column.computed]
+        return sorted(columns, key=lambda c: self.listing.index(c.id)) if self.listing else columns
 
     def column(self, id_: int) -> ColumnSchema:
         return next(column for column in self.columns if column.id == id_)
@@ -85,6 +147,8 @@ class TableSchema:
     def setting(self, name: str) -> int:
         return dict(self.settings).get(name, TABLE_SETTINGS[name])
 
+
+LARGEST_GRANULE = 1 << 20
 
 # What SETTINGS takes, with the defaults.
 TABLE_SETTINGS = {

@@ -30,6 +30,10 @@ class Workspace(PartFiles, Staging, Protocol):
         """The ids of the parts that were begun here, and neither installed nor discarded."""
         ...
 
+    def link(self, part: PartData, twin: str) -> bool:
+        """Stage the part's files under another id, without copying them, if that can be done."""
+        ...
+
     def discard(self, parts: Iterable[str]) -> None:
         """Remove staged parts. It never fails: what stays is left to cleaning."""
         ...

@@ -9,6 +9,7 @@ from __future__ import annotations
 from olap.storage.schema import (
     Codec,
     ColumnSchema,
+    Condition,
     Engine,
     Entry,
     Layout,
@@ -16,12 +17,14 @@ from olap.storage.schema import (
     MaterializedViewEntry,
     PartData,
     PartEntry,
+    Role,
     SchemaEntry,
     SequenceEntry,
     SkipIndex,
     Sql,
     TableEntry,
     TableSchema,
+    TtlRule,
     TypeEntry,
     ViewEntry,
 )
@@ -52,6 +55,11 @@ def _column_to_json(column: ColumnSchema) -> Json:
         "computed": column.computed and _sql_to_json(column.computed),
         "generated": column.generated and _sql_to_json(column.generated),
         "comment": column.comment,
+        "role": column.role.value,
+        "declared_type": column.declared_type,
+        "encodings": column.encodings,
+        "simple_aggregate": column.simple_aggregate,
+        "ttl": column.ttl and _sql_to_json(column.ttl),
     }
 
 
@@ -66,6 +74,50 @@ def _column_from_json(json: Json) -> ColumnSchema:
         computed=json["computed"] and _sql_from_json(json["computed"]),
         generated=_sql_from_json(json["generated"]) if json.get("generated") else None,
         comment=json.get("comment"),
+        role=Role(json.get("role", "DEFAULT")),
+        declared_type=json.get("declared_type", ""),
+        encodings=tuple(json.get("encodings", ())),
+        simple_aggregate=json.get("simple_aggregate", ""),
+        ttl=_sql_from_json(json["ttl"]) if json.get("ttl") else None,
+    )
+
+
+def _condition_to_json(condition: Condition) -> Json:
+    return {
+        **_sql_to_json(condition.sql),
+        "name": condition.name,
+        "is_checked": condition.is_checked,
+        "holds": condition.holds,
+    }
+
+
+def _condition_from_json(json: Json) -> Condition:
+    name = json.get("name", "")
+    return Condition(
+        _sql_from_json(json), name, json.get("is_checked", True), json.get("holds", True)
+    )
+
+
+def _rule_to_json(rule: TtlRule) -> Json:
+    return {
+        "expiry": _sql_to_json(rule.expiry),
+        "where": rule.where and _sql_to_json(rule.where),
+        "group_by": rule.group_by,
+        "assignments": [(id_, _sql_to_json(value)) for id_, value in rule.assignments],
+    }
+
+
+def _rules_from_json(schema: Json) -> tuple[TtlRule, ...]:
+    if schema.get("ttl"):
+        return (TtlRule(_sql_from_json(schema["ttl"])),)
+    return tuple(
+        TtlRule(
+            _sql_from_json(json["expiry"]),
+            json["where"] and _sql_from_json(json["where"]),
+            tuple(json["group_by"]),
+            tuple((id_, _sql_from_json(value)) for id_, value in json["assignments"]),
+        )
+        for json in schema.get("ttl_rules", ())
     )
 
 
@@ -78,6 +130,7 @@ def _index_to_json(index: SkipIndex) -> Json:
         "parameter": index.parameter,
         "granularity": index.granularity,
         "unique": index.unique,
+        "declared_kind": index.declared_kind,
     }
 
 
@@ -90,6 +143,7 @@ def _index_from_json(json: Json) -> SkipIndex:
         parameter=json["parameter"],
         granularity=json["granularity"],
         unique=json.get("unique", False),
+        declared_kind=json.get("declared_kind", ""),
     )
 
 
@@ -103,12 +157,16 @@ def _schema_to_json(schema: TableSchema) -> Json:
         "order_by": schema.order_by,
         "primary_key_length": schema.primary_key_length,
         "unique_keys": schema.unique_keys,
-        "checks": [_sql_to_json(check) for check in schema.checks],
-        "ttl": schema.ttl and _sql_to_json(schema.ttl),
+        "checks": [_condition_to_json(check) for check in schema.checks],
+        "ttl_rules": [_rule_to_json(rule) for rule in schema.ttl_rules],
         "indexes": [_index_to_json(index) for index in schema.indexes],
         "settings": schema.settings,
         "primary_key": schema.primary_key,
         "comment": schema.comment,
+        "sample_by": schema.sample_by,
+        "engine_alias": schema.engine_alias,
+        "unstored": [_column_to_json(column) for column in schema.unstored],
+        "listing": schema.listing,
     }
 
 
@@ -122,12 +180,16 @@ def _schema_from_json(json: Json) -> TableSchema:
         order_by=tuple(json["order_by"]),
         primary_key_length=json["primary_key_length"],
         unique_keys=tuple(map(tuple, json["unique_keys"])),
-        checks=tuple(map(_sql_from_json, json["checks"])),
-        ttl=json["ttl"] and _sql_from_json(json["ttl"]),
+        checks=tuple(map(_condition_from_json, json["checks"])),
+        ttl_rules=_rules_from_json(json),
         indexes=tuple(map(_index_from_json, json["indexes"])),
         settings=tuple((name, value) for name, value in json["settings"]),
         primary_key=tuple(json["primary_key"] if "primary_key" in json else _implied_key(json)),
         comment=json.get("comment"),
+        sample_by=tuple(json.get("sample_by", ())),
+        engine_alias=json.get("engine_alias", ""),
+        unstored=tuple(map(_column_from_json, json.get("unstored", ()))),
+        listing=tuple(json.get("listing", ())),
     )
 
 

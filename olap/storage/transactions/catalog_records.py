@@ -88,6 +88,7 @@ def difference(old: Snapshot, new: Snapshot) -> dict[Key, Value | None]:
     """The records to write, and with None those to delete if they exist."""
     changed: dict[Key, Value | None] = {}
     gone = {_owner(e): e for name, e in old.entries.items() if new.entries.get(name) is not e}
+    homes = {p.data.id: e.id for e in gone.values() if isinstance(e, TableEntry) for p in e.parts}
     for name, entry in new.entries.items():
         if old.entries.get(name) is entry:
             continue
@@ -104,10 +105,13 @@ def difference(old: Snapshot, new: Snapshot) -> dict[Key, Value | None]:
     for part in new.retired.keys() - old.retired.keys():
         table, last, removed, successor = new.retired[part]
         changed[Key(table, "retired", part)] = _Removal(removed, successor)
-        if part not in old.added:
+        if homes.get(part) != table:
             changed[Key(table, "part", part)] = _Part(_unmasked(last), new.added[part])
         if last.deleted:
             changed[Key(table, "mask", part)] = _Mask(last.deleted, last.deleted_count)
+    for key in [key for key in changed if key.kind == "part"]:
+        if (home := homes.get(key.part, key.owner)) != key.owner:  # it has moved to another table
+            changed[Key(home, "part", key.part)] = changed[Key(home, "mask", key.part)] = None
     for part in old.retired.keys() - new.retired.keys():
         for kind in ("part", "mask", "retired"):
             changed[Key(old.retired[part].table, kind, part)] = None

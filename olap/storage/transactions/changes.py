@@ -194,12 +194,13 @@ class DeleteRows:
             draft.remove(table, [part])
         else:
             draft.put(replace(table, parts=(*table.parts[:index], part, *table.parts[index + 1 :])))
-        next_block, deletes = draft.counters[table.id]
-        draft.counters[table.id] = Counters(next_block, deletes + 1)
+        draft.count_delete(table.id)
 
     def _follow_merges(self, draft: Draft, table: TableEntry) -> tuple[int, BitMap]:
         """The position of the part that has the rows now, and their numbers in it."""
-        positions = {part.data.id: index for index, part in enumerate(table.parts)}
+        positions = {
+            part.data.id: index for index, part in enumerate(table.parts) if not part.detached
+        }
         retired = draft.base.retired
         part, rows = self.part, self.rows
         while part not in positions:
@@ -242,9 +243,9 @@ class Rewrite:
             self.table.require_no_deletes(draft)
         if self.schema != table.schema:
             self.table.require_same_views(draft)
-        table = draft.remove(replace(table, schema=self.schema), table.parts)
-        next_block, deletes = draft.counters[table.id]
-        draft.counters[table.id] = Counters(next_block, deletes + 1)
+        attached = [part for part in table.parts if not part.detached]
+        table = draft.remove(replace(table, schema=self.schema), attached)
+        draft.count_delete(table.id)
         for data, partition in self.parts:
             table = draft.append(table, data, partition)
 
@@ -260,7 +261,7 @@ class Merge:
         table = draft.table(self.table.id)
         if table is None or table.schema != self.table.schema:
             raise self._abandoned()
-        listed = {part.data.id: part for part in table.parts}
+        listed = {part.data.id: part for part in table.parts if not part.detached}
         kept = [listed[source.data.id] for source in self.sources if source.data.id in listed]
         taken = [source for source in self.sources if source.data.id not in listed]
         masks = {source.data.id: source.deleted for source in self.sources}
@@ -312,4 +313,74 @@ class Merge:
         )
 
 
-Change: TypeAlias = Create | Drop | Rename | Alter | AddPart | DeleteRows | Rewrite | Merge
+@dataclass(frozen=True, slots=True)
+class OfParts:
+    """A change to whole parts: all that their partitions had, or a single one."""
+
+    table: Seen
+    parts: tuple[PartEntry, ...]
+
+    def find(self, draft: Draft) -> tuple[TableEntry, list[PartEntry]]:
+        """The table, and the parts that have just these rows now, after any merges."""
+        table = self.table.find_unaltered(draft)
+        listed = {part.data.id: part for part in table.parts}
+        found = {self._holder(draft, listed, part) for part in self.parts}
+        draft.count_delete(table.id)
+        return table, [part for part in table.parts if part.data.id in found]
+
+    def _holder(self, draft: Draft, listed: dict[str, PartEntry], seen: PartEntry) -> str:
+        id_: str | None = seen.data.id
+        mask, retired = seen.deleted, draft.base.retired
+        while id_ in retired and id_ is not None and retired[id_].entry.deleted == mask:
+            id_, mask = retired[id_].successor, b""
+        part = listed.get(id_ or "")
+        if part is None or (part.deleted, part.detached) != (mask, seen.detached):
+            raise _conflict(self.table.name, "changed or deleted rows of the same partition")
+        beside = [each for each in self.parts if each.partition == seen.partition]
+        is_within = (
+            beside[0].first_block <= part.first_block and part.last_block <= beside[-1].last_block
+        )
+        if id_ != seen.data.id and not is_within:
+            raise _conflict(self.table.name, "merged these parts with others")
+        return part.data.id
+
+
+class Detach(OfParts):
+    def apply(self, draft: Draft) -> None:
+        table, parts = self.find(draft)
+        marked = [replace(p, detached=True) if p in parts else p for p in table.parts]
+        draft.put(replace(table, parts=tuple(marked)))
+
+
+class DropDetached(OfParts):
+    def apply(self, draft: Draft) -> None:
+        draft.remove(*self.find(draft))
+
+
+@dataclass(frozen=True, slots=True)
+class Move(OfParts):
+    """To the end of a table, where they are attached. It may be their own."""
+
+    target: Seen
+
+    def apply(self, draft: Draft) -> None:
+        table, parts = self.find(draft)
+        draft.take_out(table, parts)
+        target = self.target.find_unaltered(draft)
+        for part in parts:
+            target = draft.place(target, part)
+
+
+Change: TypeAlias = (
+    Create
+    | Drop
+    | Rename
+    | Alter
+    | AddPart
+    | DeleteRows
+    | Rewrite
+    | Merge
+    | Detach
+    | DropDetached
+    | Move
+)

@@ -93,6 +93,9 @@ class Disk:
         finally:
             os.close(descriptor)
 
+    def link(self, path: str, new_path: str) -> None:
+        os.link(path, new_path)
+
     def rename(self, path: str, new_path: str) -> None:
         os.rename(path, new_path)
 

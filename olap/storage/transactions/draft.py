@@ -55,11 +55,24 @@ class Draft:
         return table
 
     def append(self, table: TableEntry, data: PartData, partition: str) -> TableEntry:
+        self._new[data.id] = data
+        return self.place(table, PartEntry(data, partition))
+
+    def take_out(self, table: TableEntry, parts: Iterable[PartEntry]) -> TableEntry:
+        """Unlike `remove`, this is for parts that `place` puts somewhere else."""
+        ids = {part.data.id for part in parts}
+        return self.put(replace(table, parts=tuple(p for p in table.parts if p.data.id not in ids)))
+
+    def place(self, table: TableEntry, part: PartEntry) -> TableEntry:
+        """After the table's other parts, as an insert of its rows would."""
         next_block, deletes = self.counters[table.id]
         self.counters[table.id] = Counters(next_block + 1, deletes)
-        self._new[data.id] = data
-        part = PartEntry(data, partition, next_block, next_block)
+        part = replace(part, first_block=next_block, last_block=next_block, detached=False)
         return self.put(replace(table, parts=(*table.parts, part)))
+
+    def count_delete(self, table_id: str) -> None:
+        next_block, deletes = self.counters[table_id]
+        self.counters[table_id] = Counters(next_block, deletes + 1)
 
     def remove(self, table: TableEntry, parts: Iterable[PartEntry]) -> TableEntry:
         self._retire(table, parts, None)

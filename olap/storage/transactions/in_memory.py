@@ -73,6 +73,10 @@ class _Workspace:
         file = self._staged.setdefault(part, {})[name] = _File(self._budget)
         return file
 
+    def link(self, part: PartData, twin: str) -> bool:
+        self._staged[twin] = self._staged.get(part.id) or self._committed[part.id]
+        return True
+
     def staged(self) -> Collection[str]:
         return set(self._staged)
 

@@ -68,15 +68,30 @@ class FolderWorkspace:
 
     def create(self, part: str, name: str) -> _NewFile:
         with reporting("create", self._paths.staging):
-            with self._mutex:
-                if self._folder is None:
-                    self._folder = self._claim(self)
-                if part not in self._staged:
-                    self._disk.make_folder(f"{self._folder}/{part}")
-                    self._staged[part] = f"{self._folder}/{part}"
-            path = self.describe(part, name)
+            path = f"{self._stage(part)}/{name}"
             self._disk.create(path)
         return _NewFile(self._disk, path)
+
+    def link(self, part: PartData, twin: str) -> bool:
+        with reporting("create", self._paths.staging):
+            folder = self._stage(twin)
+        try:
+            for name in part.files:
+                self._disk.link(self.describe(part.id, name), f"{folder}/{name}")
+                self._disk.sync(f"{folder}/{name}")  # its count of links
+        except OSError:  # some file systems have no hard links
+            self.discard([twin])
+            return False
+        return True
+
+    def _stage(self, part: str) -> str:
+        with self._mutex:
+            if self._folder is None:
+                self._folder = self._claim(self)
+            if part not in self._staged:
+                self._disk.make_folder(f"{self._folder}/{part}")
+                self._staged[part] = f"{self._folder}/{part}"
+            return self._staged[part]
 
     def staged(self) -> Collection[str]:
         return set(self._staged)

@@ -125,10 +125,30 @@ class Transaction:
     def rewrite(
         self, table_id: str, schema: TableSchema, new: Sequence[tuple[PartData, str]]
     ) -> None:
-        """Replace the schema and all the parts. `new` gives each part with its partition."""
+        """Replace the schema and the attached parts. `new` gives each part with its partition."""
         parts = tuple((data, partition) for data, partition in new if data.rows)
         self._apply(changes.Rewrite(self._see(table_id), schema, parts))
         self._shown.update(data.id for data, _ in parts)
+
+    def detach_parts(self, table_id: str, parts: Sequence[PartEntry]) -> None:
+        if parts:
+            self._apply(changes.Detach(self._see(table_id), tuple(parts)))
+
+    def drop_detached(self, table_id: str, parts: Sequence[PartEntry]) -> None:
+        if parts:
+            self._apply(changes.DropDetached(self._see(table_id), tuple(parts)))
+
+    def move_parts(self, table_id: str, parts: Sequence[PartEntry], target_id: str) -> None:
+        """Attach them to a table that stores its rows alike, or again to their own."""
+        if parts:
+            self._apply(changes.Move(self._see(table_id), tuple(parts), self._see(target_id)))
+
+    def twin_of(self, data: PartData) -> PartData | None:
+        """A new part that shares this one's bytes. None where files cannot be linked."""
+        self._require_writable()
+        twin = replace(data, id=os.urandom(16).hex())
+        is_made = data.layout is Layout.INLINE or self._open_workspace().link(data, twin.id)
+        return twin if is_made else None
 
     def merge_parts(
         self, table_id: str, sources: Sequence[PartEntry], merged: PartData | None

@@ -1,0 +1,86 @@
+"""What a stored column keeps of ClickHouse's type: its spelling, and where that says Nullable."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from olap.dialects import Dialect
+from olap.functions.nullability import (
+    ITSELF,
+    NOWHERE,
+    Places,
+    column_with,
+    default_of,
+    within,
+    written_places,
+)
+from olap.plan.expressions import Column, Literal
+from olap.sql.cursor import Cursor
+from olap.sql.type_names import parse_type
+from olap.sql.type_spelling import type_spelling
+from olap.storage.schema import ColumnSchema
+from olap.types import Kind, Type
+
+
+def plan_column(column: ColumnSchema) -> Column:
+    return column_with(column.name, column.type, places_of(column))
+
+
+def places_of(column: ColumnSchema) -> Places:
+    if column.declared_type:
+        return _declared_places(column.declared_type)
+    return _all_places(column.type) - (ITSELF if column.not_null else NOWHERE)
+
+
+def spelling_of(column: ColumnSchema) -> str:
+    return column.declared_type or spelled(column.type, places_of(column))
+
+
+def missing_value(column: ColumnSchema) -> Literal:
+    """What a column without a DEFAULT takes where it is given nothing."""
+    if column.declared_type and column.not_null:
+        return default_of(column.type, places_of(column))
+    return Literal(None, column.type)
+
+
+def declared_as(column: ColumnSchema, places: Places) -> ColumnSchema:
+    """The column as if ClickHouse's dialect had declared it, with Nullable in these places."""
+    is_nullable = () in places and not column.type.is_nested
+    not_null = not is_nullable and column.type.kind is not Kind.AGGREGATE_STATE
+    return replace(column, not_null=not_null, declared_type=spelled(column.type, places))
+
+
+def spelled(type_: Type, places: Places) -> str:
+    if not places or type_.kind is Kind.AGGREGATE_STATE:
+        return type_spelling(type_)
+    if not type_.is_nested:
+        return f"Nullable({type_spelling(type_)})"
+    if type_.kind is Kind.MAP:
+        key, value = [field.type for field in type_.element.fields]
+        return f"Map({type_spelling(key)}, {spelled(value, within(places, 0, 1))})"
+    if type_.kind is not Kind.STRUCT:
+        return f"Array({spelled(type_.element, within(places, 0))})"
+    members = [
+        f"{name if name.isidentifier() or not name else quoted_name(name)}"
+        f" {spelled(each, within(places, position))}".lstrip()
+        for position, (name, each) in enumerate(type_.fields)
+    ]
+    return f"Tuple({', '.join(members)})"
+
+
+def quoted_name(name: str) -> str:
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+@lru_cache(maxsize=1024)
+def _declared_places(spelling: str) -> Places:
+    if "Nullable" not in spelling:
+        return NOWHERE
+    return written_places(parse_type(Cursor(spelling, Dialect.CLICKHOUSE)))
+
+
+@lru_cache(maxsize=1024)
+def _all_places(type_: Type) -> Places:
+    inner = [
+        (at, *path) for at, field in enumerate(type_.fields) for path in _all_places(field.type)
+    ]
+    return ITSELF.union(inner)
