@@ -88,6 +88,23 @@ def cache_of(Budget budget not None):
 
 @cython.final
 @cython.no_gc
+cdef class Reservation:
+    """Counts bytes that Python objects hold against a budget, for as long as it lives."""
+
+    cdef Budget budget
+    cdef int64_t size
+
+    def __cinit__(self, Budget budget not None, int64_t size):
+        budget.charge(size)
+        self.budget, self.size = budget, size
+
+    def __dealloc__(self):
+        if self.budget is not None:
+            self.budget.refund(self.size)
+
+
+@cython.final
+@cython.no_gc
 cdef class ColumnBlocks:
     def __cinit__(self, BlockCache cache not None, size_t granules):
         self.cache = cache

@@ -6,7 +6,6 @@ so one that fails or is stopped has changed nothing, and a later commit finds th
 
 import atexit
 import logging
-import math
 import os
 import threading
 import time
@@ -19,6 +18,7 @@ from olap.errors import DataError, ProgrammingError
 from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.merge_rounds import LARGE, LARGEST_MERGE, SMALL, Lane, Rounds, due_merges
+from olap.statements.optimization import Optimization
 from olap.storage.merges.merger import partitions_of
 from olap.storage.merges.selector import CROWDED
 from olap.storage.schema import TableEntry
@@ -53,6 +53,7 @@ class Maintenance:
         self._is_stopped = store.read_only
         self._paused_until: dict[str, float] = {}  # by table id
         self._next_expiry: dict[str, float] = {}
+        self._held: dict[str | None, bool] = {None: False}  # by table id; None for all others
         self._start_afresh()
         _instances.add(self)
 
@@ -68,22 +69,28 @@ class Maintenance:
                 with self._quietly(table_id):
                     self._attend(table_id)
 
+    def hold(self, table_id: str | None) -> None:
+        """SYSTEM STOP MERGES, of one table or of all: this process starts none unasked."""
+        self._held = {None: True} if table_id is None else {**self._held, table_id: True}
+
+    def release(self, table_id: str | None) -> None:
+        self._held = {None: False} if table_id is None else {**self._held, table_id: False}
+
     def optimize(
         self,
         transaction: Transaction | None,
         table_id: str,
-        final: bool,
+        request: Optimization,
         check: Callable[[], None] = _go_on,
     ) -> None:
         """OPTIMIZE TABLE. With no transaction it commits as it goes. `check` raises to stop it."""
         if self._store.read_only:
             raise ProgrammingError("cannot write: the database was opened with read_only=True")
         rounds = Rounds(self._store, self._settings(), check)
-        limit = math.inf if final else LARGEST_MERGE
         if transaction is None:
-            rounds.optimize(table_id, limit)
+            rounds.optimize(table_id, request)
         else:
-            rounds.optimize_within(transaction, table_id, limit)
+            rounds.optimize_within(transaction, table_id, request)
 
     def checkpoint(self, check: Callable[[], None] = _go_on) -> None:
         """Rewrite the parts that have many deleted rows, and remove what no snapshot needs."""
@@ -154,6 +161,8 @@ class Maintenance:
         return self._merge_due(rounds, table_id, self._largest) > 0
 
     def _merge_due(self, rounds: Rounds, table_id: str, allowance: int) -> int:
+        if self._is_held(table_id):
+            return 0
         return rounds.merge_due(table_id, SMALL, allowance) or rounds.merge_due(
             table_id, LARGE, allowance
         )
@@ -167,14 +176,19 @@ class Maintenance:
         return max(min(LARGEST_MERGE, self._budget.limit // _MEMORY_SHARE), _AFTER_COMMIT)
 
     def _table(self, table_id: str) -> TableEntry | None:
-        return self._store.begin().table(table_id)
+        """None unless it is there to be merged."""
+        return None if self._is_held(table_id) else self._store.begin().table(table_id)
+
+    def _is_held(self, table_id: str) -> bool:
+        held = self._held
+        return held.get(table_id, held[None])
 
     @staticmethod
     def _is_due(table: TableEntry | None, lane: Lane, allowance: int) -> bool:
         return table is not None and bool(due_merges(table, lane, allowance))
 
     def _may_expire(self, table: TableEntry) -> bool:
-        has_rows = table.schema.ttl is not None and bool(table.parts)
+        has_rows = bool(table.schema.ttl_rules and table.parts)
         return has_rows and time.monotonic() >= self._next_expiry.get(table.id, 0)
 
     @contextmanager

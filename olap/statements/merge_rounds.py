@@ -5,6 +5,7 @@ row leaves a lineage, which a concurrent DELETE follows. One that collapses or e
 only while no other transaction is open, and is otherwise done again without removing any.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,12 +21,13 @@ from olap.plan.nodes import Query
 from olap.settings import Settings
 from olap.statements.depth import with_room
 from olap.statements.entries import open_table
-from olap.statements.stored_sql import bind_over
+from olap.statements.lifetimes import lifetimes_of
+from olap.statements.optimization import Optimization
 from olap.storage.merges.expiry import Expiry
 from olap.storage.merges.merger import Means, Merger, partitions_of, sizes_of
 from olap.storage.merges.reading import Reader
 from olap.storage.merges.selector import select_all, select_merge, small_tail
-from olap.storage.schema import PartEntry, TableEntry
+from olap.storage.schema import Engine, PartEntry, TableEntry
 from olap.storage.transactions.store import Store
 from olap.storage.transactions.transaction import MergeAbandoned, Transaction
 
@@ -89,18 +91,20 @@ class Rounds:
         with self._store.try_merge_lock(table_id) as is_mine, self._begun() as transaction:
             if is_mine and (table := transaction.table(table_id)):
                 merger = self._merger(transaction, table)
-                merger.drop_expired_parts()
+                merger.drop_expired_parts(None)
                 if merger.has_removed_rows:
                     transaction.commit_alone()
 
-    def optimize(self, table_id: str, limit: float) -> None:
-        """Merge each partition into parts of up to `limit`, in transactions of its own."""
+    def optimize(self, table_id: str, request: Optimization) -> None:
+        """OPTIMIZE TABLE, in transactions of its own."""
         with self._locked(table_id):
-            _optimize(partial(self._insist, table_id), limit)
+            _optimize(partial(self._insist, table_id), request)
 
-    def optimize_within(self, transaction: Transaction, table_id: str, limit: float) -> None:
+    def optimize_within(
+        self, transaction: Transaction, table_id: str, request: Optimization
+    ) -> None:
         transaction.insist_on_merges()
-        _optimize(partial(self._take_step, transaction, table_id), limit)
+        _optimize(partial(self._take_step, transaction, table_id), request)
 
     def rewrite_wasteful_parts(self, table: TableEntry) -> None:
         if any(map(_is_wasteful, table.parts)):
@@ -166,9 +170,8 @@ class Rounds:
             transaction.rollback()
 
     def _merger(self, transaction: Transaction, table: TableEntry) -> Merger:
-        def expiry(reader: Reader) -> Expiry | None:
-            ttl = table.schema.ttl
-            return ttl and Expiry(reader, partial(bind_over, ttl), time.time_ns() // 1000)
+        def expiry(reader: Reader) -> Expiry:
+            return Expiry(reader, lifetimes_of(table.schema), time.time_ns() // 1000)
 
         # Without its parts, as only those that are merged need be opened.
         opened = open_table(replace(table, parts=()), transaction, self._store.cache)
@@ -179,34 +182,41 @@ class Rounds:
         return with_room(lambda: Execution(query, self._reading, self._budget)).to_table()
 
 
-def _optimize(take: Callable[[_Step], TableEntry | None], limit: float) -> None:
+def _optimize(take: Callable[[_Step], TableEntry | None], request: Optimization) -> None:
     """Pass over the parts until nothing more can be joined. Those inserted meanwhile are left."""
-    table = take(lambda merger, _: merger.drop_expired_parts())
+    table = take(lambda merger, _: merger.drop_expired_parts(request.partition))
     if table is None or not table.parts:
         return
     newest = max(part.last_block for part in table.parts)
-    groups = _groups(table, newest, limit)
+    groups = _groups(table, newest, request)
     while groups:
         for start in range(0, len(groups), _MERGES_PER_ROUND):
-            table = take(partial(_merge_groups, groups[start : start + _MERGES_PER_ROUND]))
+            table = take(partial(_merge_groups, groups[start : start + _MERGES_PER_ROUND], request))
         # Only a partition of more parts than one merge takes needs another pass.
-        groups = [each for each in _groups(table, newest, limit) if len(each) > 1] if table else []
+        groups = [g for g in _groups(table, newest, request) if len(g) > 1] if table else []
 
 
-def _groups(table: TableEntry, newest: int, limit: float) -> list[list[str]]:
+def _groups(table: TableEntry, newest: int, request: Optimization) -> list[list[str]]:
+    limit = math.inf if request.final or request.deduplicate_by is not None else LARGEST_MERGE
     groups = []
-    for partition in partitions_of(table).values():
+    for partition in partitions_of(table, request.partition).values():
         parts = [part for part in partition if part.last_block <= newest]
         for span in select_all(sizes_of(table, parts), limit):
             groups.append([part.data.id for part in parts[span]])
     return groups
 
 
-def _merge_groups(groups: list[list[str]], merger: Merger, table: TableEntry) -> None:
+def _merge_groups(
+    groups: list[list[str]], request: Optimization, merger: Merger, table: TableEntry
+) -> None:
     """By their ids, as a DELETE may have masked or removed parts since they were grouped."""
     parts = {part.data.id: part for part in table.parts}
+    cleanup = request.cleanup and request.final and table.schema.engine is Engine.REPLACING
     for group in groups:
-        if sources := [parts[id_] for id_ in group if id_ in parts]:
+        sources = [parts[id_] for id_ in group if id_ in parts]
+        if sources and (cleanup or request.deduplicate_by is not None):
+            merger.purge(sources, request.deduplicate_by, cleanup)
+        elif sources:
             merger.merge(sources)
 
 

@@ -16,17 +16,18 @@ from olap import types
 from olap._kernels.memory import Budget
 from olap.errors import DataError
 from olap.formats.buffers import array_of
-from olap.formats.frame import Frame
 from olap.functions import bind_aggregate, bind_call, cast_to
 from olap.plan.expressions import FALSE, And, Column, Expression, Or
-from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Scan, Sort, SortKey
+from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Sort, SortKey
 from olap.storage.parts.files import Staging
 from olap.storage.parts.writer import PartWriter
+from olap.storage.scanning import scan_of_columns, scan_of_neighbours
 from olap.storage.schema import PartData, TableSchema
 from olap.threads import submit
 from olap.types import Field, Type
 
 Run: TypeAlias = Callable[[Query], Generator[pa.RecordBatch, None, None]]
+Collapse: TypeAlias = Callable[[pa.Table], Sequence[pa.Table]]
 
 MAX_PARTITIONS = 4000  # in one insert: ten years of days
 _MAX_PART_ROWS = 1 << 30  # a mask numbers rows in 32 bits
@@ -37,12 +38,21 @@ _PARALLEL_ROWS = 1 << 15  # fewer are not worth a thread
 
 
 class PartsWriter:
-    """Takes batches that have all of the schema's columns."""
+    """Takes batches that have all of the schema's columns.
+
+    `collapse` gives what is stored of some sorted rows of one partition.
+    """
 
     def __init__(
-        self, schema: TableSchema, staging: Staging, budget: Budget, threads: int, run: Run
+        self,
+        schema: TableSchema,
+        staging: Staging,
+        budget: Budget,
+        threads: int,
+        run: Run,
+        collapse: Collapse = lambda table: [table],
     ) -> None:
-        self._parts = _Parts(lambda: PartWriter(schema, staging, budget, threads))
+        self._parts = _Parts(lambda: PartWriter(schema, staging, budget, threads), collapse)
         self._keys = _Keys(schema, run) if schema.partition_by or schema.order_by else None
         self._threads = threads
         self._room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
@@ -84,16 +94,18 @@ class PartsWriter:
 class _Parts:
     """Writes one part after another."""
 
-    def __init__(self, new_writer: Callable[[], PartWriter]) -> None:
-        self._new_writer = new_writer
+    def __init__(self, new_writer: Callable[[], PartWriter], collapse: Collapse) -> None:
+        self._new_writer, self._collapse = new_writer, collapse
         self._finished: list[tuple[PartData, str]] = []
         self._writer: PartWriter | None = None
         self._partition = ""
         self._rows = 0
 
     def append(self, table: pa.Table, partition: str) -> None:
-        if not table.num_rows:
-            return
+        for stored in self._collapse(table) if table.num_rows else ():
+            self._store(stored, partition)
+
+    def _store(self, table: pa.Table, partition: str) -> None:
         if partition != self._partition or self._rows >= _MAX_PART_ROWS:
             self.cut()
         self._writer, self._partition = self._writer or self._new_writer(), partition
@@ -137,7 +149,7 @@ class _Keys:
         places = {column.id: place for place, column in enumerate(schema.columns)}
         ids = list(dict.fromkeys(schema.partition_by + schema.order_by))
         self._places = [places[id_] for id_ in ids]
-        self._types = [schema.column(id_).type for id_ in ids]
+        self._fields = [Field("key", schema.column(id_).type) for id_ in ids]
         self._partition_width = len(schema.partition_by)
         self._run = run
         self._partitions: set[str] = set()
@@ -146,17 +158,15 @@ class _Keys:
         """Compares each row with the next, until one is out of place."""
         if table.num_rows == 1:
             return True
-        keys = table.select(self._places)
-        pairs = [*keys.slice(0, len(keys) - 1).columns, *keys.slice(1).columns]
-        scan = _scan(pairs, self._types * 2)
-        width = len(self._types)
+        scan = scan_of_neighbours(table.select(self._places), self._fields)
+        width = len(self._fields)
         falls = Filter(scan, (_comes_after(scan.columns[:width], scan.columns[width:]),))
         return not self._answer(Query(Limit(falls, 1), scan.columns[:1], ("key",)))
 
     def sorted_order(self, table: pa.Table) -> pa.Array:
         numbers = array_of(np.arange(table.num_rows, dtype=np.uint32), pa.uint32())
         columns = [*table.select(self._places).columns, pa.chunked_array([numbers])]
-        scan = _scan(columns, [*self._types, types.UINTEGER])
+        scan = scan_of_columns(columns, [*self._fields, Field("row", types.UINTEGER)])
         ordered = Sort(scan, tuple(map(SortKey, scan.columns)))  # the row number makes it stable
         batches = self._answer(Query(ordered, scan.columns[-1:], ("row",)))
         return pa.concat_arrays([batch.column(0) for batch in batches])
@@ -166,7 +176,7 @@ class _Keys:
         width = self._partition_width
         if not width:
             return [("", table.num_rows)]
-        scan = _scan(table.select(self._places[:width]).columns, self._types[:width])
+        scan = scan_of_columns(table.select(self._places[:width]).columns, self._fields[:width])
         groups: dict[Column, Expression] = {column.fresh(): column for column in scan.columns}
         size = Column("rows", types.BIGINT)
         counted = Aggregate(scan, groups, {size: bind_aggregate("count", [], False, None)})
@@ -174,7 +184,7 @@ class _Keys:
         texts = {Column("text", types.VARCHAR): cast_to(each, types.VARCHAR) for each in groups}
         plan = Project(first, {size: size, **texts})
         sizes = [
-            (_partition_text(values, self._types[:width]), rows)
+            (partition_text(values, [each.type for each in groups]), rows)
             for batch in self._answer(Query(plan, plan.columns, ("",) * len(plan.columns)))
             for rows, *values in zip(*[each.to_pylist() for each in batch.columns], strict=True)
         ]
@@ -192,13 +202,6 @@ class _Keys:
             return [batch for batch in batches if batch.num_rows]
 
 
-def _scan(columns: Sequence[pa.ChunkedArray], column_types: Sequence[Type]) -> Scan:
-    fields = tuple(Field(f"key{place}", type_) for place, type_ in enumerate(column_types))
-    frame = Frame("inserted rows", fields, len(columns[0]), columns.__getitem__)
-    outputs = tuple(Column(*field) for field in fields)
-    return Scan(frame, outputs, {column: place for place, column in enumerate(outputs)})
-
-
 def _comes_after(first: Sequence[Column], second: Sequence[Column]) -> Expression:
     """Whether one key sorts after another, with NULLs last."""
     later: Expression = FALSE
@@ -209,7 +212,7 @@ def _comes_after(first: Sequence[Column], second: Sequence[Column]) -> Expressio
     return later
 
 
-def _partition_text(values: Sequence[str | None], value_types: Sequence[Type]) -> str:
+def partition_text(values: Sequence[str | None], value_types: Sequence[Type]) -> str:
     """`2025-05-01`, or `(2025,'north')`. Strings are quoted, so that no two keys read alike."""
 
     def text(value: str | None, type_: Type) -> str:

@@ -5,7 +5,8 @@ import re
 import pytest
 
 import olap
-from olap.storage.indexes import cache as index_cache
+from olap._kernels.block_cache import cache_of
+from olap.storage.parts import decoded
 from olap.storage.parts import writer as part_writer
 
 TABLE = """
@@ -54,10 +55,22 @@ def test_indexes_work_after_reopening_and_renaming(folder):
         assert granules(con, BY_KEY) == granules(con, "text = 'a long text 250'") == 1
 
 
-def test_indexes_that_were_dropped_from_memory_are_read_again(folder, monkeypatch):
-    monkeypatch.setattr(index_cache, "_MOST_BYTES", 0)
+@pytest.mark.parametrize("room", [1, 20_000])
+def test_indexes_that_were_dropped_from_memory_are_read_again(folder, monkeypatch, room):
     with olap.connect(folder) as con:
+        budget = con._session.namespace.database.budget
+        monkeypatch.setattr(decoded, "_SHARE", budget.limit // room)
         assert [granules(con, where) for where in (BY_KEY, BY_FILTER) * 2] == [1] * 4
+        assert budget.used - cache_of(budget).size <= room
+
+
+def test_decoded_indexes_count_against_the_memory_limit_while_their_part_lives(folder):
+    with olap.connect(folder) as con:
+        budget = con._session.namespace.database.budget
+        granules(con, BY_FILTER)
+        assert budget.used - cache_of(budget).size > 10_000  # a byte for each row
+        con.execute("TRUNCATE t; CHECKPOINT")
+        assert budget.used == 0
 
 
 def test_a_damaged_index_is_an_error(folder):

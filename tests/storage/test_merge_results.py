@@ -95,7 +95,7 @@ def summed(group):
 def test_final_is_the_same_however_far_merges_have_come(con, engine, collapsed):
     con.execute(
         f"CREATE TABLE t (p INT, k DOUBLE, v INT, note VARCHAR) ENGINE = {engine}"
-        " PARTITION BY p ORDER BY k SETTINGS index_granularity = 16"
+        " PARTITION BY p ORDER BY (p, k) SETTINGS index_granularity = 16"
     )
     rng, groups = random.Random(1), defaultdict(list)
     for part in range(20):

@@ -50,12 +50,16 @@ _OF_NUMBERS = [
     *("{} + 1", "{} - 2", "3 - {}", "-{}", "{} * 3", "{} * -1", "{} * 0.5", "{} // 2", "{} % 3"),
     *("{}::DOUBLE", "{}::FLOAT", "{}::HUGEINT", "{}::DECIMAL(38,1)", "TRY_CAST({} AS TINYINT)"),
     *("{}::HUGEINT + 1", "3 - {}::HUGEINT", "{}::HUGEINT * 2", "{}::VARCHAR", "{}::BOOLEAN"),
+    *("coalesce({}, 1)", "coalesce({}, -11) + 1"),
 ]
 _UNITS = ["year", "quarter", "month", "week", "day", "hour", "second", "millisecond", "decade"]
 _OF_MOMENTS = [
     *("year({})", "isoyear({})", "epoch({})", "month({})", "{}::DATE", "{}::DATE + 3"),
     *("{}::TIMESTAMP", "{}::TIMESTAMP_S", "{}::TIMESTAMPTZ", "TRY_CAST({} AS TIMESTAMP_NS)"),
-    *("toYYYYMM({})", "toYYYYMMDD({})"),
+    *("toYYYYMM({})", "toYYYYMMDD({})", "toUnixTimestamp({})", "toRelativeDayNum({})"),
+    *("toStartOfWeek({})", "toStartOfWeek({}, 1)", "toStartOfFiveMinutes({})", "addHours({}, 1)"),
+    *("time_bucket(INTERVAL 50 HOUR, {})", "toStartOfInterval({}, INTERVAL 5 HOUR)"),
+    *("timezone('Pacific/Kiritimati', {})", "timezone('America/Los_Angeles', {})::DATE"),
     *("{} + INTERVAL 1 MONTH", "{} - INTERVAL 36 HOUR", "year({} + INTERVAL 2 DAY) - 1"),
     *(f"date_trunc('{unit}', {{}})" for unit in _UNITS),
 ]
@@ -107,6 +111,7 @@ class Filters:
                 f"{subject} IN ({one}, {other})",
                 f"{subject} BETWEEN {one} AND {other}",
                 f"{subject} IS NULL",
+                f"(k, {subject}) IN ((1, {one}), (NULL, {other}), (2, {other}))",
             ]
         )
 

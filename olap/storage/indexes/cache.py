@@ -1,11 +1,6 @@
-"""A part's indexes in the form that pruning asks, decoded once and kept for as long as the part.
+"""A part's indexes in the form that pruning asks, decoded once and then kept with the part."""
 
-Invariant: nothing kept here refers to a part or to its files, so it holds neither in place.
-"""
-
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,37 +12,6 @@ from olap.storage.parts.files import PartFiles
 from olap.storage.parts.reader import Part
 from olap.storage.schema import ColumnSchema, SkipIndex
 
-_T = TypeVar("_T")
-
-# A Bloom filter takes a byte for each row. Once so many bytes of sections have been read, all is
-# dropped, to be read again when it is needed.
-_MOST_BYTES = 256 << 20
-
-
-class _Cache:
-    def __init__(self) -> None:
-        self._parts: WeakKeyDictionary[Part, dict[Hashable, Any]] = WeakKeyDictionary()
-        self._bytes = 0
-
-    def get(self, part: Part, key: Hashable, make: Callable[[], _T]) -> _T:
-        known = self._parts.get(part)
-        if known is None:
-            known = self._parts[part] = {}
-        if key not in known:
-            known[key] = make()
-        found: _T = known[key]
-        return found
-
-    def read(self, part: Part, name: str, files: PartFiles) -> bytes | None:
-        stored = part.section(name, files)
-        self._bytes += len(stored or b"")
-        if self._bytes > _MOST_BYTES:
-            self._parts, self._bytes = WeakKeyDictionary(), 0
-        return stored
-
-
-_CACHE = _Cache()
-
 
 def granule_ranges(part: Part, column_id: int) -> RankRanges:
     def make() -> RankRanges:
@@ -57,13 +21,13 @@ def granule_ranges(part: Part, column_id: int) -> RankRanges:
             return RankRanges(low, np.zeros(count, np.uint64), np.ones(count, bool))
         return RankRanges(marks["low"].copy(), marks["high"].copy(), marks["nulls"] > 0)
 
-    return _CACHE.get(part, column_id, make)
+    return part.decoded(column_id, make)
 
 
 def _values(
     part: Part, name: str, column: ColumnSchema, files: PartFiles
 ) -> list[Ordinal | None] | None:
-    stored = _CACHE.read(part, name, files)
+    stored = part.section(name, files)
     return None if stored is None else read_list(stored, column.type)
 
 
@@ -72,7 +36,7 @@ def partition_value(
 ) -> list[Ordinal | None] | None:
     """A list of the one value, which may be NULL. None if the part does not record it."""
     name = partition_section(column)
-    return _CACHE.get(part, name, lambda: _values(part, name, column, files))
+    return part.decoded(name, lambda: _values(part, name, column, files))
 
 
 def key_ends(part: Part, column: ColumnSchema, files: PartFiles) -> list[Ordinal | None] | None:
@@ -82,7 +46,7 @@ def key_ends(part: Part, column: ColumnSchema, files: PartFiles) -> list[Ordinal
         values = _values(part, key_section(column), column, files)
         return values and [values[0], values[-1]]
 
-    return _CACHE.get(part, key_section(column), make)
+    return part.decoded(key_section(column), make)
 
 
 def primary_index(
@@ -99,14 +63,14 @@ def primary_index(
             keys[column.id] = values
         return PrimaryIndex(keys)
 
-    return _CACHE.get(part, tuple([column.id for column in columns]), make)
+    return part.decoded(tuple([column.id for column in columns]), make)
 
 
 def skip_index(
     part: Part, index: SkipIndex, column: ColumnSchema, files: PartFiles
 ) -> SkipSection | None:
     def make() -> SkipSection | None:
-        stored = _CACHE.read(part, skip_section(index), files)
+        stored = part.section(skip_section(index), files)
         return None if stored is None else SECTION_READERS[index.kind](stored, column.type)
 
-    return _CACHE.get(part, skip_section(index), make)
+    return part.decoded(skip_section(index), make)

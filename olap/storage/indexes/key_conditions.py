@@ -89,6 +89,8 @@ def _where(expression: Expression, truth: bool, columns: Columns) -> Condition:
             found = _all_of(parts) if isinstance(expression, And) == truth else _any_of(parts)
         case Call("not", (operand,)):
             found = _where(operand, not truth, columns)
+        case Call("=" | "in", (Call("struct_pack", fields), *rows)) if truth:
+            found = _any_of([_as_row(fields, row, columns) for row in rows])
         case Call() if test := _test_of(expression):
             subject, if_true, if_false = test
             found = _among(subject, if_true if truth else if_false, columns)
@@ -106,6 +108,17 @@ def _among(expression: Expression, values: ValueSet, columns: Columns) -> Condit
     own = Among(columns[expression], values) if expression in columns else ANY_ROW
     inner = preimage(expression, values)
     return own if inner is None else _all_of([own, _among(*inner, columns)])
+
+
+def _as_row(fields: Sequence[Expression], row: Expression, columns: Columns) -> Condition:
+    """Holds wherever a tuple of these fields equals `row`."""
+    if not isinstance(row, Literal) or row.value is None:
+        return ANY_ROW
+    return _all_of(
+        _among(field, ValueSet.of_points([ordinal_of(value, field.type)]), columns)
+        for field, value in zip(fields, row.value, strict=True)
+        if value is not None and has_ordinals(field.type)
+    )
 
 
 def _test_of(call: Call) -> _Test | None:

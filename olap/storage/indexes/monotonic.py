@@ -1,5 +1,7 @@
 """Turn a condition on `f(x)` into one on `x`, for the functions and casts that keep order.
 
+A few others, such as the wall time in a zone, do not quite keep it, but stay close to `x`.
+
 Invariant: the set for `x` has every value whose result is in the set for `f(x)`, and may have more.
 A value for which `f` raises an error has no result.
 """
@@ -12,10 +14,10 @@ from functools import partial
 from typing import TypeAlias
 
 from olap.functions.values import TICKS_PER_SECOND
-from olap.plan.expressions import Call, Cast, Expression, Literal
+from olap.plan.expressions import Call, Cast, Coalesce, Expression, Literal
 from olap.storage.indexes.value_sets import ValueSet, union
-from olap.storage.indexes.values import Ordinal, ordinal_of, value_of
-from olap.types import DOUBLE, Kind, Type
+from olap.storage.indexes.values import Ordinal, has_ordinals, ordinal_of, value_of
+from olap.types import DOUBLE, VARCHAR, Kind, Type
 
 # For a result y, two values of x: f(x) < y below the first, and f(x) >= y from the second on.
 Threshold: TypeAlias = Callable[[Ordinal], tuple[Ordinal, Ordinal]]
@@ -35,6 +37,7 @@ _MICROS_IN = {
     "week": 7 * _MICROS_PER_DAY,
 }
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_LARGEST_OFFSET = 26 * _MICROS_IN["hour"]  # of a time zone
 # Beyond every exact number, and short of the infinities.
 _FLOAT_LIMITS = ordinal_of(-1e40, DOUBLE), ordinal_of(1e40, DOUBLE)
 # Several times the relative error of a conversion to each type.
@@ -48,9 +51,15 @@ def preimage(expression: Expression, values: ValueSet) -> tuple[Expression, Valu
             return None
         threshold = _of_cast(expression.argument.type, expression.type)
         return _through(threshold, expression.argument, expression.type, values)
+    if isinstance(expression, Coalesce):
+        return _through_coalesce(expression, values)
     if not isinstance(expression, Call):
         return None
+    if not values.has_null and (near := _staying_near(expression)):
+        return _through(*near, expression.type, values)
     match expression.name, expression.arguments:
+        case "same_number" | "refuse_null" | "(nullable)", (operand, *_):
+            return operand, values
         case "date_part", (Literal(str(part)), moment):
             return _through(_of_part(_unit(part), moment.type), moment, expression.type, values)
         case "date_part", (Literal(str(part)), moment, Literal("UTC")) if _unit(part) == "year":
@@ -104,6 +113,34 @@ def _through(
     return operand, found.with_null() if values.has_null else found
 
 
+def _through_coalesce(call: Coalesce, values: ValueSet) -> tuple[Expression, ValueSet] | None:
+    match call.operands:
+        case (operand, Literal(value)) if value is not None and has_ordinals(call.type):
+            return operand, values._replace(has_null=values.holds(ordinal_of(value, call.type)))
+    return None
+
+
+def _staying_near(call: Call) -> tuple[Threshold, Expression] | None:
+    """For the calls that move a moment by a bounded amount, whatever their other arguments."""
+    match call.name, call.arguments:
+        case "time_bucket", (Literal((0, days, micros)), moment, _):
+            return _within(abs(days) * _MICROS_PER_DAY + abs(micros), 0), moment
+        case ("timezone", (_, moment)) | ("cast_in_zone", (moment, _)):
+            if {TICKS_PER_SECOND.get(each.type.kind) for each in (moment, call)} == {10**6}:
+                return _within(_LARGEST_OFFSET, _LARGEST_OFFSET), moment
+        case "-", (
+            day,
+            Cast(Call("date_part", (Literal("dow"), _)) | Call("%", (_, Literal(7)))),
+        ) if day.type.kind is call.type.kind is Kind.DATE:
+            return _within(7, 7), day  # the start of a week
+    return None
+
+
+def _within(back: int, forth: int) -> Threshold:
+    """For a result from `x - back` to `x + forth`."""
+    return lambda result: (result - forth, result + back)
+
+
 def _infinity(type_: Type) -> int | None:
     if type_.kind is Kind.DATE:
         return 2**31 - 1
@@ -141,6 +178,8 @@ def _of_cast(source: Type, target: Type) -> Threshold | None:
         return partial(_of_float, Fraction(10**source.scale), _FLOAT_ERROR[target.kind])
     if source.kind is Kind.FLOAT and target.kind is Kind.DOUBLE:
         return _of_product(1)
+    if source.kind is Kind.VARCHAR and target == VARCHAR:  # from a FixedString
+        return _exactly(lambda text: text)
     have, want = _ticks_per_day(source), _ticks_per_day(target)
     if have is None or want is None:
         return None

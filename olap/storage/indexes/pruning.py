@@ -6,7 +6,7 @@ table, so row ids mean the same before and after.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from olap.plan.expressions import Column, Expression, Literal, columns_in
+from olap.plan.expressions import Cast, Column, Expression, Literal, columns_in
 from olap.plan.table import IndexKind
 from olap.storage.indexes import cache as index_cache
 from olap.storage.indexes import summaries
@@ -113,7 +113,8 @@ class _Filters:
         columns: dict[Expression, int] = {c: id_ for c, id_ in self._ids.items() if id_ in ids}
         for id_ in self._table.computed:
             if id_ in ids:
-                columns.setdefault(self._expression_of(id_), id_)
+                for expression in _spellings(self._expression_of(id_)):
+                    columns.setdefault(expression, id_)
         return condition_of(self._filters, columns) if columns else ANY_ROW
 
     def on_all(self) -> Condition:
@@ -135,6 +136,14 @@ class _Filters:
             if column.computed is None
         ]
         return self._table.computed[hidden_id](visible)
+
+
+def _spellings(expression: Expression) -> Iterator[Expression]:
+    """It, and what has the same values: the optimizer takes casts between integers off a filter."""
+    yield expression
+    match expression:
+        case Cast(operand, type_, lenient=False) if type_.is_integer and operand.type.is_integer:
+            yield from _spellings(operand)
 
 
 class _Keys(NamedTuple):

@@ -12,9 +12,12 @@ import pyarrow as pa
 
 from olap._kernels.memory import Budget
 from olap.plan.nodes import Query
+from olap.storage.merges.engines import without_tombstones
 from olap.storage.merges.expiry import Expiry
-from olap.storage.merges.final import COLLAPSED, Rows, is_collapsed, without_zero_sums
+from olap.storage.merges.final import COLLAPSED, is_collapsed
 from olap.storage.merges.reading import Reader
+from olap.storage.merges.streams import Stages, Stream
+from olap.storage.merges.summing import without_zero_sums
 from olap.storage.merges.writing import PartMerge
 from olap.storage.schema import Engine, PartEntry, TableEntry
 from olap.storage.table import MergeTreeTable
@@ -31,10 +34,10 @@ class Means(NamedTuple):
     threads: int
 
 
-def partitions_of(table: TableEntry) -> dict[str, list[PartEntry]]:
+def partitions_of(table: TableEntry, only: str | None = None) -> dict[str, list[PartEntry]]:
     partitions: dict[str, list[PartEntry]] = {}
     for part in table.parts:
-        if not part.detached:
+        if not part.detached and only in (None, part.partition):
             partitions.setdefault(part.partition, []).append(part)
     return partitions
 
@@ -58,13 +61,14 @@ class Merger:
         transaction: Transaction,
         table: MergeTreeTable,
         means: Means,
-        expiry: Callable[[Reader], Expiry | None],
+        expiry: Callable[[Reader], Expiry],
     ) -> None:
         self.has_removed_rows = False
         self._transaction, self._threads = transaction, means.threads
         self._table, self._schema = table, table.entry.schema
         self._reader = Reader(replace(table, parts=()).with_hidden(), means.run, means.budget)
         self._expiry = expiry(self._reader)
+        self._stages = Stages(self._schema, table.computed, means.run, means.budget)
         self._partitions = partitions_of(table.entry)
 
     def compact(self, sources: Sequence[PartEntry]) -> None:
@@ -73,26 +77,33 @@ class Merger:
 
     def merge(self, sources: Sequence[PartEntry]) -> None:
         """Also collapse and expire rows. One part with nothing to lose is left alone."""
-        is_whole = len(sources) == len(self._partitions[sources[0].partition])
-        if self._schema.engine is Engine.PLAIN or (is_whole and self._are_collapsed(sources)):
-            masked = [self._expiry.masked(part) for part in sources] if self._expiry else sources
-            self.has_removed_rows |= list(masked) != list(sources)
-            if len(sources) > 1 or masked[0].deleted_count:
-                self._write(sources, masked)
+        is_settled = self._schema.engine is Engine.PLAIN or (
+            self._is_whole(sources) and self._are_collapsed(sources)
+        )
+        if not is_settled or any(map(self._expiry.changes_values, sources)):
+            self._rewrite(sources, lambda tables: tables)
             return
-        merge = PartMerge(self._reader, sources, self._transaction.staging, self._threads)
-        if is_whole:
-            merged = merge.collapsing(self._survivors, _MARKED)
-        else:
-            merged = merge.collapsing(lambda rows: rows, {})
-        self.has_removed_rows = True
-        self._transaction.merge_parts(self._table.entry.id, sources, merged)
+        masked = [self._expiry.masked(part) for part in sources]
+        self.has_removed_rows |= masked != list(sources)
+        if len(sources) > 1 or masked[0].deleted_count:
+            self._write(sources, masked)
 
-    def drop_expired_parts(self) -> None:
-        """Drop the parts in which no row stays. Only the columns of the TTL are read."""
-        if self._expiry is None:
-            return
-        for parts in self._partitions.values():
+    def purge(
+        self, sources: Sequence[PartEntry], distinct_by: Sequence[int] | None, cleanup: bool
+    ) -> None:
+        """Merge, and also drop the rows that repeat these columns, or the tombstones, or both."""
+
+        def afterwards(tables: Stream) -> Stream:
+            # A tombstone must outlast the older versions in other parts.
+            if cleanup and self._is_whole(sources):
+                tables = self._stages.row_by_row(tables, without_tombstones)
+            return tables if distinct_by is None else self._stages.deduplicated(tables, distinct_by)
+
+        self._rewrite(sources, afterwards)
+
+    def drop_expired_parts(self, partition: str | None) -> None:
+        """Drop the parts in which no row stays, of one partition or of all."""
+        for parts in partitions_of(self._table.entry, partition).values():
             for unit in [[p] for p in parts] if self._schema.engine is Engine.PLAIN else [parts]:
                 if all(map(self._expiry.takes_all, unit)):
                     self.has_removed_rows = True
@@ -109,6 +120,23 @@ class Merger:
         files, cache = self._table.files, self._table.cache
         return len(sources) == 1 and is_collapsed(cache.open(sources[0].data, files), files)
 
-    def _survivors(self, rows: Rows) -> Rows:
-        rows = without_zero_sums(rows, self._schema, self._table.computed)
-        return self._expiry.survivors(rows) if self._expiry else rows
+    def _is_whole(self, sources: Sequence[PartEntry]) -> bool:
+        return len(sources) == len(self._partitions[sources[0].partition])
+
+    def _rewrite(
+        self, sources: Sequence[PartEntry], afterwards: Callable[[Stream], Stream]
+    ) -> None:
+        is_plain, is_whole = self._schema.engine is Engine.PLAIN, self._is_whole(sources)
+
+        def change(tables: Stream) -> Stream:
+            if not is_plain:
+                tables = self._stages.collapsed(tables)
+            if is_whole:
+                tables = self._stages.row_by_row(tables, without_zero_sums)
+            tables = afterwards(tables)
+            return self._expiry.applied(tables, self._stages) if is_plain or is_whole else tables
+
+        merge = PartMerge(self._reader, sources, self._transaction.staging, self._threads)
+        merged = merge.changing_rows(change, _MARKED if is_whole and not is_plain else {})
+        self.has_removed_rows = True
+        self._transaction.merge_parts(self._table.entry.id, sources, merged)

@@ -4,7 +4,7 @@ Invariant: rows with equal keys come in the order of their parts, and so of thei
 some granules of each source are in memory, and the compressed order of at most `_MOST_TRACED` rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from functools import partial
 from itertools import pairwise
@@ -12,21 +12,17 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from olap._kernels.merging import KeyMerge, concatenate, interleave
+from olap._kernels.merging import KeyMerge, interleave
 from olap.errors import InternalError
 from olap.formats.arrow_types import arrow_type
-from olap.formats.buffers import array_of, table_of
-from olap.formats.frame import Frame
-from olap.plan.expressions import Column
-from olap.plan.nodes import Query, Scan, Sort, SortKey
+from olap.formats.buffers import table_of
 from olap.storage.merges import lineage
-from olap.storage.merges.final import Rows, collapse
 from olap.storage.merges.lineage import Lineage, RowOrder
 from olap.storage.merges.reading import Cursor, Reader
+from olap.storage.merges.streams import Stream
 from olap.storage.parts.files import Staging
 from olap.storage.parts.writer import PartWriter
 from olap.storage.schema import PartData, PartEntry
-from olap.types import BIGINT
 
 # Only OPTIMIZE FINAL merges more rows. It then keeps no order, and so leaves no lineage.
 _MOST_TRACED = 1 << 26
@@ -99,18 +95,14 @@ class PartMerge:
             raise InternalError(f"a merge of {self._rows} rows wrote {part.rows}")
         return part
 
-    def collapsing(
-        self, survivors: Callable[[Rows], Rows], sections: dict[str, bytes]
+    def changing_rows(
+        self, change: Callable[[Stream], Stream], sections: dict[str, bytes]
     ) -> PartData | None:
-        """The part with one row for each key, less what `survivors` filters. None if empty."""
+        """The part with what `change` makes of the merged rows, if that is anything."""
         writer = None
-        for table in self._collapsed(table for _, table in self._merged(self._all)):
-            rows, _ = self._as_rows(table)
-            if (kept := survivors(rows)) is not rows:
-                table = self._run(kept)
-            if table.num_rows:
-                writer = writer or self._new_writer()
-                writer.append(table)
+        for table in change(table for _, table in self._merged(self._all)):
+            writer = writer or self._new_writer()
+            writer.append(table)
         return None if writer is None else _finished(writer, sections)
 
     def _row_bytes(self) -> float:
@@ -164,38 +156,6 @@ class PartMerge:
         types = [self._schema.columns[place].type for place in places]
         arrays = interleave(taken, order, types, [*map(arrow_type, types)], self._reader.budget)
         return table_of(arrays, len(order))
-
-    def _collapsed(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """The last key of a table may go on in the next, so its row is collapsed again there."""
-        types = [column.type for column in self._schema.columns]
-        arrow_types = [*map(arrow_type, types)]
-        last = None
-        for table in tables:
-            if last is not None:
-                joined = concatenate([last, table], types, arrow_types, self._reader.budget)
-                table = table_of(joined, table.num_rows + 1)
-            rows = collapse(*self._as_rows(table), self._schema, self._reader.table.computed)
-            if keys := tuple(SortKey(rows.columns[key]) for key in self._keys):
-                rows = Rows(Sort(rows.plan, keys), rows.columns)
-            table = self._run(rows)
-            last = table.slice(table.num_rows - 1)
-            if table.num_rows > 1:
-                yield table.slice(0, table.num_rows - 1)
-        if last is not None:
-            yield last
-
-    def _as_rows(self, table: pa.Table) -> tuple[Rows, Column]:
-        """A scan of the table, and a further column of it that numbers the rows."""
-        numbers = array_of(np.arange(table.num_rows, dtype=np.int64), arrow_type(BIGINT))
-        arrays = [*table.columns, pa.chunked_array([numbers])]
-        fields = self._reader.table.fields
-        frame = Frame(self._reader.table.name, fields, table.num_rows, arrays.__getitem__)
-        columns = tuple(Column(*field) for field in fields)
-        scan = Scan(frame, columns, {column: at for at, column in enumerate(columns)})
-        return Rows(scan, columns[:-1]), columns[-1]
-
-    def _run(self, rows: Rows) -> pa.Table:
-        return self._reader.run(Query(rows.plan, rows.columns, ("",) * len(rows.columns)))
 
 
 def _finished(writer: PartWriter, sections: dict[str, bytes]) -> PartData:

@@ -1,9 +1,9 @@
 """Read a part. Invariant: every byte is checked against a checksum that the catalog vouches for."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,9 +14,12 @@ from olap._kernels.block_cache import BlockCache, ColumnBlocks, cache_of
 from olap._kernels.memory import Budget
 from olap.errors import DataError
 from olap.storage.parts.blocks import checksum, decompress
+from olap.storage.parts.decoded import DecodedIndexes
 from olap.storage.parts.files import PartFiles
 from olap.storage.parts.index import PartIndex
 from olap.storage.schema import Layout, PartData
+
+_T = TypeVar("_T")
 
 _NO_ROWS = np.empty(0, np.uint32)
 
@@ -42,14 +45,16 @@ def _summarize(marks: NDArray[np.void] | None) -> Summary:
 class Part:
     """A part's index, and its place in the block cache. Snapshots share it, so it pins no file."""
 
-    def __init__(self, data: PartData, files: PartFiles, blocks: BlockCache) -> None:
+    def __init__(
+        self, data: PartData, files: PartFiles, blocks: BlockCache, indexes: DecodedIndexes
+    ) -> None:
         self.data = data
         self.rows = data.rows
         place = data.index_offset, data.index_size, int(data.index_checksum, 16)
         self._index = PartIndex.from_bytes(self._read(files, data.files[-1], *place))
         self.granule_rows = self._index.granule_rows
         self.granule_count = -(-self.rows // self.granule_rows)
-        self._cache = blocks
+        self._cache, self._indexes = blocks, indexes
         self._blocks: dict[Hashable, ColumnBlocks] = {}
         self._summaries: dict[int, Summary] = {}
         self._deleted = b"", _NO_ROWS
@@ -80,6 +85,10 @@ class Part:
     def section(self, name: str, files: PartFiles) -> bytes | None:
         section = self._index.sections.get(name)
         return None if section is None else self._read(files, self.data.files[-1], *section)
+
+    def decoded(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """What `make` decodes from the part's marks or sections. It is kept while there is room."""
+        return self._indexes.get(self, key, make)
 
     def blocks(self, column_id: int, subcolumn: Hashable = None) -> ColumnBlocks | None:
         key = column_id, subcolumn
@@ -119,14 +128,14 @@ class PartCache:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self._blocks = cache_of(budget)
+        self._blocks, self._indexes = cache_of(budget), DecodedIndexes(budget)
         self._parts: WeakKeyDictionary[PartData, Part] = WeakKeyDictionary()
 
     def open(self, data: PartData, files: PartFiles) -> Part:
         part = self._parts.get(data)
         if part is None:
             # With a copy, or the value would keep its own key alive.
-            part = self._parts[data] = Part(replace(data), files, self._blocks)
+            part = self._parts[data] = Part(replace(data), files, self._blocks, self._indexes)
         return part
 
     def borrow(self, part: Part) -> Part:
