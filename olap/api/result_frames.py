@@ -126,6 +126,6 @@ def _series(column: pa.ChunkedArray, type_: Type, zone: str) -> Any:
             case "f" | "M" | "m":
                 values[_nulls(column)] = None  # NaN or NaT
     series = pd.Series(values, dtype=values.dtype, copy=False)
-    if type_.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS):
-        return series.dt.tz_localize("UTC").dt.tz_convert(arrow_zone(zone))
+    if type_.zone or type_.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS):
+        return series.dt.tz_localize("UTC").dt.tz_convert(arrow_zone(type_.zone or zone))
     return series

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from olap import types
-from olap.binder import named_types
 from olap.binder.catalog import Catalog
 from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
 from olap.binder.namespace import did_you_mean
@@ -244,6 +243,3 @@ def _modified(type_: Type, modifiers: tuple[int, ...]) -> Type:
         case types.Kind.FLOAT, (bits,) if 1 <= bits <= _DOUBLE_BITS:
             return types.FLOAT if bits <= _FLOAT_BITS else types.DOUBLE
     raise ProgrammingError(f"{type_.kind} cannot take ({', '.join(map(str, modifiers))})")
-
-
-named_types.declare(bind_type)

@@ -1,16 +1,19 @@
 """The arithmetic and bit operators, for numbers and for dates and times."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
+from itertools import pairwise
 
 from olap import types
 from olap._kernels.functions import arithmetic as kernels
 from olap.errors import DataError, Error
+from olap.functions import surroundings
 from olap.functions.coercion import as_decimal
 from olap.functions.implementation import Implementation, Native
 from olap.functions.registry import Macro, Overload, Signature, Topic
 from olap.functions.values import constant, failure, int128s, show
-from olap.plan.expressions import Call, Expression
+from olap.plan.expressions import Call, Expression, walk
 from olap.types import (
     DOUBLE,
     FLOAT,
@@ -24,6 +27,7 @@ scalar = Topic("Arithmetic")
 
 INTEGERS = tuple(Type(kind) for kind in types.INTEGER_RANGES)
 FLOATS = (FLOAT, DOUBLE)
+_NEXT_SIGNED = dict(pairwise(INTEGERS[:5]))
 _DECIMALS = (Kind.DECIMAL, Kind.DECIMAL)
 
 Compute = Callable[[Call], Implementation]
@@ -61,6 +65,16 @@ def _numeric_overloads(operation: str, arity: int) -> list[Overload]:
         *(Overload((each,) * arity, each, _checked(operation)) for each in INTEGERS),
         *(Overload((each,) * arity, each, _plain(operation)) for each in FLOATS),
     ]
+
+
+def _negated(value: Expression) -> Signature:
+    """A constant that is the lowest of its type takes a wider one, as in DuckDB."""
+    type_, wider = value.type, _NEXT_SIGNED.get(value.type)
+    if wider and not any(isinstance(e, Call) and e.name.isidentifier() for e in walk(value)):
+        with suppress(DataError):  # which is for the rows that reach it to raise
+            known = surroundings.constant(value)
+            type_ = wider if known and known.value == types.INTEGER_RANGES[type_.kind][0] else type_
+    return Signature([type_], type_)
 
 
 def _operand_for(argument: Type, scale: int, result: Type) -> Type:
@@ -159,7 +173,8 @@ scalar(
     overloads=[
         *_numeric_overloads("subtract", 2),
         Overload(_DECIMALS, _decimal_sum, _decimal("subtract", int.__add__)),
-        *_numeric_overloads("negate", 1),
+        *(Overload((each,), _negated, _checked("negate")) for each in INTEGERS),
+        *(Overload((each,), each, _plain("negate")) for each in FLOATS),
         Overload((Kind.DECIMAL,), same_type, _plain("negate")),
     ],
     doc="The difference, or with one operand the negation.",

@@ -16,7 +16,7 @@ from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant, zero_of
 from olap.plan.expressions import Call, Case, Cast, Coalesce, Column, Expression, Literal, operands
 from olap.sql.syntax import TypeName
-from olap.sql.type_spelling import WRAPPERS, says_nullable
+from olap.sql.type_spelling import WRAPPERS, named, says_nullable, type_spelling
 from olap.types import INTEGER, Kind, Type, list_of
 
 # Paths through `Type.fields`: () is the value, (0,) a list's element and (0, 1) a map's value.
@@ -60,6 +60,22 @@ def marked(value: Expression, places: Places) -> Expression:
     return Call(
         _MARK, (value, Literal(tuple(sorted(places)), list_of(list_of(INTEGER)))), value.type
     )
+
+
+def spelled(type_: Type, places: Places) -> str:
+    """The type in ClickHouse's words, with Nullable in these places."""
+    if not places or type_.kind is Kind.AGGREGATE_STATE:
+        return type_spelling(type_)
+    if not type_.is_nested:
+        return f"Nullable({type_spelling(type_)})"
+    if type_.kind is Kind.MAP:
+        key, value = [field.type for field in type_.element.fields]
+        return f"Map({type_spelling(key)}, {spelled(value, within(places, 0, 1))})"
+    if type_.kind is not Kind.STRUCT:
+        return f"Array({spelled(type_.element, within(places, 0))})"
+    fields = enumerate(type_.fields)
+    members = [named(name, spelled(each, within(places, at))) for at, (name, each) in fields]
+    return f"Tuple({', '.join(members)})"
 
 
 def default_of(type_: Type, places: Places) -> Literal:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from olap import types
-from olap.keywords import quoted
 from olap.sql.syntax import TypeName
 from olap.types import Kind, Type
 
@@ -111,7 +110,7 @@ def type_spelling(type_: Type) -> str:
         case Kind.MAP:
             return _applied("Map", [type_spelling(each.type) for each in type_.element.fields])
         case Kind.STRUCT:
-            return _applied("Tuple", [_named(n, type_spelling(t)) for n, t in type_.fields])
+            return _applied("Tuple", [named(n, type_spelling(t)) for n, t in type_.fields])
         case Kind.AGGREGATE_STATE:
             arguments = map(type_spelling, type_.arguments)
             return _applied("AggregateFunction", [type_.function, *arguments])
@@ -119,7 +118,7 @@ def type_spelling(type_: Type) -> str:
 
 
 def _members(node: TypeName) -> list[str]:
-    spelled = [_named(name, clickhouse_spelling(member)) for name, member in node.members]
+    spelled = [named(name, clickhouse_spelling(member)) for name, member in node.members]
     if node.name.endswith("AggregateFunction"):
         function = node.members[0][1]
         spelled[0] = _applied(function.name, function.labels)
@@ -137,8 +136,11 @@ def _applied(name: str, details: Iterable[str]) -> str:
     return f"{name}({inside})" if inside else name
 
 
-def _named(name: str, spelled: str) -> str:
-    return f"{name if name.isidentifier() else quoted(name)} {spelled}" if name else spelled
+def named(name: str, spelled: str) -> str:
+    """A field of a Tuple, which need not have a name."""
+    if name and not name.isidentifier():
+        name = "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+    return f"{name} {spelled}".lstrip()
 
 
 def _text(text: str) -> str:

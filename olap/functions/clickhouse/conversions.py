@@ -31,7 +31,7 @@ from olap.functions.registry import ANY, MORE, Macro, Parameter, Topic
 from olap.functions.resolution import call
 from olap.functions.values import zero_of
 from olap.plan.expressions import Case, Cast, Coalesce, Expression, Literal
-from olap.sql.type_spelling import DECIMAL_DIGITS, FLAT_NAMES, type_spelling
+from olap.sql.type_spelling import DECIMAL_DIGITS, FLAT_NAMES
 from olap.types import BIGINT, BOOLEAN, DATE, SECOND_DIGITS, TIMESTAMP, VARCHAR, Kind, Type
 
 scalar = Topic("ClickHouse's conversions")
@@ -69,7 +69,7 @@ def _to(value: Expression, target: Type) -> Expression:
 
 def _or_null(value: Expression, target: Type) -> Expression:
     if value.type.kind is Kind.VARCHAR and target.kind in SECOND_DIGITS:
-        return moments.read_plain_moment_or_null(value, target)
+        return usual_timestamp(moments.read_plain_moment_or_null(value, target))
     return converted_or_null(value, target)
 
 
@@ -150,11 +150,14 @@ def _to_timestamp(value: Expression, target: Type) -> Expression:
     return _to(value, target._replace(zone=target.zone or value.type.zone))
 
 
+def usual_timestamp(value: Expression) -> Expression:
+    """In the default dialect a DateTime without a zone is a TIMESTAMP, as `DATETIME` is there."""
+    is_unusual = value.type == types.TIMESTAMP_S and not surroundings.speaks_clickhouse()
+    return cast_to(value, TIMESTAMP) if is_unusual else value
+
+
 def _to_date_time(value: Expression, zone: Expression | None = None) -> Expression:
-    """In the default dialect one without a zone is a TIMESTAMP, as `DATETIME` is there."""
-    result = _to_timestamp(value, _date_time(zone))
-    is_plain = result.type.zone or surroundings.speaks_clickhouse()
-    return result if is_plain else cast_to(result, TIMESTAMP)
+    return usual_timestamp(_to_timestamp(value, _date_time(zone)))
 
 
 def _to_date(days: int, value: Expression, zone: Expression | None = None) -> Expression:
@@ -200,25 +203,9 @@ def _to_fixed_string(text: Expression, length: Expression) -> Expression:
     return cast_to(text, types.fixed_string(size))
 
 
-def _spelling(type_: Type, places: nullability.Places) -> str:
-    def inner(member: Type, *path: int) -> str:
-        return _spelling(member, nullability.within(places, *path))
-
-    match type_.kind:
-        case Kind.LIST | Kind.ARRAY:
-            return f"Array({inner(type_.element, 0)})"
-        case Kind.MAP:
-            key, value = type_.element.fields
-            return f"Map({inner(key.type, 0, 0)}, {inner(value.type, 0, 1)})"
-        case Kind.STRUCT:
-            fields = [f"{n} {inner(t, at)}".lstrip() for at, (n, t) in enumerate(type_.fields)]
-            return f"Tuple({', '.join(fields)})"
-    return f"Nullable({type_spelling(type_)})" if () in places else type_spelling(type_)
-
-
 def _type_name(value: Expression) -> Expression:
     type_ = as_number(value).type if is_condition(value) else value.type
-    return word(_spelling(type_, nullability.nullable_places(value)))
+    return word(nullability.spelled(type_, nullability.nullable_places(value)))
 
 
 for kind, spelled in FLAT_NAMES.items():

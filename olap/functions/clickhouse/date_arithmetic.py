@@ -94,8 +94,7 @@ def _moved_by_ticks(unit: str, moment: Moment, count: Expression) -> Expression:
         SECOND_DIGITS[start.type.kind] - FRACTIONS.get(unit, 0)
     )
     later = held_as(call("+", holder_of(start), _times(count, ticks)), start.type)
-    is_instant = moment.value.type.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
-    return cast_to(later, moment.value.type if is_instant else moment.type_with(digits))
+    return cast_to(later, moment.type_with(digits))
 
 
 def _opposite(count: Expression) -> Expression:

@@ -13,7 +13,7 @@ from olap.functions.dates.units import LENGTHS, MICROS_PER_DAY, SAMPLE, number, 
 from olap.functions.registry import ANY, Body, Macro
 from olap.functions.resolution import bind_with_lambda, call
 from olap.plan.expressions import Expression, Literal
-from olap.types import BIGINT, DATE, INTEGER, INTERVAL, TIMESTAMP, VARCHAR
+from olap.types import BIGINT, DATE, INTEGER, INTERVAL, TIMESTAMP, TIMESTAMPTZ, VARCHAR
 
 _EPOCH = Literal(0, TIMESTAMP)
 _FIRST_MONDAY = Literal(4 * MICROS_PER_DAY, TIMESTAMP)
@@ -28,7 +28,7 @@ def _start_of(unit: str, moment: Moment) -> Expression:
     """Of a day or of something shorter."""
     if unit == "second" or unit in FRACTIONS:
         cut = with_digits(moment.instant(), FRACTIONS.get(unit, 0))
-        return cast_to(cut, moment.type_with(max(moment.digits, FRACTIONS.get(unit, 0))))
+        return cast_to(cut, moment.type_with(max(moment.rounded_digits, FRACTIONS.get(unit, 0))))
     start = call("date_trunc", word(unit), moment.wall())
     return moment.at(start, 0) if unit == "day" else moment.set_back_to(start, 0)
 
@@ -73,8 +73,8 @@ def _bucket(unit: str, count: int, moment: Moment, origin: Expression | None = N
     width = Literal(tuple([count * each for each in LENGTHS[unit]]), INTERVAL)
     start = call("time_bucket", width, wall, cast_to(origin, TIMESTAMP))
     if micros:
-        return moment.set_back_to(start, max(moment.digits, FRACTIONS.get(unit, 0)))
-    return cast_to(start, DATE) if moment.is_date else moment.at(start, moment.digits)
+        return moment.set_back_to(start, max(moment.rounded_digits, FRACTIONS.get(unit, 0)))
+    return cast_to(start, DATE) if moment.is_date else moment.at(start, moment.rounded_digits)
 
 
 def _start_of_interval(moment: Moment, width: Expression, *origin: Expression) -> Expression:
@@ -83,6 +83,8 @@ def _start_of_interval(moment: Moment, width: Expression, *origin: Expression) -
         raise NotSupportedError("toStartOfInterval with more than one unit is not supported")
     unit, count = steps[0] if steps else ("day", number(0))
     known = surroundings.require_constant(count, "the interval").value
+    if moment.zone is None and moment.value.type == TIMESTAMPTZ:
+        moment = Moment(moment.wall(), None)
     return _bucket(unit, known or 0, moment, *origin)
 
 

@@ -9,7 +9,7 @@ from olap import types
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import surroundings
 from olap.functions.clickhouse.casting import converted_by_value
-from olap.functions.clickhouse.conversions import date_time64
+from olap.functions.clickhouse.conversions import date_time64, usual_timestamp
 from olap.functions.clickhouse.moments import (
     Moment,
     on_the_clock,
@@ -199,7 +199,7 @@ def _declare_reading(
     def or_null(text: Expression, *rest: Expression) -> Expression:
         count = len(forms[0])
         details = rest[count:] if "64" in name else (number(0), *rest[count:])
-        return read(text, date_time64(*details), *rest[:count])
+        return usual_timestamp(read(text, date_time64(*details), *rest[:count]))
 
     def or_else(fallback: _Read, text: Expression, *rest: Expression) -> Expression:
         attempt = or_null(text, *rest)

@@ -12,7 +12,7 @@ from olap import types
 from olap._kernels.functions import clickhouse_dates
 from olap.errors import ProgrammingError
 from olap.functions import surroundings
-from olap.functions.clickhouse.representations import held_as, holder_of, in_dialect
+from olap.functions.clickhouse.representations import held_as, holder_of
 from olap.functions.coercion import cast_to
 from olap.functions.dates.units import number, word
 from olap.functions.dates.zones import at_zone, in_microseconds, means_utc
@@ -75,6 +75,11 @@ class Moment(NamedTuple):
     def digits(self) -> int:
         return 0 if self.is_date else types.second_digits(self.value.type)
 
+    @property
+    def rounded_digits(self) -> int:
+        """Those of the result of rounding it, which in the default dialect has no nanoseconds."""
+        return self.digits if self.zone or surroundings.speaks_clickhouse() else min(self.digits, 6)
+
     def exact_wall(self) -> Expression:
         """What the zone's clocks show. A date is the same in every zone."""
         value = self.value
@@ -102,17 +107,23 @@ class Moment(NamedTuple):
         return holder_of(with_digits(self.instant(), 0))
 
     def type_with(self, digits: int) -> Type:
-        return types.date_time(digits, constant_zone(self.zone) if self.zone else "")
+        """Outside ClickHouse's dialect and without a zone, it is one of the usual timestamps."""
+        if self.zone or surroundings.speaks_clickhouse():
+            return types.date_time(digits, constant_zone(self.zone) if self.zone else "")
+        if self.value.type.kind in _INSTANTS:
+            return TIMESTAMPTZ_NS if digits > 6 else TIMESTAMPTZ
+        return types.TIMESTAMP_NS if digits > 6 else TIMESTAMP
 
     def at(self, wall: Expression, digits: int) -> Expression:
         """The timestamp at which the same clocks show that time, which has no more digits."""
         if self.zone is None:
-            return in_dialect(wall, types.date_time(digits))
+            return cast_to(wall, self.type_with(digits))
         return Cast(at_zone(self.zone, cast_to(wall, TIMESTAMP)), self.type_with(digits))
 
     def set_back_to(self, wall: Expression, digits: int) -> Expression:
         """The same for a time just before this one, which is right even if it comes twice."""
-        if self.zone is None or self.is_date or means_utc(self.zone):
+        is_wall = self.zone is None and self.value.type.kind not in _INSTANTS
+        if is_wall or self.is_date or means_utc(self.zone or connection_zone()):
             return self.at(wall, digits)
         past = call("-", cast_to(self.wall(), TIMESTAMP), wall)
         ticks = in_microseconds(Cast(self.instant(), Type(self.instant().type.kind)))
