@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from olap._kernels.cutoff import Cutoff
 from olap._kernels.key_set import KeySet
 from olap._kernels.memory import Budget
+from olap._kernels.spill import SpillFile
 from olap._kernels.streaming import Compute
 from olap.execution import packing
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Pipeline, Sink, Stage
@@ -176,6 +177,10 @@ class Context:
             builds=dict(self.builds),
             shared=dict(self.shared),
         )
+
+    def spill_file(self, owner: str) -> SpillFile:
+        """`owner` is the operator as a sentence begins with it, such as "a sort"."""
+        return SpillFile(self.budget, self.settings.temp_directory, owner)
 
     def allows(self, rule: str) -> bool:
         return rule not in self.settings.disabled_optimizers
