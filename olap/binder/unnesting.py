@@ -59,8 +59,8 @@ def _fields(value: Expression, depth: int) -> list[tuple[tuple[str, ...], Expres
             field = functions.bind_call(
                 "struct_extract", [value, literals.bind_number(str(number))]
             )
-        own = name or f"element{number}"
-        found += [((own, *path), each) for path, each in _fields(field, depth - 1)]
+        for path, each in _fields(field, depth - 1):
+            found.append(((name, *path) if name else path or (f"element{number}",), each))
     return found
 
 

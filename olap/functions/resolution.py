@@ -167,8 +167,6 @@ def _choose(
     priced = _priced(functions, forms, operands)
     given: list[Parameter] = [each.type for each in operands]
     written = spell(name, [*given, LAMBDA] if forms is HigherOrder else given)
-    if not priced and (name, len(operands)) == ("row", 0):
-        raise NotSupportedError("a struct without fields is not supported")
     if not priced:
         overloads = [overload for function in functions for overload in function.overloads]
         raise ProgrammingError(f"there is no {written}. {_candidates(name, overloads, operands)}")

@@ -11,8 +11,10 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from olap.dialects import Dialect
-from olap.errors import ProgrammingError
+from olap.errors import InternalError, ProgrammingError
 from olap.plan.expressions import Expression, Literal, columns_in
+from olap.sql.syntax import TypeName
+from olap.types import Type
 
 
 class Surroundings(NamedTuple):
@@ -20,6 +22,7 @@ class Surroundings(NamedTuple):
     time_zone: str = "UTC"
     started: int | None = None  # when the transaction did, in microseconds since the epoch
     dialect: Dialect = Dialect.DUCKDB  # of the text that is being bound
+    read_type: Callable[[str], tuple[TypeName, Type]] | None = None  # for `written_type`
 
 
 _CURRENT = ContextVar("surroundings", default=Surroundings())  # noqa: B039 - immutable
@@ -54,6 +57,14 @@ def time_zone() -> str:
 def transaction_start() -> int:
     started = _CURRENT.get().started
     return time.time_ns() // 1000 if started is None else started
+
+
+def written_type(text: str) -> tuple[TypeName, Type]:
+    """The type that an argument names, as in `JSONExtract(j, 'Array(Int32)')`."""
+    read_type = _CURRENT.get().read_type
+    if read_type is None:
+        raise InternalError("a type was named where no text is being bound")
+    return read_type(text)
 
 
 def constant(expression: Expression) -> Literal | None:

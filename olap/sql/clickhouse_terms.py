@@ -28,6 +28,7 @@ from olap.sql.syntax import (
     TypeName,
 )
 from olap.sql.type_names import parse_type
+from olap.sql.type_text import parse_type_text
 
 _NEVER_NAMES = frozenset(["SELECT", "FROM", "WHERE", "AS", "WHEN", "THEN", "UNION", "HAVING"])
 _AS_IN_DUCKDB = frozenset(["NULL", "TRUE", "FALSE", "CASE"])
@@ -172,12 +173,9 @@ def _quoted_type(cursor: Cursor) -> TypeName:
     if token.kind is not TokenKind.STRING:
         raise cursor.unexpected("the name of a type, in quotes")
     try:
-        inner = Cursor(token.text, cursor.dialect)
-        type_ = parse_type(inner)
-        if inner.token.kind is not TokenKind.END:
-            raise inner.unexpected("the end of the type")
-    except ProgrammingError:
-        raise cursor.error(f"there is no type '{token.text}'") from None
+        type_ = parse_type_text(token.text, cursor.dialect)
+    except ProgrammingError as error:
+        raise error.at(cursor.source, token.start, token.end) from None
     cursor.advance()
     return replace(type_, span=(token.start, token.end))
 
