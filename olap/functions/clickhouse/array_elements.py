@@ -4,7 +4,7 @@ A position counts from 1, or if it is negative from the end. Where there is no e
 gives the default of the elements' type.
 """
 
-from functools import partial
+from collections.abc import Callable
 
 from olap._kernels.functions import list_cutting
 from olap.errors import DataError, ProgrammingError
@@ -16,10 +16,11 @@ from olap.functions.nested.subscripts import integer
 from olap.functions.nullability import ELEMENT_OR, default_element
 from olap.functions.registry import ANY, MORE, Form, Macro, Nulls, Topic
 from olap.functions.resolution import call
+from olap.functions.surroundings import speaks_clickhouse
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant
-from olap.plan.expressions import Call, Case, Expression, Literal, Or, columns_in
-from olap.types import BIGINT, INTEGER_RANGES, UBIGINT, VARCHAR, Kind
+from olap.plan.expressions import Call, Case, Cast, Expression, Literal, Or, columns_in
+from olap.types import BIGINT, INTEGER_RANGES, UBIGINT, UINTEGER, VARCHAR, Kind, Type, list_of
 
 scalar = Topic("Arrays, as in ClickHouse")
 
@@ -33,10 +34,37 @@ def whole(number: Expression) -> Expression:
         raise ProgrammingError(f"an integer is needed here, and not a value of type {number.type}")
     if isinstance(number, Literal) and number.value is not None:
         return integer(max(-GREATEST_POSITION, min(int(number.value), GREATEST_POSITION)))
+    if isinstance(number, Cast) and number.type == UBIGINT and _is_count(number.argument):
+        return number.argument
     if number.type != UBIGINT:
         return cast_to(number, BIGINT)
     is_beyond = call(">", number, Literal(GREATEST_POSITION, UBIGINT))
     return either(is_beyond, integer(GREATEST_POSITION), cast_to(number, BIGINT))
+
+
+def _is_count(number: Expression) -> bool:
+    return isinstance(number, Call) and number.name == "length"
+
+
+def unsigned(type_: Type, count: Callable[..., Expression]) -> Callable[..., Expression]:
+    """`count`, with ClickHouse's type in its dialect. In the other, `count - 1` would overflow."""
+
+    def typed(*arguments: object) -> Expression:
+        return cast_to(count(*arguments), type_) if speaks_clickhouse() else count(*arguments)
+
+    return typed
+
+
+def _array(*elements: Expression) -> Expression:
+    if any(each.type.is_numeric for each in elements) and any(
+        each.type == VARCHAR for each in elements
+    ):
+        raise ProgrammingError("an array cannot have both numbers and strings. Cast one of them")
+    return call("list_value", *elements)
+
+
+def _positions(items: Expression) -> Expression:
+    return call("generate_series", ONE, length(items))
 
 
 def either(condition: Expression, then: Expression, otherwise: Expression) -> Expression:
@@ -119,6 +147,18 @@ scalar(
     examples={"arrayElementOrNull([5], 2)": None},
 )
 scalar(
+    "clickhouse.list_value",
+    overloads=[Macro((ANY, MORE), _array)],
+    doc="A string among numbers is an error, and not read as a number.",
+    examples={"[1, -1]": [1, -1]},
+)
+scalar(
+    "clickhouse.length",
+    overloads=[Macro((Kind.LIST,), unsigned(UBIGINT, length))],
+    doc="The number of elements of an array, as a UInt64.",
+    examples={"length([1, NULL])": 2},
+)
+scalar(
     "empty",
     overloads=[Macro((Kind.LIST,), is_empty)],
     doc="Whether an array has no elements.",
@@ -132,13 +172,13 @@ scalar(
 )
 scalar(
     "arrayEnumerate",
-    overloads=[Macro((Kind.LIST,), lambda items: call("generate_series", ONE, length(items)))],
+    overloads=[Macro((Kind.LIST,), unsigned(list_of(UINTEGER), _positions))],
     doc="The positions of the elements.",
     examples={"arrayEnumerate(['a', 'b'])": [1, 2]},
 )
 scalar(
     "array",
-    overloads=[Macro((ANY, MORE), partial(call, "list_value")), Macro((), lambda: EMPTY_LIST)],
+    overloads=[Macro((ANY, MORE), _array), Macro((), lambda: EMPTY_LIST)],
     doc="An array of the arguments, also written `[a, b]`.",
     examples={'"array"(1, NULL)': [1, None]},
 )

@@ -16,6 +16,7 @@ from olap.functions.clickhouse.array_elements import (
     length,
     scalar,
     unless,
+    unsigned,
     whole,
 )
 from olap.functions.clickhouse.array_shapes import window, with_previous
@@ -27,8 +28,8 @@ from olap.functions.registry import ANY, LAMBDA, MORE, Body, Form, HigherOrder, 
 from olap.functions.resolution import call
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import int64s
-from olap.plan.expressions import FALSE, TRUE, And, Call, Coalesce, Expression, Literal, Or
-from olap.types import BIGINT, BOOLEAN, NULL, VARCHAR, Kind, list_of
+from olap.plan.expressions import FALSE, TRUE, Call, Coalesce, Expression, Literal, Or
+from olap.types import BIGINT, BOOLEAN, NULL, UINTEGER, VARCHAR, Kind, list_of
 
 _LAMBDA_AND_LISTS = (LAMBDA, Kind.LIST, MORE)
 _LAST = integer(-1)
@@ -92,6 +93,14 @@ def position_or_zero(items: Expression, value: Expression) -> Expression:
     return Coalesce((cast_to(call("list_position", items, value), BIGINT), ZERO), BIGINT)
 
 
+def _count(body: Body, *lists: Expression) -> Expression:
+    return length(filtered(body, *lists))
+
+
+def _first_index(body: Body, *lists: Expression) -> Expression:
+    return position_or_zero(_flags(body, *lists), TRUE)
+
+
 def _last_index(body: Body, *lists: Expression) -> Expression:
     positions = transform(_flags(body, *lists), lambda flag, at: call("if", flag, at, ZERO))
     return Coalesce((call("list_max", positions), ZERO), BIGINT)
@@ -146,6 +155,10 @@ def descending(body: Body, *lists: Expression) -> Expression:
     return _ordered(lists[0], keys, "DESC")
 
 
+def _shuffle(items: Expression) -> Expression:
+    return ascending(Body(1, lambda _: call("random")), items)
+
+
 def _with_count(bind: Callable[..., Expression]) -> list[Form]:
     """`bind` takes the lambda, a count and the arrays."""
 
@@ -165,16 +178,12 @@ def _partially(sort: Callable[..., Expression]) -> list[Form]:
 def _leading(sort: Callable[..., Expression]) -> list[Form]:
     def bind(body: Body, count: Expression, *lists: Expression) -> Expression:
         pairs = zipped(lists[0], mapped(body, *lists))
-        known = keep(pairs, lambda pair, _: And((*map(_is_known, fields_of(pair)),)))
+        known = keep(pairs, lambda pair, _: call("is_not_null", fields_of(pair)[1]))
         ordered = sort(Body(2, lambda pair: pair[1]), known)
         count = unless(call("<", count, ZERO), "the count cannot be negative", count)
         return transform(window(ordered, ONE, count), lambda pair, _: fields_of(pair)[0])
 
     return _with_count(bind)
-
-
-def _is_known(value: Expression) -> Expression:
-    return call("is_not_null", value)
 
 
 def _fold(body: Body, *arguments: Expression) -> Expression:
@@ -243,7 +252,7 @@ scalar(
 )
 scalar(
     "arrayCount",
-    overloads=with_optional_lambda(lambda body, *lists: length(filtered(body, *lists))),
+    overloads=with_optional_lambda(unsigned(UINTEGER, _count)),
     doc="For how many elements the lambda, or else the element itself, is true.",
     examples={"arrayCount([0, 3, 4])": 2},
 )
@@ -273,13 +282,13 @@ scalar(
 )
 scalar(
     "arrayFirstIndex",
-    overloads=[with_lambda(lambda body, *lists: position_or_zero(_flags(body, *lists), TRUE))],
+    overloads=[with_lambda(unsigned(UINTEGER, _first_index))],
     doc="The first position at which the lambda is true, or 0.",
     examples={"arrayFirstIndex(lambda x: x > 5, [5, 6])": 2},
 )
 scalar(
     "arrayLastIndex",
-    overloads=[with_lambda(_last_index)],
+    overloads=[with_lambda(unsigned(UINTEGER, _last_index))],
     doc="The last position at which the lambda is true, or 0.",
     examples={"arrayLastIndex(lambda x: x > 5, [7, 6, 5])": 2},
 )
@@ -319,6 +328,20 @@ scalar(
     overloads=_leading(descending),
     doc="The first so many elements of `arrayReverseSort`, leaving out NULLs.",
     examples={"arrayTopK(2, [1, NULL])": [1]},
+)
+scalar(
+    "arrayShuffle",
+    overloads=[Macro((Kind.LIST,), partial(once, _shuffle))],
+    doc="The elements in a random order.",
+    examples={"arraySort(arrayShuffle([1, 2]))": [1, 2]},
+)
+scalar(
+    "arrayRandomSample",
+    overloads=[
+        Macro((Kind.LIST, ANY), lambda items, n: window(once(_shuffle, items), ONE, whole(n)))
+    ],
+    doc="So many of the elements, chosen at random.",
+    examples={"arrayRandomSample([7, 7, 7], 2)": [7, 7]},
 )
 scalar(
     "arrayFold",

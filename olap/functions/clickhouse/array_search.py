@@ -8,7 +8,14 @@ from functools import partial, reduce
 
 from olap._kernels.functions import list_search as kernels
 from olap._kernels.scalar import Kernel
-from olap.functions.clickhouse.array_elements import ZERO, either, is_empty, length, scalar
+from olap.functions.clickhouse.array_elements import (
+    ZERO,
+    either,
+    is_empty,
+    length,
+    scalar,
+    unsigned,
+)
 from olap.functions.clickhouse.array_lambdas import position_or_zero, zipped
 from olap.functions.coercion import cast_to
 from olap.functions.higher_order import keep, once
@@ -19,8 +26,8 @@ from olap.functions.registry import ANY, MORE, Form, Macro, Nulls, Overload
 from olap.functions.resolution import call
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant, int64s
-from olap.plan.expressions import TRUE, And, Call, Expression, Or
-from olap.types import BIGINT, BOOLEAN, DOUBLE, Kind, list_of
+from olap.plan.expressions import TRUE, And, Call, Expression, Literal, Or
+from olap.types import BIGINT, BOOLEAN, DOUBLE, UBIGINT, UINTEGER, Kind, list_of
 
 _TWO_LISTS = (Kind.LIST, Kind.LIST)
 _MOST_SEARCHES = 4  # hashing each element costs about as much as five plain searches
@@ -96,6 +103,10 @@ def distinct(items: Expression) -> Expression:
     return Call(_DISTINCT, (items,), items.type)
 
 
+def _count_distinct(*lists: Expression) -> Expression:
+    return length(distinct(zipped(*lists)))
+
+
 def _intersection(*lists: Expression) -> Expression:
     first, *others = _alike(*lists)
     return distinct(reduce(lambda a, b: Call(_SHARED, (a, b), a.type), others, first))
@@ -115,11 +126,22 @@ def _jaccard_index(*lists: Expression) -> Expression:
 
 
 def _numbering(name: str) -> list[Form]:
-    return [Macro((Kind.LIST, MORE), lambda *lists: Call(name, (zipped(*lists),), list_of(BIGINT)))]
+    def numbers(*lists: Expression) -> Expression:
+        return Call(name, (zipped(*lists),), list_of(BIGINT))
+
+    return [Macro((Kind.LIST, MORE), unsigned(list_of(UINTEGER), numbers))]
+
+
+def _sought(items: Expression, value: Expression) -> Expression:
+    """Among FixedStrings, a shorter text stands for the one that is filled up with zero bytes."""
+    element, text = items.type.element, constant(value)
+    if element.kind is Kind.VARCHAR and isinstance(text, str):
+        return Literal(text + "\0" * (element.size - len(text.encode())), value.type)
+    return value
 
 
 def _of_value(build: Callable[..., Expression]) -> list[Form]:
-    return [Macro((Kind.LIST, ANY), partial(once, build))]
+    return [Macro((Kind.LIST, ANY), lambda items, value: once(build, items, _sought(items, value)))]
 
 
 scalar(
@@ -137,19 +159,19 @@ scalar(
 scalar(
     "indexOf",
     aliases=["indexOfAssumeSorted"],
-    overloads=_of_value(_index_of),
+    overloads=_of_value(unsigned(UBIGINT, _index_of)),
     doc="The first position of the value, which may be NULL, or else 0.",
     examples={"indexOf([5, 6], 7)": 0},
 )
 scalar(
     "clickhouse.array_position",
-    overloads=_of_value(_index_of),
+    overloads=_of_value(unsigned(UBIGINT, _index_of)),
     doc="The same as `indexOf`.",
     examples={"array_position([5, 6], 7)": 0},
 )
 scalar(
     "countEqual",
-    overloads=_of_value(_count_equal),
+    overloads=_of_value(unsigned(UBIGINT, _count_equal)),
     doc="How many elements equal the value, which may be NULL.",
     examples={"countEqual([1, NULL, NULL], NULL)": 2},
 )
@@ -179,7 +201,7 @@ scalar(
 )
 scalar(
     "arrayUniq",
-    overloads=[Macro((Kind.LIST, MORE), lambda *lists: length(distinct(zipped(*lists))))],
+    overloads=[Macro((Kind.LIST, MORE), unsigned(UINTEGER, _count_distinct))],
     doc="The number of different elements, NULL included, or tuples of several arrays.",
     examples={"arrayUniq([2, NULL, 2])": 2},
 )

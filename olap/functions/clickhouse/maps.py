@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from olap.errors import ProgrammingError
 from olap.functions.clickhouse import array_lambdas
-from olap.functions.clickhouse.array_elements import either, is_empty, length
+from olap.functions.clickhouse.array_elements import either, is_empty
 from olap.functions.clickhouse.array_lambdas import filtered, mapped, position_or_zero
 from olap.functions.clickhouse.array_search import has, is_same
 from olap.functions.clickhouse.array_totals import numbers, sum_type
@@ -61,7 +61,6 @@ def _value_or(map_: Expression, key: Expression, default: Expression) -> Express
 
 
 def _on_entries(bind: Callable[..., Expression], body: Body, map_: Expression) -> Expression:
-    body.check_arity(2, 2)
     return once(partial(bind, body), _entries(map_))
 
 
@@ -197,7 +196,7 @@ scalar(
 )
 scalar(
     "clickhouse.length",
-    overloads=[Macro((Kind.MAP,), lambda map_: length(_keys(map_)))],
+    overloads=[Macro((Kind.MAP,), lambda map_: call("clickhouse.length", _keys(map_)))],
     doc="The number of entries of a map.",
     examples={"length(map('a', 1))": 1},
 )
