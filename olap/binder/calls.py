@@ -132,8 +132,14 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
 
 
 def _or_lambda(argument: syntax.Expression, scope: Scope) -> syntax.Expression:
-    if isinstance(argument, syntax.Name) and len(argument.parts) == 1:
-        return aliases.lambda_called(argument.parts[0], scope) or argument
+    """ClickHouse takes the name of a lambda or of a function in the place of one."""
+    if not isinstance(argument, syntax.Name) or len(argument.parts) > 1:
+        return argument
+    (name,), span = argument.parts, argument.span
+    if named := aliases.lambda_called(name, scope):
+        return named
+    if speaks_clickhouse() and functions.is_scalar(name.lower()) and not names.pin(argument, scope):
+        return syntax.Lambda(span, (name,), syntax.Call(span, name.lower(), (argument,)))
     return argument
 
 

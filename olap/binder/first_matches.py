@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from olap.binder import windows
-from olap.binder.namespace import Entry, Namespace
 from olap.errors import NotSupportedError
-from olap.plan.expressions import Call, Column, Expression, Literal, columns_in
+from olap.plan.expressions import Call, Column, Expression, columns_in
 from olap.plan.nodes import Filter, Join, JoinKind, LimitBy, Plan
 from olap.sql.syntax import Strictness
 
@@ -54,15 +53,3 @@ def _own_key(condition: Expression, own: set[Column], foreign: set[Column]) -> E
             if foreign.isdisjoint(columns_in(key)) and own.isdisjoint(columns_in(against)):
                 return key
     return None
-
-
-def as_nulls(namespace: Namespace, absent: Sequence[Column]) -> Namespace:
-    """The side of an ANTI JOIN that never has a row."""
-
-    def change(entry: Entry) -> Entry:
-        is_absent = set(absent).intersection(columns_in(entry.expression))
-        return (
-            entry._replace(expression=Literal(None, entry.expression.type)) if is_absent else entry
-        )
-
-    return namespace.changed(change)

@@ -3,7 +3,15 @@
 from __future__ import annotations
 
 from olap import functions
-from olap.binder import expressions, first_matches, selects, sources, subqueries, windows
+from olap.binder import (
+    expressions,
+    first_matches,
+    missing_rows,
+    selects,
+    sources,
+    subqueries,
+    windows,
+)
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
@@ -59,6 +67,23 @@ def join_bound(
     join: type[Join | DependentJoin] = Join,
 ) -> sources.BoundSource:
     """The join of two sides that are already bound."""
+    plan, namespace = _joined(node, left, right, context, join)
+    is_anti = node.strictness is syntax.Strictness.ANTI
+    if node.strictness is syntax.Strictness.SEMI or not (is_anti or speaks_clickhouse()):
+        return sources.BoundSource(plan, namespace)
+    sides = {"LEFT": [right], "RIGHT": [left], "FULL": [left, right]}.get(node.type, [])
+    if optional := [column for side in sides for column in side.plan.columns]:
+        plan, namespace = missing_rows.with_defaults(plan, namespace, optional)
+    return sources.BoundSource(plan, namespace)
+
+
+def _joined(
+    node: syntax.Join,
+    left: sources.BoundSource,
+    right: sources.BoundSource,
+    context: Context,
+    join: type[Join | DependentJoin],
+) -> sources.BoundSource:
     kind = JoinKind[node.type.name]
     namespace = left.namespace + right.namespace
     scope = Scope(context, namespace, _ON)
@@ -81,9 +106,6 @@ def join_bound(
         if join is DependentJoin or subqueries.waiting_in(conditions, scope):
             raise context.unsupported(f"a correlated subquery in an {node.strictness} JOIN", node)
         first = first_matches.plan_join(Join(kind, *sides, conditions), node.strictness)
-        if node.strictness is syntax.Strictness.ANTI:
-            absent = left if kind is JoinKind.RIGHT else right
-            namespace = first_matches.as_nulls(namespace, absent.plan.columns)
         return sources.BoundSource(first, namespace)
     if node.asof:
         return sources.BoundSource(_asof(kind, left.plan, right.plan, conditions, scope), namespace)

@@ -25,6 +25,7 @@ class Column:
     id: int = field(default_factory=_column_ids.__next__)
     # For binding only: the paths through `type.fields` at which ClickHouse's type says Nullable.
     nullable_places: frozenset[tuple[int, ...]] = frozenset()
+    spelling: str = ""  # likewise: its type as it was declared in that dialect
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Column) and other.id == self.id
@@ -34,7 +35,7 @@ class Column:
 
     def fresh(self) -> Column:
         """Another column of the same name and type."""
-        return Column(self.name, self.type, nullable_places=self.nullable_places)
+        return Column(self.name, self.type, next(_column_ids), self.nullable_places, self.spelling)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

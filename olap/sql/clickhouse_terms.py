@@ -137,6 +137,7 @@ def _interval(cursor: Cursor) -> Expression:
     if cursor.token.key in INTERVAL_UNITS:
         unit = INTERVAL_UNITS[cursor.advance().key]
         return Interval(cursor.span_from(start), amount, unit)
+    cursor.refuse(dict.fromkeys(("NANOSECOND", "NANOSECONDS"), "an INTERVAL of nanoseconds"))
     raise cursor.unexpected("a unit of time")
 
 
