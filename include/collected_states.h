@@ -53,6 +53,55 @@ struct ValueList {
     }
 };
 
+// The first or the last few values that are not NULL.
+struct PresentValues {
+    static constexpr bool GROWS = true;
+    struct Options {
+        uint64_t limit;
+        bool takes_last;
+    };
+    ValueList list;
+    uint64_t count;
+
+    // A worker takes its morsels in order, so past the limit none of its rows can be a first one.
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        const auto [limit, takes_last] = scope.options<Options>();
+        if (!is_valid(inputs, row) || (count >= limit && !takes_last)) return FINE;
+        return count++, list.add(inputs, row, scope);
+    }
+    int merge(const PresentValues& other, const Scope& scope) {
+        return count += other.count, list.merge(other.list, scope);
+    }
+    int finish(Results& out, const Scope& scope) const {
+        if (!count) return FINE;
+        OLAP_TRY(out.begin_list(length(scope)));
+        return visit(out.values().width, scope, [&](Cell cell) { out.append(cell); });
+    }
+
+    template <class Out>
+    int write(Out& out, const Scope& scope) const {
+        out.put(uint32_t(length(scope)));
+        return visit(out.format->width, scope,
+                     [&](Cell cell) { write_cell(out, out.format, cell); });
+    }
+    static int read(PresentValues* state, Reader& in, const Scope& scope) {
+        return read_rows(state, in, scope, &StoredValue::read);
+    }
+
+private:
+    uint64_t length(const Scope& scope) const {
+        return std::min(count, scope.options<Options>().limit);
+    }
+    template <class Visit>
+    int visit(size_t width, const Scope& scope, Visit visit) const {
+        const uint64_t kept = length(scope);
+        uint64_t place = scope.options<Options>().takes_last ? kept - count : 0;  // wraps around
+        return list.visit(width, scope.heap, [&](Cell cell, bool) {
+            if (place++ < kept) visit(cell);
+        });
+    }
+};
+
 struct JoinedText {
     static constexpr bool GROWS = true;
     struct Separator {
@@ -242,6 +291,7 @@ private:
 using Arrangement = Arranged::Options;
 
 inline AccumulatorLoops list_loops() { return RowLoops<ValueList>::all(); }
+inline AccumulatorLoops present_value_loops() { return RowLoops<PresentValues>::all(); }
 inline AccumulatorLoops joined_text_loops() { return RowLoops<JoinedText>::all(); }
 inline AccumulatorLoops arranged_loops() {
     AccumulatorLoops loops = RowLoops<Arranged>::all();

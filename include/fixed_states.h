@@ -266,10 +266,11 @@ struct Variance {
     struct Options {
         Measure measure;
         uint8_t lost_degrees;
+        uint8_t least_count;  // for a result that is not NULL
     };
     Outcome finish(Result& out, const void* parameters) const {
-        const auto [measure, lost_degrees] = load<Options>(parameters);
-        if (count <= lost_degrees) return out = 0, IS_NULL;
+        const auto [measure, lost_degrees, least_count] = load<Options>(parameters);
+        if (count < least_count) return out = 0, IS_NULL;
         out = squares / (count - lost_degrees);
         if (measure != VARIANCE) out = std::sqrt(out);
         if (measure == ERROR_OF_MEAN) out /= std::sqrt(count);

@@ -55,24 +55,26 @@ struct PickedValue {
     }
 };
 
-enum Place { FIRST_ROW, LAST_ROW, FIRST_VALUE };
+enum Place { FIRST_ROW, LAST_ROW, FIRST_VALUE, LAST_VALUE };
 
 template <Place place>
 struct PickByPlace {
     static constexpr bool GROWS = false;
+    static constexpr bool IS_LAST = place == LAST_ROW || place == LAST_VALUE;
+    static constexpr bool SKIPS_NULLS = place >= FIRST_VALUE;
     PickedValue picked;
 
     bool yields_to(uint64_t morsel) const {
-        return !picked.holds || (morsel < picked.morsel) == (place != LAST_ROW);
+        return !picked.holds || (morsel < picked.morsel) != IS_LAST;
     }
     int add(const Vector* inputs, size_t row, const Scope& scope) {
-        if (!yields_to(scope.morsel) || (place == FIRST_VALUE && !is_valid(inputs, row)))
-            return FINE;
+        if (!yields_to(scope.morsel) || (SKIPS_NULLS && !is_valid(inputs, row))) return FINE;
         return picked.set(inputs[0], row, scope);
     }
     int add_all(const Vector* inputs, size_t count, const Scope& scope) {
-        size_t row = place == LAST_ROW ? count - 1 : 0;
-        while (place == FIRST_VALUE && row + 1 < count && !is_valid(inputs, row)) row++;
+        size_t row = IS_LAST ? count - 1 : 0;
+        for (size_t left = count; SKIPS_NULLS && left > 1 && !is_valid(inputs, row); left--)
+            row += IS_LAST ? -1 : 1;
         return add(inputs, row, scope);
     }
     int merge(const PickByPlace& other, const Scope&) {
@@ -88,7 +90,7 @@ struct PickByPlace {
         StoredValue value;
         const Vector input = value.as_vector(in.format);
         if (!PickedValue::read(holds, value, in)) return MALFORMED;
-        if (place == FIRST_VALUE && holds == PickedValue::A_NULL) return MALFORMED;
+        if (SKIPS_NULLS && holds == PickedValue::A_NULL) return MALFORMED;
         return state && holds ? state->add(&input, 0, scope) : FINE;
     }
 };
@@ -239,6 +241,17 @@ struct BestRows {
         for (size_t i = 0; i < count; i++) out.append(sorted[i].value, sorted[i].is_valid);
         return FINE;
     }
+
+    // Only for values that are their own keys.
+    template <class Out>
+    int write(Out& out, const Scope&) const {
+        out.put(count);
+        for (size_t i = 0; i < count; i++) write_cell(out, out.format, rows[i].value);
+        return FINE;
+    }
+    static int read(BestRows* state, Reader& in, const Scope& scope) {
+        return read_rows(state, in, scope, &StoredValue::read);
+    }
 };
 
 // A uniform sample of numbers, for its quantiles: the rows that drew the best lots.
@@ -274,8 +287,7 @@ struct Sample {
         for (size_t i = 0; i < options.count; i++) {
             Key* chosen = keys + continuous_position(options.quantiles[i], drawn.count).low;
             std::nth_element(keys, chosen, keys + drawn.count);
-            if (out.is_list()) out.append(chosen->cell(one.physical));
-            else out.put(chosen->cell(one.physical));
+            out.put_or_append(chosen->cell(one.physical));
         }
         return FINE;
     }
@@ -284,6 +296,7 @@ struct Sample {
 inline AccumulatorLoops first_row_loops() { return RowLoops<PickByPlace<FIRST_ROW>>::all(); }
 inline AccumulatorLoops last_row_loops() { return RowLoops<PickByPlace<LAST_ROW>>::all(); }
 inline AccumulatorLoops first_value_loops() { return RowLoops<PickByPlace<FIRST_VALUE>>::all(); }
+inline AccumulatorLoops last_value_loops() { return RowLoops<PickByPlace<LAST_VALUE>>::all(); }
 inline AccumulatorLoops best_row_loops(Physical key) { return over_keys<PickByKey>(key); }
 inline AccumulatorLoops best_rows_loops(Physical key) { return over_keys<BestRows>(key); }
 inline AccumulatorLoops sample_loops(Physical input) {

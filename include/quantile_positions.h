@@ -4,6 +4,7 @@
 // quantile, -0.0 too, is counted from the greatest.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <type_traits>
 
@@ -19,6 +20,11 @@ inline size_t discrete_position(double quantile, size_t count) {
     return std::signbit(quantile) ? count - 1 - position : position;
 }
 
+// The value that has this share of the values before it, or a little fewer.
+inline size_t floored_position(double quantile, size_t count) {
+    return std::min<size_t>(quantile * count, count - 1);
+}
+
 // `fraction` of the way from the value at `low` to its neighbour at `high`.
 struct Between {
     size_t low, high;
@@ -29,6 +35,13 @@ inline Between continuous_position(double quantile, size_t count) {
     const double exact = std::fabs(quantile) * (count - 1);
     const size_t low = exact, high = std::ceil(exact);
     if (std::signbit(quantile)) return {count - 1 - low, count - 1 - high, exact - low};
+    return {low, high, exact - low};
+}
+
+// As if there were one more value at either end.
+inline Between exclusive_position(double quantile, size_t count) {
+    const double exact = std::clamp<double>(quantile * (count + 1), 1, count) - 1;
+    const size_t low = exact, high = std::ceil(exact);
     return {low, high, exact - low};
 }
 

@@ -28,11 +28,25 @@ void select_nth(Key* begin, Key* nth, Key* end) {
 }
 
 struct QuantileOptions {
-    enum Method : uint8_t { DISCRETE, OF_REALS, OF_DECIMALS, OF_TICKS };
+    enum Method : uint8_t {
+        DISCRETE, OF_REALS, OF_DECIMALS, OF_TICKS, FLOORED, FLOORED_WITH_LOW_MEDIAN, EXCLUSIVE,
+    };
     Method method;
     bool deviation;  // the quantile of the distances from the quantile
     uint32_t count;
     double quantiles[];
+
+    static Between position(Method method, double share, size_t count) {
+        const auto exactly = [](size_t position) { return Between{position, position, 0}; };
+        switch (method) {
+            case DISCRETE: return exactly(discrete_position(share, count));
+            case FLOORED: return exactly(floored_position(share, count));
+            case FLOORED_WITH_LOW_MEDIAN:
+                return exactly(share == 0.5 ? (count - 1) / 2 : floored_position(share, count));
+            case EXCLUSIVE: return exclusive_position(share, count);
+            default: return continuous_position(share, count);
+        }
+    }
 };
 
 template <class Key>
@@ -87,7 +101,7 @@ struct Quantiles {
 
 private:
     static NarrowKey between(NarrowKey low, NarrowKey high, double share, Options::Method method) {
-        if (method == Options::OF_REALS)
+        if (method == Options::OF_REALS || method == Options::EXCLUSIVE)
             return NarrowKey::of_real(interpolate(low.real(), high.real(), share));
         const auto mix = method == Options::OF_TICKS ? interpolate_ticks : interpolate<int64_t>;
         return NarrowKey::of_integer(mix(low.integer(), high.integer(), share));
@@ -99,10 +113,7 @@ private:
 
     __attribute__((noinline)) static Key quantile(Key* keys, size_t count, double share,
                                                   Options::Method method) {
-        const size_t exact = discrete_position(share, count);
-        const auto [low, high, fraction] = method == Options::DISCRETE
-                                               ? Between{exact, exact, 0}
-                                               : continuous_position(share, count);
+        const auto [low, high, fraction] = Options::position(method, share, count);
         select_nth(keys, keys + low, keys + count);
         if (low == high) return keys[low];
         const Key neighbour = low < high ? *std::min_element(keys + high, keys + count)

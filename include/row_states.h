@@ -180,6 +180,7 @@ public:
     }
 
     bool is_list() const { return out->physical == LIST; }
+    bool is_map() const { return out->children->physical == STRUCT; }  // if it is a list
     // The vector that values go to: the result, its elements, or a map's keys.
     const Vector& values() const { return is_list() ? columns()[0] : *out; }
 
@@ -191,15 +192,20 @@ public:
 
     // Make the row a list or a map. Exactly `length` calls of `append` must follow.
     int begin_list(size_t length) {
-        const size_t total = out->element_count + length;
-        if (total > UINT32_MAX) return TOO_LARGE;
-        if (total > capacity) OLAP_TRY(grow(std::max(total, 2 * capacity)));
+        OLAP_TRY(reserve(out->element_count + length));
         return put_number(ListEntry{out->element_count, uint32_t(length)});
+    }
+    // Make room for so many elements in all rows together.
+    int reserve(size_t total) {
+        if (total > UINT32_MAX) return TOO_LARGE;
+        return total > capacity ? grow(std::max(total, 2 * capacity)) : FINE;
     }
     void append(Cell cell, bool is_valid = true) {
         set_cell(columns()[0], out->element_count, cell);
         columns()[0].valid[out->element_count++] = is_valid;
     }
+    // For a result that may be one value or a list of them.
+    void put_or_append(Cell cell) { is_list() ? append(cell) : void(put(cell)); }
     void append_entry(Cell key, uint64_t count) {
         set_cell(columns()[1], out->element_count, {count, 0});
         columns()[1].valid[out->element_count] = 1;
@@ -222,7 +228,6 @@ private:
     size_t capacity = 0, spare_size = 0;
     void* spare = nullptr;
 
-    bool is_map() const { return out->children->physical == STRUCT; }
     Vector* columns() const { return is_map() ? out->children->children : out->children; }
 
     __attribute__((noinline)) int grow(size_t wanted) {

@@ -1,21 +1,26 @@
-// The states of bounded size that estimate: a HyperLogLog and a t-digest.
+// The states of bounded size that estimate: a HyperLogLog, a t-digest and a random sample.
 #pragma once
 
-#include "row_states.h"
+#include <utility>
+
+#include "hashing.h"
+#include "quantile_states.h"
 
 namespace olap::accumulators {
 
-// Counts distinct values. Up to 256 hashes are kept, which is as good as exact; more go to 4,096
-// registers, whose standard error is 1.6%.
+// Counts distinct values. Up to MOST_HASHES hashes are kept, which is as good as exact; more go to
+// registers, whose standard error is 1.04 over the root of their number.
+template <int INDEX_BITS, uint32_t MOST_HASHES>
 struct DistinctSketch {
     static constexpr bool GROWS = true;
-    static constexpr int INDEX_BITS = 12, MOST_RANK = 64 - INDEX_BITS + 1;
-    static constexpr uint32_t REGISTERS = 1 << INDEX_BITS, MOST_HASHES = 256;
+    static constexpr int MOST_RANK = 64 - INDEX_BITS + 1;
+    static constexpr uint32_t REGISTERS = 1 << INDEX_BITS;
+    static_assert(MOST_HASHES < REGISTERS, "a stored count tells which it is");
     union {
         uint64_t* slots;  // a hash table, in which 0 is free
         uint8_t* registers;
     };
-    uint16_t count, capacity;
+    uint32_t count, capacity;
     bool is_dense;
 
     int add(const Vector* inputs, size_t row, const Scope& scope) {
@@ -23,6 +28,7 @@ struct DistinctSketch {
     }
     int merge(const DistinctSketch& other, const Scope& scope) {
         if (other.is_dense) return raise_to(other.registers, scope.heap);
+        OLAP_TRY(reserve(other.count, scope.heap));
         for (size_t i = 0; i < other.capacity; i++)
             if (other.slots[i]) OLAP_TRY(insert(other.slots[i], scope.heap));
         return FINE;
@@ -48,6 +54,7 @@ struct DistinctSketch {
             in.at += size;
             return state ? state->raise_to(in.at - size, scope.heap) : FINE;
         }
+        if (state) OLAP_TRY(state->reserve(size, scope.heap));
         for (uint64_t hash; size--;) {
             if (!in.get(hash) || !hash) return MALFORMED;
             if (state) OLAP_TRY(state->insert(hash, scope.heap));
@@ -94,8 +101,16 @@ private:
     __attribute__((noinline)) int insert_new(uint64_t hash, Heap* heap) {
         if (2 * count < capacity) return slot_of(hash) = hash, count++, FINE;
         OLAP_TRY(count == MOST_HASHES ? move_to_registers(heap)
-                                      : move_to(std::max(2 * capacity, 4), false, heap));
+                                      : move_to(std::max(2 * capacity, 4u), false, heap));
         return insert(hash, heap);
+    }
+
+    // Hashes come in the order of their slots, and would pile up in a table that still grows.
+    int reserve(size_t wanted, Heap* heap) {
+        if (is_dense || 2 * wanted <= capacity) return FINE;
+        size_t words = 4;
+        while (words < 2 * wanted) words *= 2;
+        return move_to(words, false, heap);
     }
 
     int move_to_registers(Heap* heap) { return move_to(REGISTERS / sizeof(uint64_t), true, heap); }
@@ -125,18 +140,38 @@ private:
     }
 };
 
+// How the states that hold doubles give quantiles of their input's type.
+struct EstimateOptions {
+    int128 low, high;  // of an integer result, past which a double may have been rounded
+    uint32_t count;
+    bool is_weighted;  // a second input, a BIGINT, says how often each value counts
+    bool takes_steps;  // nothing lies between two values that came once, and fractions are cut off
+    double quantiles[];
+
+    Cell as_cell(double value, Physical physical) const {
+        if (physical >= FLOAT32) return NarrowKey::of_real(value).cell(physical);
+        if (!(value > double(low))) return load<Cell>(&low);
+        if (value >= double(high)) return load<Cell>(&high);
+        return WideKey{int128(takes_steps ? value : std::nearbyint(value))}.cell(INT128);
+    }
+};
+
+inline double as_real(const Vector& input, size_t row) {
+    if (input.physical == INT128) return WideKey::at(input, row).value;
+    const NarrowKey key = NarrowKey::at(input, row);
+    if (input.physical >= FLOAT32) return key.real();
+    return INT8 <= input.physical && input.physical <= INT64 ? key.integer() : double(key.rank);
+}
+
 // Estimates quantiles from clusters of neighbouring values, which are smallest at both ends.
 // Infinities and NaN are left out.
 struct Digest {
     static constexpr bool GROWS = true;
-    static constexpr uint32_t MOST_CLUSTERS = 2048;
-    static constexpr double FINENESS =
-        128;  // about a third of the clusters that compressing leaves
-    struct Options {
-        int128 low, high;  // of an integer result, past which a double may have been rounded
-        uint64_t count;
-        double quantiles[];
-    };
+    static constexpr uint32_t MOST_CLUSTERS = 4096;
+    // No cluster has more than one part in so many of the values. Compressing leaves about three
+    // times as many clusters.
+    static constexpr double FINENESS = 600;
+    using Options = EstimateOptions;
     struct Cluster {
         double mean, weight;
         bool operator<(const Cluster& other) const { return mean < other.mean; }
@@ -145,9 +180,12 @@ struct Digest {
     uint32_t size, capacity;
 
     int add(const Vector* inputs, size_t row, const Scope& scope) {
-        if (!is_valid(inputs, row)) return FINE;
+        double weight = 1;
+        if (scope.options<Options>().is_weighted)
+            weight = is_valid(inputs + 1, row) ? as_real(inputs[1], row) : 0;
+        if (!is_valid(inputs, row) || weight < 1) return FINE;
         const double value = as_real(inputs[0], row);
-        return std::isfinite(value) ? insert({value, 1}, scope.heap) : FINE;
+        return std::isfinite(value) ? insert({value, weight}, scope.heap) : FINE;
     }
     int merge(const Digest& other, const Scope& scope) {
         for (size_t i = 0; i < other.size; i++) OLAP_TRY(insert(other.clusters[i], scope.heap));
@@ -161,10 +199,8 @@ struct Digest {
         const double total = sort(std::copy_n(clusters, size, sorted) - size, size);
         if (out.is_list()) OLAP_TRY(out.begin_list(options.count));
         for (size_t i = 0; i < options.count; i++) {
-            const double value = value_at(sorted, options.quantiles[i] * total);
-            const Cell cell = as_cell(value, out.values(), options);
-            if (out.is_list()) out.append(cell);
-            else out.put(cell);
+            const double value = value_at(sorted, options.quantiles[i] * total, options);
+            out.put_or_append(options.as_cell(value, out.values().physical));
         }
         return FINE;
     }
@@ -191,18 +227,6 @@ struct Digest {
     }
 
 private:
-    static double as_real(const Vector& input, size_t row) {
-        if (input.physical == INT128) return WideKey::at(input, row).value;
-        const NarrowKey key = NarrowKey::at(input, row);
-        if (input.physical >= FLOAT32) return key.real();
-        return input.physical <= INT64 ? double(key.integer()) : double(key.rank);
-    }
-    static Cell as_cell(double value, const Vector& like, const Options& options) {
-        if (like.physical >= FLOAT32) return NarrowKey::of_real(value).cell(like.physical);
-        if (value <= double(options.low)) return load<Cell>(&options.low);
-        if (value >= double(options.high)) return load<Cell>(&options.high);
-        return WideKey{int128(std::nearbyint(value))}.cell(INT128);
-    }
     static double towards(double from, double to, double share) {
         return std::clamp(from * (1 - share) + to * share, from, to);
     }
@@ -214,13 +238,19 @@ private:
     }
 
     // A cluster's mean stands at the middle of its ranks.
-    double value_at(const Cluster* sorted, double rank) const {
+    double value_at(const Cluster* sorted, double rank, const Options& options) const {
+        const auto flat = [&](const Cluster& cluster) {
+            return options.takes_steps && cluster.weight == 1 ? 0.5 : 0.0;
+        };
         double centre = sorted[0].weight / 2;
         if (rank <= centre) return sorted[0].mean;
         for (size_t i = 1; i < size; i++) {
             const double step = (sorted[i - 1].weight + sorted[i].weight) / 2;
-            if (rank <= centre + step)
-                return towards(sorted[i - 1].mean, sorted[i].mean, (rank - centre) / step);
+            const double left = centre + flat(sorted[i - 1]);
+            const double right = centre + step - flat(sorted[i]);
+            if (rank <= left) return sorted[i - 1].mean;
+            if (rank <= right)
+                return towards(sorted[i - 1].mean, sorted[i].mean, (rank - left) / (right - left));
             centre += step;
         }
         return sorted[size - 1].mean;
@@ -253,7 +283,107 @@ private:
     }
 };
 
-inline AccumulatorLoops distinct_sketch_loops() { return RowLoops<DistinctSketch>::all(); }
+// All numbers up to SIZE, and past that a uniform sample of them, for interpolated quantiles.
+struct Reservoir {
+    static constexpr bool GROWS = true;
+    static constexpr uint32_t SIZE = 8192;
+    NarrowKey* values;
+    uint32_t capacity;
+    uint64_t seen;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        if (!is_valid(inputs, row)) return FINE;
+        if (seen < SIZE) return append(NarrowKey::of_real(as_real(inputs[0], row)), scope.heap);
+        if (const size_t place = next_place(scope.morsel); place < SIZE)
+            values[place] = NarrowKey::of_real(as_real(inputs[0], row));
+        return FINE;
+    }
+    int merge(const Reservoir& other, const Scope& scope) {
+        return absorb(other.seen, scope, [&](size_t i) { return other.values[i]; });
+    }
+    int finish(Results& out, const Scope& scope) const {
+        const EstimateOptions& options = scope.options<EstimateOptions>();
+        const size_t count = size();
+        if (!count) return FINE;
+        NarrowKey* keys = out.scratch<NarrowKey>(count);
+        if (!keys) return -1;
+        std::copy_n(values, count, keys);
+        if (out.is_list()) OLAP_TRY(out.begin_list(options.count));
+        for (size_t i = 0; i < options.count; i++) {
+            const auto [low, high, fraction] = continuous_position(options.quantiles[i], count);
+            select_nth(keys, keys + low, keys + count);
+            const double above = std::min_element(keys + high, keys + count)->real();
+            const double value = interpolate(keys[low].real(), above, fraction);
+            out.put_or_append(options.as_cell(value, out.values().physical));
+        }
+        return FINE;
+    }
+
+    template <class Out>
+    int write(Out& out, const Scope&) const {
+        out.put(seen);
+        for (size_t i = 0; i < size(); i++) out.put(values[i].real());
+        return FINE;
+    }
+    static int read(Reservoir* state, Reader& in, const Scope& scope) {
+        uint64_t seen;
+        if (!in.get(seen) || seen >> 63) return MALFORMED;
+        if (in.left() != std::min<uint64_t>(seen, SIZE) * sizeof(double)) return MALFORMED;
+        const uint8_t* stored = std::exchange(in.at, in.end);
+        if (!state) return FINE;
+        return state->absorb(seen, scope, [&](size_t i) {
+            return NarrowKey::of_real(load<double>(stored + i * sizeof(double)));
+        });
+    }
+
+private:
+    size_t size() const { return std::min<uint64_t>(seen, SIZE); }
+
+    // A number below `bound`, which depends on nothing but the seed.
+    static uint64_t draw(uint64_t seed, uint64_t bound) {
+        return uint128(hash_word(hash_word(seed))) * bound >> 64;
+    }
+    // Counts a value that has no room. It replaces the one at this place, if there is one.
+    size_t next_place(uint64_t salt) { return seen++, draw(seen ^ salt << 32, seen); }
+
+    int append(NarrowKey value, Heap* heap) {
+        if (seen == capacity)
+            OLAP_TRY(relocate(values, seen, capacity = std::max(2 * capacity, 2u), heap));
+        return values[seen++] = value, FINE;
+    }
+
+    // Take in another sample, which stands for `count` values.
+    template <class ValueAt>
+    int absorb(uint64_t count, const Scope& scope, ValueAt value_at) {
+        if ((seen + count) >> 63) return SUM_OVERFLOW;
+        if (count > SIZE && seen >= SIZE) {
+            seen += count;
+            for (size_t i = 0; i < SIZE; i++)
+                if (draw(hash_word(seen) + i, seen) < count) values[i] = value_at(i);
+            return FINE;
+        }
+        if (count <= SIZE) return add_each(count, scope, value_at);
+        const Reservoir whole = *this;
+        OLAP_TRY(relocate(values, 0, capacity = SIZE, scope.heap));
+        for (size_t i = 0; i < SIZE; i++) values[i] = value_at(i);
+        return seen = count, add_each(whole.seen, scope, [&](size_t i) { return whole.values[i]; });
+    }
+    template <class ValueAt>
+    int add_each(size_t count, const Scope& scope, ValueAt value_at) {
+        for (size_t i = 0; i < count; i++) {
+            if (seen < SIZE) {
+                OLAP_TRY(append(value_at(i), scope.heap));
+            } else if (const size_t place = next_place(0); place < SIZE) {
+                values[place] = value_at(i);
+            }
+        }
+        return FINE;
+    }
+};
+
+inline AccumulatorLoops small_sketch_loops() { return RowLoops<DistinctSketch<12, 256>>::all(); }
+inline AccumulatorLoops large_sketch_loops() { return RowLoops<DistinctSketch<17, 65536>>::all(); }
+inline AccumulatorLoops reservoir_loops() { return RowLoops<Reservoir>::all(); }
 inline AccumulatorLoops digest_loops() { return RowLoops<Digest>::all(); }
 
 }  // namespace olap::accumulators

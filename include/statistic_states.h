@@ -31,7 +31,11 @@ inline double real_at(const Vector& input, size_t row) {
 
 // The sums of the second, third and fourth powers of the deviations from the mean.
 struct Moments : StoredAsItIs<Moments> {
-    enum Measure : uint8_t { SKEWNESS, SAMPLE_KURTOSIS, POPULATION_KURTOSIS };
+    // The last four are a mean power over that of the deviation, of a population or of a sample.
+    enum Measure : uint8_t {
+        SKEWNESS, SAMPLE_KURTOSIS, POPULATION_KURTOSIS, THIRD_OF_POPULATION, THIRD_OF_SAMPLE,
+        FOURTH_OF_POPULATION, FOURTH_OF_SAMPLE,
+    };
     int64_t count;
     double mean, second, third, fourth;
 
@@ -51,6 +55,7 @@ struct Moments : StoredAsItIs<Moments> {
     }
     int finish(Results& out, const Scope& scope) const {
         const Measure measure = scope.options<Measure>();
+        if (measure >= THIRD_OF_POPULATION) return count ? out.put_number(ratio(measure)) : FINE;
         const double n = count, variance = second / n;
         if (count < (measure == SKEWNESS ? 3 : measure == SAMPLE_KURTOSIS ? 4 : 2) || variance <= 0)
             return FINE;
@@ -61,13 +66,22 @@ struct Moments : StoredAsItIs<Moments> {
             result = (n - 1) * ((n + 1) * result + 6) / ((n - 2) * (n - 3));
         return std::isfinite(result) ? out.put_number(result) : OUT_OF_RANGE;
     }
+
+private:
+    double ratio(Measure measure) const {
+        const bool is_sample = measure == THIRD_OF_SAMPLE || measure == FOURTH_OF_SAMPLE;
+        const double variance = second / (count - is_sample);
+        if (measure >= FOURTH_OF_POPULATION) return fourth / count / variance / variance;
+        return third / count / variance / std::sqrt(variance);
+    }
 };
 
 // Of the rows in which neither y nor x is NULL: the means, and the sums of products of deviations.
 struct Regression : StoredAsItIs<Regression> {
     enum Measure : uint8_t {
         PAIRS, MEAN_X, MEAN_Y, SQUARES_X, SQUARES_Y, PRODUCTS, POPULATION_COVARIANCE,
-        SAMPLE_COVARIANCE, CORRELATION, SLOPE, INTERCEPT, DETERMINATION,
+        SAMPLE_COVARIANCE, CORRELATION, SLOPE, INTERCEPT, DETERMINATION, SAMPLE_COVARIANCE_OR_NAN,
+        LINE,
     };
     int64_t count;
     double mean_y, mean_x, yy, xx, xy;
@@ -104,6 +118,12 @@ struct Regression : StoredAsItIs<Regression> {
             case CORRELATION: return out.put_number(xx == 0 || yy == 0 ? double(NAN) : correlation);
             case SLOPE: return out.put_number(xx == 0 ? double(NAN) : xy / xx);
             case INTERCEPT: return xx == 0 ? FINE : out.put_number(mean_y - xy / xx * mean_x);
+            case SAMPLE_COVARIANCE_OR_NAN: return out.put_number(xy / (n - 1));
+            case LINE:
+                OLAP_TRY(out.begin_list(2));
+                for (const double term : {xy / xx, mean_y - xy / xx * mean_x})
+                    out.append(load_cell(&term, sizeof(term)));
+                return FINE;
             default:
                 return xx == 0 ? FINE : out.put_number(yy == 0 ? 1 : correlation * correlation);
         }
@@ -126,6 +146,23 @@ struct CompensatedSum : StoredAsItIs<CompensatedSum> {
     int finish(Results& out, const Scope& scope) const {
         const double total = std::isfinite(lost) ? sum + lost : sum;
         return count ? out.put_number(scope.options<bool>() ? total / count : total) : FINE;
+    }
+};
+
+struct WeightedMean : StoredAsItIs<WeightedMean> {
+    int64_t count;
+    double sum, weights;
+
+    int add(const Vector* inputs, size_t row, const Scope& scope) {
+        if (!is_valid(inputs, row) || !is_valid(inputs + 1, row)) return FINE;
+        const double weight = real_at(inputs[1], row);
+        return merge({{}, 1, real_at(inputs[0], row) * weight, weight}, scope);
+    }
+    int merge(const WeightedMean& other, const Scope&) {
+        return count += other.count, sum += other.sum, weights += other.weights, FINE;
+    }
+    int finish(Results& out, const Scope&) const {
+        return count ? out.put_number(sum / weights) : FINE;
     }
 };
 
@@ -248,6 +285,7 @@ struct IntervalMean : StoredAsItIs<IntervalMean> {
 inline AccumulatorLoops moment_loops() { return RowLoops<Moments>::all(); }
 inline AccumulatorLoops regression_loops() { return RowLoops<Regression>::all(); }
 inline AccumulatorLoops compensated_sum_loops() { return RowLoops<CompensatedSum>::all(); }
+inline AccumulatorLoops weighted_mean_loops() { return RowLoops<WeightedMean>::all(); }
 inline AccumulatorLoops product_loops() { return RowLoops<Product>::all(); }
 inline AccumulatorLoops bit_loops() { return RowLoops<Bits>::all(); }
 inline AccumulatorLoops rounded_mean_loops() { return RowLoops<RoundedMean>::all(); }

@@ -1,6 +1,6 @@
 // Write and read the bytes of a stored aggregate state.
 //
-// `docs/materialized-views.md` has the layouts, which every later release must still read.
+// `docs/aggregates.md` has the layouts, which every later release must still read.
 // The bytes may come from anywhere, so a Reader never leaves them, and accepts only values that the
 // rest of the engine can handle.
 #pragma once
@@ -14,7 +14,7 @@ namespace olap {
 // What a loop over states returns, unless it is -1 with a Python exception set.
 enum Status {
     FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE, NULL_BIN,
-    DIFFERENT_BINS, BIN_OF_OTHERS,
+    DIFFERENT_BINS, BIN_OF_OTHERS, UNEQUAL_LENGTHS, SEARCH_TOO_LONG,
 };
 
 // One node of a type, followed by those of its children. `state_formats.py` packs them.

@@ -1,15 +1,10 @@
 // The states that count how often each value comes, or each bin of values.
 #pragma once
 
-#include "hashing.h"
-#include "row_states.h"
+#include "indexed_entries.h"
+#include "quantile_positions.h"
 
 namespace olap::accumulators {
-
-inline uint64_t hash_of(const NarrowKey& key) { return hash_word(key.rank); }
-inline uint64_t hash_of(const WideKey& key) {
-    return hash_word(hash_word(key.value >> 64) + key.value);
-}
 
 // A month equals thirty days, but whichever came first is given back.
 struct IntervalKey {
@@ -25,31 +20,38 @@ struct IntervalKey {
 };
 
 inline uint64_t hash_of(const IntervalKey& key) { return hash_of(key.length()); }
-inline uint64_t hash_of(const TextKey& key) { return hash_string(&key.text, 0); }
 
 struct TallyOptions {
-    enum Summary : uint32_t { COMMONEST, ENTROPY, HISTOGRAM, COMMONEST_FEW };
+    enum Summary : uint8_t {
+        COMMONEST, ENTROPY, HISTOGRAM, COMMONEST_FEW, FIRST_FEW, QUANTILES, TIMING_QUANTILES,
+    };
     Summary summary;
-    uint32_t few;
+    bool is_weighted;      // a second input, a BIGINT, says how often each value counts
+    uint32_t few;          // how many values or quantiles the result has
     uint32_t most_values;  // a power of two at which the rarer half is forgotten; 0 for never
+    double quantiles[];
 };
 
-// The values in the order of their arrival, followed by a hash index once they are many.
 template <class Key>
-struct Tally {
+struct Counted {
+    Key key;
+    int64_t count;
+    uint64_t morsel;  // the first that had it
+};
+
+template <class Key>
+struct Tally : IndexedEntries<Counted<Key>> {
     static constexpr bool GROWS = true;
-    static constexpr size_t UNINDEXED = 4, SLOTS_AN_ENTRY = 4;
-    struct Entry {
-        Key key;
-        int64_t count;
-        uint64_t morsel;  // the first that had it
-    };
-    Entry* entries;
-    uint32_t size, capacity;
+    using Entry = Counted<Key>;
+    using Table = IndexedEntries<Entry>;
+    using Table::capacity, Table::entries, Table::size;
 
     int add(const Vector* inputs, size_t row, const Scope& scope) {
-        if (!is_valid(inputs, row)) return FINE;
-        return count_in({Key::at(inputs[0], row), 1, scope.morsel}, inputs[0], scope);
+        int64_t weight = 1;
+        if (scope.options<TallyOptions>().is_weighted)
+            weight = is_valid(inputs + 1, row) ? cell_at(inputs[1], row).low : 0;
+        if (!is_valid(inputs, row) || weight < 1) return FINE;
+        return count_in({Key::at(inputs[0], row), weight, scope.morsel}, inputs[0], scope);
     }
     int merge(const Tally& other, const Scope& scope) {
         for (size_t i = 0; i < other.size; i++) OLAP_TRY(count_in(other.entries[i], {}, scope));
@@ -58,23 +60,24 @@ struct Tally {
 
     int finish(Results& out, const Scope& scope) const {
         const TallyOptions& options = scope.options<TallyOptions>();
+        const TallyOptions::Summary summary = options.summary;
         const Physical physical = out.values().physical;
-        if (options.summary == TallyOptions::ENTROPY) return out.put_number(entropy());
+        if (summary == TallyOptions::ENTROPY) return out.put_number(entropy());
         if (!size) return FINE;
-        if (options.summary == TallyOptions::COMMONEST)
+        if (summary == TallyOptions::COMMONEST)
             return out.put(std::min_element(entries, entries + size, commoner)->key.cell(physical));
-        const bool is_histogram = options.summary == TallyOptions::HISTOGRAM;
-        const size_t length = is_histogram ? size : std::min(size, options.few);
-        const Entry** sorted = out.scratch<const Entry*>(size);
-        if (!sorted) return -1;
-        for (size_t i = 0; i < size; i++) sorted[i] = entries + i;
-        std::sort(sorted, sorted + size, [=](const Entry* a, const Entry* b) {
-            return is_histogram ? a->key < b->key
-                                : commoner(*a, *b) || (!commoner(*b, *a) && a < b);
+        const Entry** sorted = Table::sorted(out, [=](const Entry* a, const Entry* b) {
+            if (summary == TallyOptions::COMMONEST_FEW)
+                return commoner(*a, *b) || (!commoner(*b, *a) && a < b);
+            if (summary != TallyOptions::FIRST_FEW) return a->key < b->key;
+            return a->morsel != b->morsel ? a->morsel < b->morsel : a < b;
         });
+        if (!sorted) return -1;
+        if (summary >= TallyOptions::QUANTILES) return put_quantiles(out, sorted, options);
+        const size_t length = std::min(size, options.few);
         OLAP_TRY(out.begin_list(length));
         for (size_t i = 0; i < length; i++)
-            if (is_histogram) out.append_entry(sorted[i]->key.cell(physical), sorted[i]->count);
+            if (out.is_map()) out.append_entry(sorted[i]->key.cell(physical), sorted[i]->count);
             else out.append(sorted[i]->key.cell(physical));
         return FINE;
     }
@@ -114,31 +117,28 @@ private:
         return bits;
     }
 
-    size_t index_size() const {
-        return capacity > UNINDEXED ? SLOTS_AN_ENTRY * sizeof(uint32_t) * capacity : 0;
-    }
-
-    // One more than the place of the key's entry, or the 0 where that belongs.
-    uint32_t& slot_of(const Key& key) const {
-        uint32_t* slots = reinterpret_cast<uint32_t*>(entries + capacity);
-        const size_t mask = SLOTS_AN_ENTRY * capacity - 1;
-        size_t place = hash_of(key) & mask;
-        while (slots[place] && !(entries[slots[place] - 1].key == key)) place = (place + 1) & mask;
-        return slots[place];
-    }
-
-    Entry* find(const Key& key) const {
-        if (capacity > UNINDEXED) {
-            const uint32_t slot = slot_of(key);
-            return slot ? entries + slot - 1 : nullptr;
+    int put_quantiles(Results& out, const Entry** sorted, const TallyOptions& options) const {
+        // Up to this many timings, ClickHouse picks among them as `quantileExact` does.
+        constexpr size_t FEW_TIMINGS = 5670;
+        int64_t total = 0;
+        for (size_t i = 0; i < size; i++)
+            if (__builtin_add_overflow(total, entries[i].count, &total)) return SUM_OVERFLOW;
+        const bool are_few = options.summary == TallyOptions::TIMING_QUANTILES &&
+                             size_t(total) <= FEW_TIMINGS;
+        if (out.is_list()) OLAP_TRY(out.begin_list(options.few));
+        for (size_t i = 0; i < options.few; i++) {
+            const double share = options.quantiles[i];
+            const size_t needed =
+                are_few ? floored_position(share, total) + 1 : size_t(std::ceil(share * total));
+            size_t at = 0;
+            for (size_t seen = 0; at + 1 < size && (seen += sorted[at]->count) < needed;) at++;
+            out.put_or_append(sorted[at]->key.cell(out.values().physical));
         }
-        for (Entry* entry = entries; entry < entries + size; entry++)
-            if (entry->key == key) return entry;
-        return nullptr;
+        return FINE;
     }
 
     int count_in(const Entry& arrival, const Vector& source, const Scope& scope) {
-        Entry* entry = find(arrival.key);
+        Entry* entry = Table::find(arrival.key);
         if (!entry) return insert(arrival, source, scope);
         entry->morsel = std::min(entry->morsel, arrival.morsel);
         return __builtin_add_overflow(entry->count, arrival.count, &entry->count) ? SUM_OVERFLOW
@@ -146,32 +146,22 @@ private:
     }
 
     __attribute__((noinline)) int insert(Entry arrival, const Vector& source, const Scope& scope) {
+        const TallyOptions& options = scope.options<TallyOptions>();
+        if (options.summary == TallyOptions::FIRST_FEW && size == options.few) return FINE;
         OLAP_TRY(keep(arrival.key, source, scope.heap));
-        if (size == capacity) OLAP_TRY(make_room(scope));
-        entries[size++] = arrival;
-        if (capacity > UNINDEXED) slot_of(arrival.key) = size;
-        return FINE;
+        if (size && size == options.most_values) forget_rarer_half();
+        return Table::append(arrival, scope.heap);
     }
 
-    int make_room(const Scope& scope) {
-        if (capacity && capacity == scope.options<TallyOptions>().most_values) {
-            // Misra and Gries: all lose the middle count, so that a late value can catch up.
-            size /= 2;
-            std::nth_element(entries, entries + size, entries + capacity, commoner);
-            const int64_t lost = entries[size].count;
-            const auto is_gone = [=](const Entry& entry) { return entry.count <= lost; };
-            size = std::remove_if(entries, entries + size, is_gone) - entries;
-            for (size_t i = 0; i < size; i++) entries[i].count -= lost;
-        } else {
-            if (capacity >> 30) return TOO_LARGE;
-            capacity = std::max(2 * capacity, 1u);
-            const size_t for_index = (index_size() + sizeof(Entry) - 1) / sizeof(Entry);
-            OLAP_TRY(relocate(entries, size, capacity + for_index, scope.heap));
-        }
-        if (capacity <= UNINDEXED) return FINE;
-        std::memset(entries + capacity, 0, index_size());
-        for (size_t i = 0; i < size; i++) slot_of(entries[i].key) = i + 1;
-        return FINE;
+    // Misra and Gries: all lose the middle count, so that a late value can catch up.
+    void forget_rarer_half() {
+        size /= 2;
+        std::nth_element(entries, entries + size, entries + capacity, commoner);
+        const int64_t lost = entries[size].count;
+        const auto is_gone = [=](const Entry& entry) { return entry.count <= lost; };
+        size = std::remove_if(entries, entries + size, is_gone) - entries;
+        for (size_t i = 0; i < size; i++) entries[i].count -= lost;
+        Table::reindex();
     }
 };
 

@@ -16,7 +16,7 @@ from olap.errors import DataError, InternalError
 cdef extern from "stored_states.h" namespace "olap":
     cdef enum Status:
         FINE, SUM_OVERFLOW, TOO_LARGE, MALFORMED, NEWER_VERSION, OTHER_FUNCTION, OUT_OF_RANGE
-        NULL_BIN, DIFFERENT_BINS, BIN_OF_OTHERS
+        NULL_BIN, DIFFERENT_BINS, BIN_OF_OTHERS, UNEQUAL_LENGTHS, SEARCH_TOO_LONG
 
 
 cdef extern from "fixed_states.h" namespace "olap::accumulators":
@@ -50,6 +50,8 @@ cdef dict PROBLEMS = {
     NULL_BIN: "the bins of a histogram cannot be NULL",
     DIFFERENT_BINS: "all rows of a histogram must have the same bins",
     BIN_OF_OTHERS: "a bin of a histogram equals the key under which the other values are counted",
+    UNEQUAL_LENGTHS: "the arrays that one row gives an aggregate must have the same length",
+    SEARCH_TOO_LONG: "matching a sequence took too many steps. Make the pattern simpler",
 }
 
 
@@ -197,15 +199,20 @@ def maximum(physical):
 
 
 def variance(lost_degrees):
-    return accumulator(variance_loops(), bytes([VARIANCE, lost_degrees]))
+    return accumulator(variance_loops(), bytes([VARIANCE, lost_degrees, lost_degrees + 1]))
 
 
 def standard_deviation(lost_degrees):
-    return accumulator(variance_loops(), bytes([DEVIATION, lost_degrees]))
+    return accumulator(variance_loops(), bytes([DEVIATION, lost_degrees, lost_degrees + 1]))
+
+
+def sample_variance_or_nan():
+    """Of one value it is NaN, and not NULL."""
+    return accumulator(variance_loops(), bytes([VARIANCE, 1, 1]))
 
 
 def standard_error():
-    return accumulator(variance_loops(), bytes([ERROR_OF_MEAN, 0]))
+    return accumulator(variance_loops(), bytes([ERROR_OF_MEAN, 0, 1]))
 
 
 def value_set(physical):

@@ -93,6 +93,8 @@ def plan_call(
             return planner.position()
         case "lag" | "lead":
             return planner.shift()
+        case "lagInFrame" | "leadInFrame":
+            return planner.shift_in_frame()
         case "first_value" | "last_value" | "nth_value":
             return planner.pick()
         case "fill":
@@ -112,6 +114,11 @@ class _CallPlanner:
     def shift(self) -> Method:
         direction = 1 if self._function.name == "lead" else -1
         return self._in_partition_or_own_order(partial(positions.Shift, direction=direction))
+
+    def shift_in_frame(self) -> Method:
+        direction = 1 if self._function.name == "leadInFrame" else -1
+        inputs = self._inputs(self._function.arguments, (), self._frame)
+        return self._lookup(partial(positions.Shift, direction=direction), inputs)
 
     def pick(self) -> Method:
         function = self._function

@@ -11,7 +11,7 @@ from olap.execution.ordering import in_order
 from olap.execution.pipelines import Label, Stage
 from olap.execution.window_calls import guarded, held_type
 from olap.functions.aggregates import accumulation_for
-from olap.functions.windows import is_window_function
+from olap.functions.windows import WINDOW_FUNCTIONS
 from olap.plan.expressions import TRUE, AggregateCall, Column, Expression, Literal
 from olap.plan.windows import Edge, Exclusion, FrameUnit, WindowCall
 from olap.types import BIGINT, Physical, Type
@@ -52,7 +52,7 @@ def stream_for(context: Context, call: WindowCall) -> Stream | None:
     if function.name == "first_value":
         return Stream(first_value, [packing.as_payload(arguments[0])], held)
     is_running = frame.unit is FrameUnit.ROWS and frame.end.edge is Edge.CURRENT_ROW
-    if is_running and not is_window_function(function.name):
+    if is_running and function.name.lower() not in WINDOW_FUNCTIONS:
         return _running(context, guarded(context, function))
     return None
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from olap.functions.aggregate_declarations.declaring import Order
-from olap.functions.aggregates import is_aggregate
-from olap.functions.aggregates.forms import form_named
+from olap.functions.aggregates.forms import find_form
 from olap.plan.expressions import AggregateCall, Call, Column, Expression, substitute
 from olap.plan.nodes import Aggregate, Join, JoinKind, Plan, Project, SharedScan, Window, With
 from olap.plan.windows import Edge, Exclusion, FrameUnit, WindowCall
@@ -29,8 +28,8 @@ def are_totals(node: Window, calls: Mapping[Column, WindowCall]) -> bool:
     """Whether neither the calls nor the output depend on an order of the partitions' rows."""
     return not node.order_by and all(
         sees_whole_partitions(call, is_ordered=False)
-        and is_aggregate(call.function.name)
-        and form_named(call.function.name).function.order is not Order.ALWAYS
+        and (form := find_form(call.function.name)) is not None
+        and form.function.order is not Order.ALWAYS
         for call in calls.values()
     )
 

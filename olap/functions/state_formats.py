@@ -1,7 +1,7 @@
 """Describe the stored states of a type to the kernels that write, read and check them.
 
-A state starts with its version and a checksum of its type's name, so that it cannot pass for a
-state of another function or argument type, even as a BLOB. `include/stored_states.h` has the
+A state starts with its version and a checksum of its declared aggregate and argument types, so that
+it cannot pass for a state of others, even as a BLOB. `include/stored_states.h` has the
 structs that are packed here.
 """
 
@@ -15,9 +15,16 @@ from typing import NamedTuple
 from olap._kernels.accumulators import Accumulator
 from olap.errors import InternalError
 from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import Input, integer_bounds, physical_bounds
+from olap.functions.aggregate_declarations.declaring import (
+    AggregateFunction,
+    Input,
+    Layer,
+    Variant,
+    integer_bounds,
+    physical_bounds,
+)
 from olap.functions.values import int128s
-from olap.types import Kind, Physical, Type
+from olap.types import Kind, Physical, Type, state_of
 
 VERSION = 1
 
@@ -37,10 +44,20 @@ _WIDTHS = (1, 1, 2, 4, 8, 16, 1, 2, 4, 8, 4, 8, 16, 16, 8, 0)  # for each Physic
 _OPAQUE_SIZES = {Physical.FLOAT32: 8, Physical.FLOAT64: 8, Physical.INTERVAL: 24}
 
 
+class Contents(NamedTuple):
+    """What makes the states of a type, however that is named."""
+
+    function: AggregateFunction
+    values: tuple[Type, ...]
+    constants: tuple[object, ...]
+
+
 class StateFormat(NamedTuple):
     accumulator: Accumulator  # over plain values
     description: bytes
-    held: Sequence[Type]  # the values, as it is given them
+    function: str  # the declared aggregate
+    values: Sequence[Type]  # that it takes
+    held: Sequence[Type]  # the same, as its accumulator is given them
 
     def empty(self) -> bytes:
         return self.accumulator.empty_state(self.description)
@@ -54,16 +71,57 @@ class StateFormat(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def state_format(state: Type) -> StateFormat:
-    variant = AGGREGATES[state.function.lower()].variant_of_state(len(state.arguments))
+    function, values, constants = _contents_of(state)
+    variant = function.variant_of_state(len(values))
     if variant is None:
         raise InternalError(f"{state} was made without binding it")
-    held = [variant.holding(i).held_type(each) for i, each in enumerate(state.arguments)]
-    constants = [constant.default.value for constant in variant.constants]
+    name = str(state_of(function.name, values))
+    header = struct.pack("<BI", VERSION, zlib.crc32(name.encode("utf-8", "surrogatepass")))
+    held = _held_types(variant, values)
     # Whatever the planner knows of this query, a stored state must be able to say it is empty.
     accumulator = variant.accumulator(Input(held, constants, never_empty=False))
-    header = struct.pack("<BI", VERSION, zlib.crc32(str(state).encode("utf-8", "surrogatepass")))
-    inputs = [header + _input(*pair) for pair in zip(state.arguments, held, strict=True)]
-    return StateFormat(accumulator, b"".join(inputs) or header, held)
+    description = _description(header, variant, values, constants)
+    return StateFormat(accumulator, description, function.name, values, held)
+
+
+def _contents_of(state: Type) -> Contents:
+    function = AGGREGATES.get(state.function.lower())
+    variant = function and function.variant_of_state(len(state.arguments))
+    if function and variant and function.name == state.function:
+        constants = tuple([each.default.value for each in variant.constants])
+        return Contents(function, state.arguments, constants)
+    # Any other name is read by binding expressions, whose casts in turn check states.
+    from olap.functions.aggregates.shaping import contents_of
+
+    return contents_of(state)
+
+
+def _held_types(variant: Variant, values: Sequence[Type]) -> list[Type]:
+    return [variant.holding(position).held_type(each) for position, each in enumerate(values)]
+
+
+def _description(
+    header: bytes, variant: Variant, values: Sequence[Type], constants: Sequence[object]
+) -> bytes:
+    held = _held_types(variant, values)
+    if variant.wraps is None:
+        return (
+            b"".join([header + _input(*pair) for pair in zip(values, held, strict=True)]) or header
+        )
+    (layer, inner), elements = variant.wraps, [each.element for each in values]
+    if layer is Layer.ELEMENTS:
+        return _description(header, inner, elements, constants)
+    of_keys = header + _input(elements[0], held[0].element)
+    each = inner.accumulator(Input(_held_types(inner, elements[1:]), constants, False))
+    if not each.is_storable:
+        return of_keys
+    return of_keys + each.state_check(_description(header, inner, elements[1:], constants))
+
+
+def hold_same_states(one: Type, other: Type) -> bool:
+    """Whether the bytes of either type's states are states of the other too."""
+    are_states = one.kind is other.kind is Kind.AGGREGATE_STATE
+    return are_states and state_format(one).description == state_format(other).description
 
 
 def is_storable(state: Type) -> bool:

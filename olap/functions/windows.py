@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 from olap.errors import ProgrammingError
 from olap.functions.aggregates import Modifiers
-from olap.functions.coercion import cast_to, explicit_cast, implicit_cost, operand
+from olap.functions.aggregates.combinators import Place
+from olap.functions.coercion import cast_to, common_type, explicit_cast, implicit_cost, operand
+from olap.functions.nullability import default_of, marked, nullable_places
 from olap.functions.registry import spell
-from olap.plan.expressions import AggregateCall, Expression
+from olap.functions.surroundings import constant, speaks_clickhouse
+from olap.plan.expressions import AggregateCall, Coalesce, Expression, Literal
 from olap.plan.nodes import Window
 from olap.plan.windows import Exclusion, WindowCall
 from olap.types import BIGINT, DOUBLE, NULL, Kind, Physical, Type
 
 _VALUE, _NUMBER, _DEFAULT = "x", "n", "default"
+_IN_FRAME = ("lagInFrame", "leadInFrame")
 
 
 class WindowFunction(NamedTuple):
@@ -27,12 +31,14 @@ class WindowFunction(NamedTuple):
 
 EXAMPLE_ROWS = "(VALUES (1, 10), (2, 20), (3, 20), (4, NULL), (5, 50)) AS t(i, x)"
 
-# By name and by alias.
+# By name and by alias, in lower case.
 WINDOW_FUNCTIONS: dict[str, WindowFunction] = {}
 
 
 def _declare(function: WindowFunction) -> None:
-    WINDOW_FUNCTIONS.update(dict.fromkeys((function.name, *function.aliases), function))
+    WINDOW_FUNCTIONS.update(
+        dict.fromkeys(map(str.lower, (function.name, *function.aliases)), function)
+    )
 
 
 _declare(
@@ -61,7 +67,7 @@ _declare(
         "dense_rank",
         [],
         BIGINT,
-        aliases=["rank_dense"],
+        aliases=["rank_dense", "denseRank"],
         doc="The rank without gaps: the number of the row's group of ties.",
         examples={"dense_rank() OVER (ORDER BY x)": [1, 2, 2, 4, 3]},
     )
@@ -71,6 +77,7 @@ _declare(
         "percent_rank",
         [],
         DOUBLE,
+        aliases=["percentRank"],
         doc="The share of the other rows that come before this one and its ties.",
         examples={"percent_rank() OVER (ORDER BY x)": [0, 0.25, 0.25, 1, 0.75]},
     )
@@ -119,6 +126,26 @@ _declare(
 )
 _declare(
     WindowFunction(
+        "lagInFrame",
+        [_VALUE, _NUMBER, _DEFAULT],
+        None,
+        optional=2,
+        doc="The same as `lag`, but only a row of the frame counts.",
+        examples={"lagInFrame(x, 2, 0) OVER (ORDER BY i ROWS 1 PRECEDING)": [0, 0, 0, 0, 0]},
+    )
+)
+_declare(
+    WindowFunction(
+        "leadInFrame",
+        [_VALUE, _NUMBER, _DEFAULT],
+        None,
+        optional=2,
+        doc="The same as `lead`, but only a row of the frame counts.",
+        examples={"leadInFrame(i, 1, 0) OVER (ORDER BY x)": [0, 3, 0, 0, 0]},
+    )
+)
+_declare(
+    WindowFunction(
         "first_value",
         [_VALUE],
         None,
@@ -159,7 +186,31 @@ _declare(
 
 
 def is_window_function(name: str) -> bool:
-    return name.lower() in WINDOW_FUNCTIONS
+    """In ClickHouse's dialect, `first_value` and `last_value` are aggregates that skip NULLs."""
+    is_aggregate = speaks_clickhouse() and name.lower() in ("first_value", "last_value")
+    return name.lower() in WINDOW_FUNCTIONS and not is_aggregate
+
+
+def window_expression(
+    name: str, arguments: Sequence[Expression], modifiers: Modifiers, place: Place
+) -> Expression:
+    """Where there is no such row, ClickHouse gives the default of a type that is not Nullable."""
+    value = place(bind_window(name, arguments, modifiers))
+    if not speaks_clickhouse() or not arguments or name.lower() == "ntile":
+        return value
+    places = nullable_places(arguments[0]).union(*map(nullable_places, arguments[2:]))
+    if name.lower() == "nth_value" and () not in places:
+        value = Coalesce((value, default_of(value.type, places)), value.type)
+    return marked(value, places)
+
+
+def _as_clickhouse_shifts(arguments: Sequence[Expression]) -> list[Expression]:
+    """With a default, and with a type that holds both that and the value."""
+    left_out = Literal(1, BIGINT), default_of(arguments[0].type, nullable_places(arguments[0]))
+    value, offset, default = *arguments, *left_out[len(arguments) - 1 :]
+    if offset.type.is_integer and (known := constant(offset)) and (known.value or 0) < 0:
+        raise ProgrammingError("the offset of a window function cannot be negative")
+    return [cast_to(value, common_type([value, default])), offset, default]
 
 
 def bind_window(name: str, arguments: Sequence[Expression], modifiers: Modifiers) -> AggregateCall:
@@ -167,10 +218,13 @@ def bind_window(name: str, arguments: Sequence[Expression], modifiers: Modifiers
     for words, is_refused in (
         ("DISTINCT", modifiers.distinct),
         ("FILTER", modifiers.filter is not None),
-        ("ORDER BY", modifiers.order_by and function.name == "dense_rank"),
+        ("ORDER BY", modifiers.order_by and function.name in ("dense_rank", *_IN_FRAME)),
+        ("parameters", modifiers.parameters is not None),
     ):
         if is_refused:
             raise ProgrammingError(f"the window function {name} takes no {words}")
+    if speaks_clickhouse() and _DEFAULT in function.parameters and 1 <= len(arguments) <= 3:
+        arguments = _as_clickhouse_shifts(arguments)
     pairs = list(zip(function.parameters, arguments, strict=False))
     if not 0 <= len(function.parameters) - len(arguments) <= function.optional or any(
         parameter == _NUMBER and implicit_cost(operand(argument), Kind.BIGINT) is None
@@ -195,9 +249,9 @@ def bind_window(name: str, arguments: Sequence[Expression], modifiers: Modifiers
 def check_call(call: WindowCall, window: Window) -> None:
     """Refuse what only a call's window shows to be meaningless."""
     function = call.function
-    declared = WINDOW_FUNCTIONS.get(function.name)
-    takes_values = declared is not None and declared.result is None and function.name != "fill"
-    if call.ignores_nulls and not takes_values:
+    declared = WINDOW_FUNCTIONS.get(function.name.lower())
+    takes_values = declared is not None and declared.result is None
+    if call.ignores_nulls and (not takes_values or function.name in ("fill", *_IN_FRAME)):
         raise ProgrammingError(f"{function.name} takes no IGNORE NULLS")
     is_ranking = declared is not None and declared.result is not None
     if is_ranking and function.order_by and call.frame.exclusion is not Exclusion.NO_OTHERS:

@@ -6,7 +6,7 @@ A `physical` is that of the input whose values are compared. A `ranking` is the 
 
 import struct
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memset
 
 from olap._kernels.accumulators cimport Accumulator, AccumulatorLoops, accumulator
@@ -18,6 +18,7 @@ cdef extern from "picked_states.h" namespace "olap::accumulators":
     AccumulatorLoops first_row_loops()
     AccumulatorLoops last_row_loops()
     AccumulatorLoops first_value_loops()
+    AccumulatorLoops last_value_loops()
     AccumulatorLoops best_row_loops(Physical key)
     AccumulatorLoops best_rows_loops(Physical key)
     AccumulatorLoops sample_loops(Physical physical)
@@ -33,6 +34,7 @@ cdef extern from "collected_states.h" namespace "olap::accumulators":
         uint8_t widths[6]
 
     AccumulatorLoops list_loops()
+    AccumulatorLoops present_value_loops()
     AccumulatorLoops joined_text_loops()
     AccumulatorLoops arranged_loops()
 
@@ -48,7 +50,7 @@ cdef extern from "tally_states.h" namespace "olap::accumulators":
 
 cdef extern from "tally_states.h" namespace "olap::accumulators::TallyOptions":
     cdef enum:
-        COMMONEST, ENTROPY, HISTOGRAM, COMMONEST_FEW
+        COMMONEST, ENTROPY, HISTOGRAM, COMMONEST_FEW, FIRST_FEW, QUANTILES, TIMING_QUANTILES
 
 
 cdef Physical code_of(physical):
@@ -72,6 +74,11 @@ def first_value():
     return accumulator(first_value_loops(), b"")
 
 
+def last_value():
+    """The last that is not NULL."""
+    return accumulator(last_value_loops(), b"")
+
+
 def best_row(physical, ranking):
     """Its inputs are a value and a key. It gives the value of the best key."""
     return accumulator(best_row_loops(code_of(physical)), packed_ranking(ranking, 1, 1))
@@ -93,6 +100,15 @@ def sampled_quantiles(physical, shares, size):
 
 def value_list():
     return accumulator(list_loops(), b"")
+
+
+def first_values(limit):
+    """A list of at most so many values, without NULLs."""
+    return accumulator(present_value_loops(), struct.pack("Q?7x", limit, False))
+
+
+def last_values(limit):
+    return accumulator(present_value_loops(), struct.pack("Q?7x", limit, True))
 
 
 def joined_text(bytes separator not None):
@@ -125,26 +141,53 @@ def median_deviation(physical, method):
     return accumulator(quantile_loops(code_of(physical)), struct.pack("B?I", method, True, 0))
 
 
-cdef Accumulator tally(physical, summary, few, most_values):
-    options = struct.pack("III", summary, few, most_values)
+cdef Accumulator tally(physical, summary, few=0, most_values=0):
+    options = struct.pack("B?II4x", summary, False, few, most_values)
     return accumulator(tally_loops(code_of(physical)), options)
 
 
+cdef Accumulator weighted_tally(physical, summary, few, most_values, shares):
+    """Its second input is a BIGINT, which says how often the first counts."""
+    options = struct.pack(f"B?II4x{len(shares)}d", summary, True, few, most_values, *shares)
+    return accumulator(tally_loops(code_of(physical)), options)
+
+
+cdef size_t values_counted_for(few):
+    """At least 1,024, and 16 times as many as are wanted."""
+    return max(1024, 16 << few.bit_length())
+
+
 def commonest(physical):
-    return tally(physical, COMMONEST, 0, 0)
+    return tally(physical, COMMONEST)
 
 
 def entropy(physical):
-    return tally(physical, ENTROPY, 0, 0)
+    return tally(physical, ENTROPY)
 
 
 def histogram(physical):
-    return tally(physical, HISTOGRAM, 0, 0)
+    return tally(physical, HISTOGRAM, UINT32_MAX)
+
+
+def distinct_values(physical, limit):
+    return tally(physical, FIRST_FEW, limit)
 
 
 def commonest_few(physical, few):
-    """Estimated, from counts of at least 1,024 values and of 16 times as many as are wanted."""
-    return tally(physical, COMMONEST_FEW, few, max(1024, 16 << few.bit_length()))
+    """An estimate. If its result is a map, that has the counts too."""
+    return tally(physical, COMMONEST_FEW, few, values_counted_for(few))
+
+
+def heaviest_few(physical, few):
+    return weighted_tally(physical, COMMONEST_FEW, few, values_counted_for(few), ())
+
+
+def weighted_quantiles(physical, shares):
+    return weighted_tally(physical, QUANTILES, len(shares), 0, shares)
+
+
+def timing_quantiles(physical, shares):
+    return weighted_tally(physical, TIMING_QUANTILES, len(shares), 0, shares)
 
 
 def range_bins(physical):

@@ -12,6 +12,7 @@ cdef extern from "statistic_states.h" namespace "olap::accumulators":
     AccumulatorLoops moment_loops()
     AccumulatorLoops regression_loops()
     AccumulatorLoops compensated_sum_loops()
+    AccumulatorLoops weighted_mean_loops()
     AccumulatorLoops product_loops()
     AccumulatorLoops bit_loops()
     AccumulatorLoops rounded_mean_loops()
@@ -19,7 +20,9 @@ cdef extern from "statistic_states.h" namespace "olap::accumulators":
 
 
 cdef extern from "sketch_states.h" namespace "olap::accumulators":
-    AccumulatorLoops distinct_sketch_loops()
+    AccumulatorLoops small_sketch_loops()
+    AccumulatorLoops large_sketch_loops()
+    AccumulatorLoops reservoir_loops()
     AccumulatorLoops digest_loops()
 
 
@@ -37,6 +40,10 @@ def compensated_sum():
 
 def compensated_mean():
     return accumulator(compensated_sum_loops(), bytes([True]))
+
+
+def weighted_mean():
+    return accumulator(weighted_mean_loops(), b"")
 
 
 def product():
@@ -60,10 +67,27 @@ def interval_mean():
 
 
 def distinct_estimate():
-    return accumulator(distinct_sketch_loops(), b"")
+    return accumulator(small_sketch_loops(), b"")
+
+
+def fine_distinct_estimate():
+    return accumulator(large_sketch_loops(), b"")
+
+
+# In all of these, `bounds` are the least and the greatest integer of the result, as two int128.
+cdef bytes estimate_options(shares, bytes bounds, is_weighted, takes_steps):
+    count = len(shares)
+    return bounds + struct.pack(f"I??2x{count}d", count, is_weighted, takes_steps, *shares)
 
 
 def estimated_quantiles(shares, bytes bounds not None):
-    """`bounds` are the least and the greatest integer of the values' type, as two int128."""
-    options = bounds + struct.pack(f"Q{len(shares)}d", len(shares), *shares)
-    return accumulator(digest_loops(), options)
+    return accumulator(digest_loops(), estimate_options(shares, bounds, False, False))
+
+
+def stepped_quantiles(shares, bytes bounds not None):
+    """Its second input is a BIGINT, which says how often the first counts."""
+    return accumulator(digest_loops(), estimate_options(shares, bounds, True, True))
+
+
+def reservoir_quantiles(shares, bytes bounds not None):
+    return accumulator(reservoir_loops(), estimate_options(shares, bounds, False, True))

@@ -195,7 +195,10 @@ cdef class NthValue(Pick):
 
 @cython.final
 cdef class Shift(Pick):
-    """`lead`, or `lag` with a `direction` of -1. It takes a value, maybe an offset and default."""
+    """`lead`, or `lag` with a `direction` of -1. It takes a value, maybe an offset and default.
+
+    With a frame but no order of its own, it finds only the rows that are in the frame.
+    """
 
     cdef int64_t direction
 
@@ -210,7 +213,7 @@ cdef class Shift(Pick):
         cdef uint8_t* falls_off = <uint8_t*>memset(take(heap, count), 0, count)
         cdef size_t index
         cdef int64_t offset = 1
-        if not self.order.empty():
+        if self.framer is not None:
             frames = self.frames(first, count, heap)
         for index in range(count):
             rows[index] = NO_ROW
@@ -233,7 +236,17 @@ cdef class Shift(Pick):
                 )
         return 0
 
+    cdef inline uint32_t if_in_frame(self, int64_t row, const Frame* frame) noexcept nogil:
+        cdef int64_t slot = row - self.span.begin
+        cdef size_t piece
+        for piece in range(3):
+            if frame.pieces[piece].begin <= slot < frame.pieces[piece].end:
+                return row
+        return NO_ROW
+
     cdef inline uint32_t shifted(self, size_t row, int64_t step, const Frame* frame) noexcept nogil:
+        if frame != NULL and self.order.empty():
+            return self.if_in_frame(<int64_t>row + step, frame)
         cdef int64_t place = slot_at(self, row)
         cdef Extent partition
         if step == 0:

@@ -3,7 +3,14 @@
 Stored states carry a function's name, so a name may gain aliases but never change.
 """
 
-from olap.functions.aggregate_declarations import frequencies, picks, quantiles, statistics, totals
+from olap.functions.aggregate_declarations import (
+    frequencies,
+    internal,
+    picks,
+    quantiles,
+    statistics,
+    totals,
+)
 from olap.functions.aggregate_declarations.declaring import AGGREGATES
 
-__all__ = ["AGGREGATES", "frequencies", "picks", "quantiles", "statistics", "totals"]
+__all__ = ["AGGREGATES", "frequencies", "internal", "picks", "quantiles", "statistics", "totals"]

@@ -1,5 +1,7 @@
 """What the declaration of an aggregate says."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -8,7 +10,19 @@ from olap._kernels.accumulators import Accumulator
 from olap.errors import ProgrammingError
 from olap.functions.registry import Signature
 from olap.plan.expressions import Expression, Literal
-from olap.types import BIGINT, BLOB, DOUBLE, INTEGER_RANGES, NULL, Kind, Physical, Type, list_of
+from olap.types import (
+    BIGINT,
+    BLOB,
+    DOUBLE,
+    INTEGER_RANGES,
+    NULL,
+    UBIGINT,
+    Kind,
+    Physical,
+    Type,
+    list_of,
+    map_of,
+)
 
 _LONGEST_LIST = 1_000_000
 _INTEGERS = {Type(kind).physical: span for kind, span in INTEGER_RANGES.items()}
@@ -20,15 +34,29 @@ class Holding(Enum):
     AS_IT_IS = auto()
     PACKED = auto()  # bytes that it can compare and give back
     PACKED_IF_NESTED = auto()
+    COUNTED = auto()  # the same, but values that are equal have equal bytes
     KEY = auto()  # bytes that only tell values apart
-    PACKED_ELEMENTS = auto()
 
     def held_type(self, type_: Type) -> Type:
-        if self is Holding.PACKED_ELEMENTS:
-            return list_of(Holding.PACKED_IF_NESTED.held_type(type_.element))
-        is_interval = type_.kind is Kind.INTERVAL and self is not Holding.PACKED_IF_NESTED
-        is_compound = type_.is_nested or is_interval
+        keeps_intervals = self in (Holding.PACKED_IF_NESTED, Holding.COUNTED)
+        is_compound = type_.is_nested or (type_.kind is Kind.INTERVAL and not keeps_intervals)
         return BLOB if is_compound and self is not Holding.AS_IT_IS else type_
+
+
+class InLists(NamedTuple):
+    """The form in which an accumulator gets a list: as a list, of elements that are held so."""
+
+    elements: Holding | InLists
+
+    def held_type(self, type_: Type) -> Type:
+        return list_of(self.elements.held_type(type_.element))
+
+
+class Layer(Enum):
+    """What `layers.py` can put around an aggregate. The value ends the name."""
+
+    ELEMENTS = "Array"
+    BY_KEY = "ByKey"
 
 
 class Order(Enum):
@@ -75,11 +103,31 @@ class Variant(NamedTuple):
     values: Sequence[str] = ("x",)
     constants: Sequence[Constant] = ()
     inputs: Callable[..., Sequence[Expression]] = _themselves  # the accumulator's, from the values
-    holdings: Sequence[Holding] = ()  # of the inputs; those left out come as they are
+    holdings: Sequence[Holding | InLists] = ()  # of the inputs; those left out come as they are
     is_binned: bool = False  # its second value is a list of the first's type
+    wraps: tuple[Layer, Variant] | None = None
 
-    def holding(self, position: int) -> Holding:
+    def holding(self, position: int) -> Holding | InLists:
         return self.holdings[position] if position < len(self.holdings) else Holding.AS_IT_IS
+
+    def held_result(self, result: Type, values: Sequence[Type]) -> Type:
+        """A result has its first values in the form in which they came."""
+        how = self.holding(0)
+        if self.wraps is not None:
+            (layer, inner), elements = self.wraps, [each.element for each in values]
+            if layer is Layer.ELEMENTS:
+                return inner.held_result(result, elements)
+            held = inner.held_result(result.element.fields[1].type, elements[1:])
+            return map_of(how.held_type(values[0]).element, held)
+        if how in (Holding.AS_IT_IS, Holding.KEY):
+            return result
+        value, held = values[0], how.held_type(values[0])
+        shapes = {
+            value: held,
+            list_of(value): list_of(held),
+            map_of(value, UBIGINT): map_of(held, UBIGINT),
+        }
+        return shapes.get(result, result)
 
     def takes(self, count: int) -> bool:
         required = sum(constant.is_required for constant in self.constants)
@@ -92,7 +140,7 @@ class AggregateFunction(NamedTuple):
     doc: str
     examples: Mapping[str, object]  # over the rows x = 1, 2, 2, NULL, 5
     aliases: Sequence[str] = ()
-    empty: object = None  # the result over no rows
+    empty: object = None  # the result over no rows, or a function of the result's type
     one_is_enough: bool = False  # a row without a NULL makes sure that the result is not NULL
     ignores_duplicates: bool = False
     order: Order = Order.NEVER
@@ -119,6 +167,8 @@ class AggregateFunction(NamedTuple):
 
 # By name and by alias, in lower case.
 AGGREGATES: dict[str, AggregateFunction] = {}
+# Those that only plans name.
+INTERNAL_AGGREGATES: dict[str, AggregateFunction] = {}
 
 
 def declare(function: AggregateFunction) -> None:

@@ -11,6 +11,7 @@ from olap.errors import NotSupportedError
 from olap.functions.aggregate_declarations.declaring import (
     AggregateFunction,
     Holding,
+    InLists,
     Order,
     Variant,
     declare,
@@ -33,7 +34,7 @@ from olap.types import (
     map_of,
 )
 
-_PACKED, _KEY = [Holding.PACKED_IF_NESTED], [Holding.KEY]
+_PACKED, _KEY = [Holding.COUNTED], [Holding.KEY]
 # The key under which a histogram counts the values of no bin.
 _KEYS_OF_OTHERS: dict[Kind, Any] = {
     **{kind: high for kind, (_, high) in INTEGER_RANGES.items()},
@@ -69,7 +70,7 @@ def _binned(accumulator: Callable[[Physical], Accumulator]) -> Variant:
         lambda values: accumulator(values.physical),
         values=("x", "bins"),
         inputs=_with_key_of_others,
-        holdings=[*_PACKED, Holding.PACKED_ELEMENTS, *_PACKED],
+        holdings=[*_PACKED, InLists(Holding.COUNTED), *_PACKED],
         is_binned=True,
     )
 

@@ -36,7 +36,11 @@ from olap.types import (
 )
 
 HALF = Literal(0.5, DOUBLE)
-_Method = IntEnum("_Method", "DISCRETE OF_REALS OF_DECIMALS OF_TICKS", start=0)
+Method = IntEnum(
+    "Method",
+    "DISCRETE OF_REALS OF_DECIMALS OF_TICKS FLOORED FLOORED_WITH_LOW_MEDIAN EXCLUSIVE",
+    start=0,
+)
 _COARSE = (Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS)
 # The types that count ticks, and those in which their microseconds can be subtracted.
 _IN_MICROSECONDS = {
@@ -97,12 +101,12 @@ def _typed_by(typing: Callable[[Type], Type | None]) -> Callable[..., Signature 
     return signature
 
 
-def _method(type_: Type) -> _Method:
+def _method(type_: Type) -> Method:
     if type_.is_float:
-        return _Method.OF_REALS
+        return Method.OF_REALS
     if type_.kind in (Kind.DECIMAL, Kind.INTERVAL):
-        return _Method.OF_DECIMALS
-    return _Method.OF_TICKS if type_.kind in _IN_MICROSECONDS else _Method.DISCRETE
+        return Method.OF_DECIMALS
+    return Method.OF_TICKS if type_.kind in _IN_MICROSECONDS else Method.DISCRETE
 
 
 def _continuous(values: Input) -> Accumulator:
@@ -111,7 +115,7 @@ def _continuous(values: Input) -> Accumulator:
 
 
 def _discrete(values: Input) -> Accumulator:
-    return holding.quantiles(values.physical, _Method.DISCRETE, shares_in(values.constants[0]))
+    return holding.quantiles(values.physical, Method.DISCRETE, shares_in(values.constants[0]))
 
 
 def _deviation_signature(value: Type) -> Signature | None:
@@ -210,7 +214,7 @@ declare(
                 constants=[_shares_from(0)],
             )
         ],
-        doc="An estimate of the quantile of the finite values, from a t-digest of at most 32 KiB.",
+        doc="An estimate of the quantile of the finite values, from a t-digest of at most 64 KiB.",
         examples={"approx_quantile(x, 0.5)": 2},
     )
 )

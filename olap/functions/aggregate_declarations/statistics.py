@@ -17,11 +17,16 @@ from olap.functions.aggregate_declarations.declaring import (
 from olap.types import UINTEGER
 
 # The enums of the same names in `include/statistic_states.h`.
-_Moments = IntEnum("_Moments", "SKEWNESS SAMPLE_KURTOSIS POPULATION_KURTOSIS", start=0)
-_Regression = IntEnum(
-    "_Regression",
+Moments = IntEnum(
+    "Moments",
+    "SKEWNESS SAMPLE_KURTOSIS POPULATION_KURTOSIS THIRD_OF_POPULATION "
+    "THIRD_OF_SAMPLE FOURTH_OF_POPULATION FOURTH_OF_SAMPLE",
+    start=0,
+)
+Regression = IntEnum(
+    "Regression",
     "PAIRS MEAN_X MEAN_Y SQUARES_X SQUARES_Y PRODUCTS POPULATION_COVARIANCE SAMPLE_COVARIANCE "
-    "CORRELATION SLOPE INTERCEPT DETERMINATION",
+    "CORRELATION SLOPE INTERCEPT DETERMINATION SAMPLE_COVARIANCE_OR_NAN LINE",
     start=0,
 )
 
@@ -37,7 +42,7 @@ def _declare_of_one(
     declare(AggregateFunction(name, [variant], doc, examples, aliases, order=Order.OF_FLOATS))
 
 
-def _declare_of_pairs(name: str, measure: _Regression, doc: str, example: float) -> None:
+def _declare_of_pairs(name: str, measure: Regression, doc: str, example: float) -> None:
     variant = Variant(of_doubles, lambda _: summaries.regression(measure), values=("y", "x"))
     examples = {f"round({name}(2 * x + 1, x), 3)": example}
     declare(AggregateFunction(name, [variant], doc, examples, order=Order.OF_FLOATS))
@@ -77,19 +82,19 @@ _declare_of_one(
 )
 _declare_of_one(
     "skewness",
-    partial(summaries.moment, _Moments.SKEWNESS),
+    partial(summaries.moment, Moments.SKEWNESS),
     "The skewness of a sample of three values or more, which are not all equal.",
     {"round(skewness(x), 3)": 1.54},
 )
 _declare_of_one(
     "kurtosis",
-    partial(summaries.moment, _Moments.SAMPLE_KURTOSIS),
+    partial(summaries.moment, Moments.SAMPLE_KURTOSIS),
     "The excess kurtosis of a sample of four values or more, which are not all equal.",
     {"round(kurtosis(x), 3)": 2.889},
 )
 _declare_of_one(
     "kurtosis_pop",
-    partial(summaries.moment, _Moments.POPULATION_KURTOSIS),
+    partial(summaries.moment, Moments.POPULATION_KURTOSIS),
     "The excess kurtosis of a whole population.",
     {"round(kurtosis_pop(x), 3)": -0.815},
 )
@@ -100,7 +105,7 @@ declare(
         [
             Variant(
                 partial(of_doubles, result=UINTEGER),
-                lambda _: summaries.regression(_Regression.PAIRS),
+                lambda _: summaries.regression(Regression.PAIRS),
                 values=("y", "x"),
             )
         ],
@@ -111,28 +116,28 @@ declare(
     )
 )
 _declare_of_pairs(
-    "corr", _Regression.CORRELATION, "Pearson's correlation; NaN if y or x is constant.", 1.0
+    "corr", Regression.CORRELATION, "Pearson's correlation; NaN if y or x is constant.", 1.0
 )
 _declare_of_pairs(
-    "covar_pop", _Regression.POPULATION_COVARIANCE, "The covariance of a whole population.", 4.5
+    "covar_pop", Regression.POPULATION_COVARIANCE, "The covariance of a whole population.", 4.5
 )
-_declare_of_pairs("covar_samp", _Regression.SAMPLE_COVARIANCE, "The covariance of a sample.", 6.0)
-_declare_of_pairs("regr_avgx", _Regression.MEAN_X, "The mean of x.", 2.5)
-_declare_of_pairs("regr_avgy", _Regression.MEAN_Y, "The mean of y.", 6.0)
-_declare_of_pairs("regr_sxx", _Regression.SQUARES_X, "The sum of x's squared deviations.", 9.0)
-_declare_of_pairs("regr_syy", _Regression.SQUARES_Y, "The sum of y's squared deviations.", 36.0)
+_declare_of_pairs("covar_samp", Regression.SAMPLE_COVARIANCE, "The covariance of a sample.", 6.0)
+_declare_of_pairs("regr_avgx", Regression.MEAN_X, "The mean of x.", 2.5)
+_declare_of_pairs("regr_avgy", Regression.MEAN_Y, "The mean of y.", 6.0)
+_declare_of_pairs("regr_sxx", Regression.SQUARES_X, "The sum of x's squared deviations.", 9.0)
+_declare_of_pairs("regr_syy", Regression.SQUARES_Y, "The sum of y's squared deviations.", 36.0)
 _declare_of_pairs(
-    "regr_sxy", _Regression.PRODUCTS, "The sum of the products of both deviations.", 18.0
+    "regr_sxy", Regression.PRODUCTS, "The sum of the products of both deviations.", 18.0
 )
 _declare_of_pairs(
     "regr_slope",
-    _Regression.SLOPE,
+    Regression.SLOPE,
     "The slope of the line of least squares; NaN if x is constant.",
     2.0,
 )
 _declare_of_pairs(
-    "regr_intercept", _Regression.INTERCEPT, "Where the line of least squares meets x = 0.", 1.0
+    "regr_intercept", Regression.INTERCEPT, "Where the line of least squares meets x = 0.", 1.0
 )
 _declare_of_pairs(
-    "regr_r2", _Regression.DETERMINATION, "The share of y's variance that x explains.", 1.0
+    "regr_r2", Regression.DETERMINATION, "The share of y's variance that x explains.", 1.0
 )

@@ -12,9 +12,8 @@ from olap.functions.aggregates.binding import (
     Modifiers,
     bind_aggregate,
     merge_states,
-    state_type,
 )
-from olap.functions.aggregates.combinators import aggregate_expression, is_aggregate
+from olap.functions.aggregates.combinators import aggregate_expression, is_aggregate, state_type
 
 __all__ = [
     "Accumulation",

@@ -8,13 +8,14 @@ from olap._kernels.accumulators import Accumulator
 from olap._kernels.aggregates import holding
 from olap.errors import NotSupportedError
 from olap.functions import packed_values
-from olap.functions.aggregate_declarations.declaring import Holding, Input
+from olap.functions.aggregate_declarations.declaring import Holding, InLists, Input
 from olap.functions.aggregate_declarations.picks import RANKINGS_BY_ORDER
 from olap.functions.aggregates.forms import form_named, variant_of
+from olap.functions.higher_order import transform
 from olap.functions.state_formats import state_format
 from olap.functions.values import constant
 from olap.plan.expressions import AggregateCall, Expression, Literal, SortKey
-from olap.types import UBIGINT, Physical, Type, list_of, map_of
+from olap.types import Kind, Physical, Type
 
 
 class Accumulation(NamedTuple):
@@ -35,7 +36,7 @@ def empty_value(call: AggregateCall) -> Literal:
     """The aggregate's result over no rows."""
     form = form_named(call.name)
     value = state_format(call.type).empty() if form.writes_states else form.function.empty
-    return Literal(value, call.type)
+    return Literal(value(call.type) if callable(value) else value, call.type)
 
 
 def may_give_null(call: AggregateCall, never_empty: bool) -> bool:
@@ -49,53 +50,54 @@ def may_give_null(call: AggregateCall, never_empty: bool) -> bool:
 def accumulation_for(call: AggregateCall, never_empty: bool) -> Accumulation:
     if call.distinct and call.name == "count":
         return accumulation_for(replace(call, name="uniqExact", distinct=False), never_empty)
-    inputs = [_held(value, how) for value, how in inputs_of(call)]
-    plain = Accumulation(accumulator_for(call, never_empty), inputs, held_result(call))
+    inputs = [_held(value, how) for value, how in _inputs_of(call)]
+    plain = Accumulation(_accumulator_for(call, never_empty), inputs, held_result(call))
     return _arranged(call, plain) if call.distinct or call.order_by else plain
 
 
-def inputs_of(call: AggregateCall) -> list[tuple[Expression, Holding]]:
+def _inputs_of(call: AggregateCall) -> list[tuple[Expression, Holding | InLists]]:
     if form_named(call.name).reads_states:
         return [(call.arguments[0], Holding.AS_IT_IS)]
     variant = variant_of(call)
     return [(each, variant.holding(i)) for i, each in enumerate(variant.inputs(*row_values(call)))]
 
 
-def accumulator_for(call: AggregateCall, never_empty: bool) -> Accumulator:
+def _accumulator_for(call: AggregateCall, never_empty: bool) -> Accumulator:
     """For the call's rows as they come, duplicates and all."""
-    form = form_named(call.name)
+    form, variant = form_named(call.name), variant_of(call)
     constants = tuple(map(constant, call.arguments[len(row_values(call)) :]))
-    if not form.suffix:
-        types = [how.held_type(value.type) for value, how in inputs_of(call)]
-        return variant_of(call).accumulator(Input(types, constants, never_empty))
-    stored = state_format(call.arguments[0].type if form.reads_states else call.type)
-    accumulator = stored.accumulator
-    if constants:
-        accumulator = variant_of(call).accumulator(Input(stored.held, constants, False))
     if form.reads_states:
+        stored = state_format(call.arguments[0].type)
+        accumulator = stored.accumulator
+        if constants:
+            accumulator = variant.accumulator(Input(stored.held, constants, False))
         accumulator = accumulator.reading_states(stored.description)
-    return accumulator.writing_states(stored.description) if form.writes_states else accumulator
+    else:
+        types = [how.held_type(value.type) for value, how in _inputs_of(call)]
+        constants = constants or tuple([each.default.value for each in variant.constants])
+        accumulator = variant.accumulator(Input(types, constants, never_empty and not form.suffix))
+    if form.writes_states:
+        return accumulator.writing_states(state_format(call.type).description)
+    return accumulator
 
 
 def held_result(call: AggregateCall) -> Type:
-    """A result has its first values in the form in which they came."""
-    form, how = form_named(call.name), variant_of(call).holding(0)
-    if form.writes_states or how in (Holding.AS_IT_IS, Holding.KEY):
+    """The type of the accumulator's result, in which values may be packed."""
+    form, types = form_named(call.name), [each.type for each in row_values(call)]
+    if form.writes_states:
         return call.type
-    first = call.arguments[0].type
-    value = first.arguments[0] if form.reads_states else first
-    held = how.held_type(value)
-    shapes = {
-        value: held,
-        list_of(value): list_of(held),
-        map_of(value, UBIGINT): map_of(held, UBIGINT),
-    }
-    return shapes.get(call.type, call.type)
+    values = state_format(types[0]).values if form.reads_states else types
+    return variant_of(call).held_result(call.type, values)
 
 
-def _held(value: Expression, how: Holding) -> Expression:
+def _held(value: Expression, how: Holding | InLists) -> Expression:
     held = how.held_type(value.type)
-    if how is Holding.KEY and held != value.type:
+    if held == value.type:
+        return value
+    if isinstance(how, InLists):
+        return transform(value, lambda element, _: _held(element, how.elements))
+    # A key is packed as a value is, and so can be given back, unless it has an interval.
+    if how is Holding.KEY or (how is Holding.COUNTED and not value.type.contains(Kind.INTERVAL)):
         return packed_values.as_key(value)
     return packed_values.repack(value, held)
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import AggregateFunction, Order, Variant
+from olap.functions.aggregate_declarations.declaring import AggregateFunction, Layer, Order, Variant
 from olap.functions.aggregate_declarations.quantiles import HALF, interpolated_type
 from olap.functions.aggregates.forms import Form, form_named
 from olap.functions.coercion import cast_to, common_type, operand
 from olap.functions.registry import Signature, spell
-from olap.functions.state_formats import is_storable
+from olap.functions.state_formats import is_storable, state_format
 from olap.functions.surroundings import require_constant
 from olap.plan.expressions import (
     AggregateCall,
@@ -48,40 +47,47 @@ def bind_modified(
     name: str, arguments: Sequence[Expression], modifiers: Modifiers
 ) -> AggregateCall:
     form = form_named(name)
-    if name.lower() == "count_star" and arguments:
-        raise ProgrammingError("count_star takes no argument")
     if modifiers.distinct and not arguments and form.function.name == "count":
         raise ProgrammingError(f"{form.name}(DISTINCT ...) needs an argument")
     if form.suffix:
         call = _bind_merge(form, arguments) if form.reads_states else _bind_state(form, arguments)
     else:
-        call = _bind_plain(form.function, name, _with_sorted_value(form, arguments, modifiers))
+        call = bind_plain(form.function, name, _with_sorted_value(form, arguments, modifiers))
+    return _modified(form, call, arguments, modifiers)
+
+
+def bind_stored_as(
+    state: Type, name: str, arguments: Sequence[Expression], modifiers: Modifiers
+) -> AggregateCall:
+    """The call that gives the states of `name(arguments)`, which the type must describe."""
+    form = form_named(f"{name}State")
+    if form.function.expand or not is_storable(state):
+        raise NotSupportedError(f"the type {state} is not supported")
+    call = replace(bind_plain(form.function, name, arguments), name=form.name, type=state)
+    return _modified(form, call, arguments, modifiers)
+
+
+def _modified(
+    form: Form, call: AggregateCall, arguments: Sequence[Expression], modifiers: Modifiers
+) -> AggregateCall:
     distinct = modifiers.distinct and not _ignores_duplicates(form.function, call)
     order_by = modifiers.order_by if _order_matters(form.function, call) else ()
     if distinct and form.suffix:
         raise NotSupportedError(
             f"{form.name}(DISTINCT ...) is not supported: its states could not be merged. "
-            "uniqExactState counts distinct values"
+            f"{form.function.name}DistinctState keeps the distinct values"
         )
     if distinct and not all(_follows_from(key.expression, arguments) for key in order_by):
-        raise ProgrammingError(f"with DISTINCT, {name} can only be ordered by its arguments")
+        raise ProgrammingError(f"with DISTINCT, {form.name} can only be ordered by its arguments")
     call = replace(call, distinct=distinct, filter=modifiers.filter, order_by=order_by)
     if call.name in _QUANTILES and [key.descending for key in modifiers.order_by] == [True]:
         return _from_the_greatest(call)
     return _simplest(call)
 
 
-def state_type(name: str, arguments: Sequence[Type]) -> Type:
-    """The type that `AggregateFunction(name, arguments)` means: that of `nameState(arguments)`."""
-    function = AGGREGATES.get(name.lower())
-    if function is None:
-        raise ProgrammingError(f'there is no aggregate function "{name}"')
-    return _bind_state(Form(function, "State"), [Column(name, each) for each in arguments]).type
-
-
 def merge_states(states: Expression) -> AggregateCall:
     """The aggregate that merges a column of states into one state."""
-    return bind_aggregate(f"{states.type.function}MergeState", [states])
+    return bind_aggregate(f"{state_format(states.type).function}MergeState", [states])
 
 
 def _with_sorted_value(
@@ -94,7 +100,7 @@ def _with_sorted_value(
     return arguments
 
 
-def _bind_plain(
+def bind_plain(
     function: AggregateFunction, name: str, arguments: Sequence[Expression]
 ) -> AggregateCall:
     variant = function.variant(len(arguments))
@@ -124,7 +130,10 @@ def _bind_state(form: Form, values: Sequence[Expression]) -> AggregateCall:
     signature = variant and _signature(variant, values, _defaults(variant))
     if not signature:
         raise _no_such_call(function, form.name, values)
-    state = state_of(function.name, signature.parameters)
+    name, types = function.name, signature.parameters
+    while name.endswith(Layer.ELEMENTS.value):
+        name, types = name.removesuffix(Layer.ELEMENTS.value), [each.element for each in types]
+    state = state_of(name, types)
     if not is_storable(state):
         raise _not_storable(form, values)
     return AggregateCall(form.name, tuple(map(cast_to, values, signature.parameters)), state)
@@ -132,14 +141,17 @@ def _bind_state(form: Form, values: Sequence[Expression]) -> AggregateCall:
 
 def _bind_merge(form: Form, arguments: Sequence[Expression]) -> AggregateCall:
     name = form.function.name
-    state = arguments[0].type if arguments and arguments[0].type.function == name else None
-    variant = state and form.function.variant_of_state(len(state.arguments))
+    state = arguments[0].type if arguments else None
+    if state and (state.kind is not Kind.AGGREGATE_STATE or state_format(state).function != name):
+        state = None
+    types = state_format(state).values if state else ()
+    variant = state and form.function.variant_of_state(len(types))
     if state and form.writes_states and len(arguments) == 1:
         return AggregateCall(form.name, tuple(arguments), state)
     if state and variant and not form.writes_states:
-        values = [Column(name, each) for each in state.arguments]
+        values = [Column(name, each) for each in types]
         if variant.takes(len(values) + len(arguments) - 1):
-            plain = _bind_plain(form.function, form.name, [*values, *arguments[1:]])
+            plain = bind_plain(form.function, form.name, [*values, *arguments[1:]])
             states = (
                 arguments[0] if list(plain.arguments[:1]) == values[:1] else Literal(None, state)
             )

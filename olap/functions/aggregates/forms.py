@@ -7,8 +7,9 @@
 from typing import NamedTuple
 
 from olap.errors import InternalError
-from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregate_declarations.declaring import AggregateFunction, Variant
+from olap.functions.aggregate_declarations.layers import find_function
+from olap.functions.state_formats import state_format
 from olap.plan.expressions import AggregateCall
 
 _SUFFIXES = ("", "State", "Merge", "MergeState")
@@ -36,7 +37,7 @@ class Form(NamedTuple):
 def find_form(name: str) -> Form | None:
     name = name.lower()
     for suffix in _SUFFIXES:
-        function = AGGREGATES.get(name.removesuffix(suffix.lower()))
+        function = find_function(name.removesuffix(suffix.lower()))
         if function is not None:
             return Form(function, suffix)
     return None
@@ -53,7 +54,7 @@ def variant_of(call: AggregateCall) -> Variant:
     form = form_named(call.name)
     if form.suffix:
         state = call.arguments[0].type if form.reads_states else call.type
-        variant = form.function.variant_of_state(len(state.arguments))
+        variant = form.function.variant_of_state(len(state_format(state).values))
     else:
         variant = form.function.variant(len(call.arguments))
     if variant is None:

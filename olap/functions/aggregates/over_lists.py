@@ -1,29 +1,33 @@
 """The scalar functions that run an aggregate over each list."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 from functools import partial
 
-from olap._kernels.aggregates import over_lists
-from olap.errors import DataError, ProgrammingError
-from olap.functions import packed_values
-from olap.functions.aggregate_declarations.declaring import Holding
-from olap.functions.aggregates.accumulation import accumulator_for, held_result, inputs_of
-from olap.functions.aggregates.binding import bind_aggregate
+from olap.errors import ProgrammingError
+from olap.functions.aggregate_declarations.declaring import AggregateFunction
+from olap.functions.aggregates.binding import Modifiers, bind_aggregate
+from olap.functions.aggregates.combinators import bind_name, read_name
+from olap.functions.aggregates.each_row import over_each_row
+from olap.functions.aggregates.elements import Elements
 from olap.functions.aggregates.forms import find_form
+from olap.functions.aggregates.names import (
+    Combinator,
+    Name,
+    clickhouse_first,
+    duckdb_first,
+    name_in,
+    split_parameters,
+)
 from olap.functions.coercion import cast_to
-from olap.functions.implementation import Native
-from olap.functions.registry import ANY, MORE, Macro, Nulls, Topic
+from olap.functions.nullability import default_element
+from olap.functions.registry import ANY, MORE, Macro, Topic
 from olap.functions.resolution import call
-from olap.functions.surroundings import require_constant
-from olap.functions.unspelled import declare_unspelled
-from olap.functions.values import constant
-from olap.plan.expressions import AggregateCall, Call, Case, Column, Expression, Literal
-from olap.types import BLOB, INTEGER, NULL, VARCHAR, Kind, Type, list_of
+from olap.functions.surroundings import require_constant, speaks_clickhouse
+from olap.plan.expressions import Case, Coalesce, Expression, Literal
+from olap.types import INTEGER, NULL, VARCHAR, Kind, list_of
 
 scalar = Topic("Aggregates over lists")
 
-_Source = IntEnum("_Source", "CONSTANT ELEMENTS PACKED_ELEMENTS KEYS_OF_ELEMENTS", start=0)
 _NAME = "list_aggregate"
 _COMMA = Literal(",", VARCHAR)
 
@@ -32,60 +36,44 @@ def _bind(values: Expression, name: Expression, *others: Expression) -> Expressi
     if values.type.kind not in (Kind.LIST, Kind.ARRAY, Kind.NULL):
         raise ProgrammingError(f"{_NAME} takes a list, and not {values.type}")
     spelling = require_constant(name, "the name of the aggregate").value
-    form = find_form(spelling or "")
-    if form is None or form.function.expand is not None:
+    written, form = duckdb_first(spelling or ""), find_form(spelling or "")
+    is_declared = written is not None and isinstance(written.base, AggregateFunction)
+    if form is None or not is_declared or form.function.expand is not None:
         raise ProgrammingError(f'there is no aggregate "{spelling}" to run over a list')
     if values.type == NULL:
         return Literal(None, NULL)
     constants = [require_constant(each, f"each further argument of {_NAME}") for each in others]
-    bound = bind_aggregate(spelling, [Column("element", values.type.element), *constants])
-    element, *rest = bound.arguments
-    if isinstance(element, Literal):
-        return Literal(None, bound.type)
-    canonical = "uniqExact" if bound.distinct else bound.name
-    arguments = (
-        cast_to(values, list_of(element.type)),
-        Literal(canonical, VARCHAR),
-        *[require_constant(each, f"each further argument of {_NAME}") for each in rest],
-    )
-    return Call(_BOUND, arguments, bound.type)
+    elements = Elements([values])
+    return over_each_row(elements, bind_aggregate(spelling, [*elements.columns, *constants]))
 
 
-def _implement(bound: Call) -> Native:
-    values, name, *rest = bound.arguments
-    element = Column("element", values.type.element)
-    aggregate = AggregateCall(constant(name), (element, *rest), bound.type)
-    sources, arguments = [], []
-    for value, how in inputs_of(aggregate):
-        held = how.held_type(value.type)
-        if value is not element:
-            sources.append(_Source.CONSTANT)
-            arguments.append(packed_values.repack(value, held))
-            continue
-        changed = _Source.KEYS_OF_ELEMENTS if how is Holding.KEY else _Source.PACKED_ELEMENTS
-        sources.append(_Source.ELEMENTS if held == value.type else changed)
-        arguments.append(values)
-    depth = _packed_depth(held_result(aggregate), bound.type)
-    parameters = over_lists.parameters(accumulator_for(aggregate, False), sources, depth)
-    return Native(
-        over_lists.aggregate_lists,
-        tuple(arguments),
-        parameters,
-        failure=lambda *_: DataError(f"{aggregate.name} failed on a list"),
-        sees_nulls=True,
-        makes_nulls=True,
-        costly=True,
-    )
+def _reduce_arrays(name: Expression, *arrays: Expression) -> Expression:
+    spelling = require_constant(name, "the name of the aggregate").value
+    elements = Elements(arrays)
+    return _reduce(read_name(*split_parameters(spelling or ""), elements.columns), elements)
 
 
-# Its arguments are the list, the aggregate's own name, and constants of the right types.
-_BOUND = declare_unspelled("(list aggregate)", _implement, Nulls.ADDED)
+def _reduce(name: Name, elements: Elements) -> Expression:
+    place = partial(over_each_row, elements)
+    value, of_nothing = bind_name(name, elements.columns, Modifiers(), place)
+    has_nulls = any(default_element(each).value is None for each in elements.lists)
+    if of_nothing is None or has_nulls or Combinator.OR_NULL in name.combinators:
+        return value
+    return Coalesce((value, of_nothing), value.type)
 
 
-def _packed_depth(held: Type, result: Type) -> int | None:
-    if held == result:
-        return None
-    return 0 if held == BLOB else 1 if result.kind is Kind.LIST else 2
+def _initialize(name: Expression, *values: Expression) -> Expression:
+    return _reduce_arrays(name, *[call("list_value", each) for each in values])
+
+
+def _finalize(states: Expression) -> Expression:
+    if states.type.kind is not Kind.AGGREGATE_STATE:
+        raise ProgrammingError(f"finalizeAggregation takes a state, and not {states.type}")
+    name = name_in(states.type)
+    if speaks_clickhouse() and (namesake := clickhouse_first(name.base.name)):
+        name = name._replace(base=namesake.base)
+    merging = name.having([*name.combinators, Combinator.MERGE])
+    return _reduce(merging, Elements([call("list_value", states)]))
 
 
 def _run(name: str, values: Expression, *others: Expression) -> Expression:
@@ -120,6 +108,27 @@ scalar(
         "list_aggregate([1, 2, NULL], 'sum')": 3,
         "list_aggregate([1, 2], 'string_agg', '-')": "1-2",
     },
+)
+scalar(
+    "arrayReduce",
+    overloads=[Macro((VARCHAR, ANY, MORE), _reduce_arrays)],
+    doc="The named aggregate, which may have parameters and suffixes, of the arrays' elements.",
+    examples={
+        "arrayReduce('quantile(0.25)', [1, 5])": 2.0,
+        "arrayReduce('sumIf', [1, 2, 4], [true, false, true])": 5,
+    },
+)
+scalar(
+    "initializeAggregation",
+    overloads=[Macro((VARCHAR, ANY, MORE), _initialize)],
+    doc="The named aggregate of one row. With `-State`, it makes a state from values.",
+    examples={"finalizeAggregation(initializeAggregation('avgState', 3))": 3.0},
+)
+scalar(
+    "finalizeAggregation",
+    overloads=[Macro((ANY,), _finalize)],
+    doc="What the aggregate gives for one state.",
+    examples={"finalizeAggregation(arrayReduce('uniqState', [7, 7, 8]))": 2},
 )
 scalar(
     "array_to_string",

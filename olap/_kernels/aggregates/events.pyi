@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+
+from olap._kernels.accumulators import Accumulator
+
+MOST_PARTS: int
+
+def funnel(steps: int, window: int, strictness: Sequence[bool]) -> Accumulator: ...
+def any_match(parts: Sequence[tuple[int, int]]) -> Accumulator: ...
+def match_count(parts: Sequence[tuple[int, int]]) -> Accumulator: ...

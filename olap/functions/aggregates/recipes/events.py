@@ -1,0 +1,113 @@
+"""The aggregates of what happened to one user: funnels, retention and sequences.
+
+A row's conditions become the bits of one number, so a row in which any is NULL is skipped.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from olap.errors import NotSupportedError, ProgrammingError
+from olap.functions.aggregate_declarations.event_patterns import (
+    MOST_CONDITIONS,
+    STRICTNESSES,
+    pattern_parts,
+)
+from olap.functions.aggregates.reductions import (
+    Given,
+    Recipe,
+    Reduction,
+    as_condition,
+    declare_recipe,
+    only_if,
+)
+from olap.functions.coercion import cast_to
+from olap.functions.resolution import call
+from olap.plan.expressions import Expression, Literal
+from olap.types import BIGINT, UBIGINT, UINTEGER, UTINYINT, VARCHAR, Kind, list_of
+
+
+def _bits(given: Given, conditions: Sequence[Expression]) -> Expression:
+    tests = [test for each in conditions if (test := as_condition(each))]
+    if not 1 <= len(tests) == len(conditions) <= MOST_CONDITIONS:
+        raise given.mismatch()
+    bits = [
+        call("*", cast_to(test, UINTEGER), Literal(1 << at, UINTEGER))
+        for at, test in enumerate(tests)
+    ]
+    return reduce(partial(call, "|"), bits)
+
+
+def _events(given: Given) -> list[Expression]:
+    bits, time = _bits(given, given.arguments[1:]), given.arguments[0]
+    is_whole = time.type.is_integer and time.type.kind is not Kind.HUGEINT
+    if not is_whole and time.type.kind not in (Kind.DATE, Kind.TIMESTAMP_S):
+        raise given.mismatch()
+    return [time, bits]
+
+
+def _funnel(given: Given) -> Reduction:
+    window = 0 if given.parameters[:1] == (0,) else given.count(0, None, 2**64 - 1)
+    modes = tuple([given.text(at) for at in range(1, len(given.parameters))])
+    for mode in modes:
+        if mode in ("strict_once", "allow_reentry"):
+            raise NotSupportedError(f"the mode '{mode}' of {given.name} is not supported")
+        if mode not in STRICTNESSES:
+            raise ProgrammingError(f"the modes of {given.name} are {', '.join(STRICTNESSES)}")
+    constants = [
+        Literal(len(given.arguments) - 1, BIGINT),
+        Literal(window, UBIGINT),
+        Literal(modes, list_of(VARCHAR)),
+    ]
+    return Reduction("funnel_level", _events(given), constants)
+
+
+def _sequence(function: str, given: Given) -> Reduction:
+    values, pattern = _events(given), given.text(0)
+    pattern_parts(pattern, len(given.arguments) - 1)
+    return Reduction(function, values, [Literal(pattern, VARCHAR)])
+
+
+def _retention(given: Given) -> Reduction:
+    def finish(met: Expression) -> Expression:
+        masks = [Literal(1 | 1 << at, UINTEGER) for at in range(len(given.arguments))]
+        flags = [cast_to(call("=", call("&", met, mask), mask), UTINYINT) for mask in masks]
+        return only_if(call("is_not_null", met), call("list_value", *flags))
+
+    return Reduction("bit_or", [_bits(given, given.arguments)], finish=finish, empty=())
+
+
+for _recipe in (
+    Recipe(
+        "windowFunnel",
+        "(window, [mode], ...)(time, condition, ...)",
+        _funnel,
+        "How many of the conditions were met in their order, within the window from the first.",
+        {"windowFunnel(3)(toUInt8(x), x = 1, x = 2, x = 5)": 2},
+        most_parameters=math.inf,
+    ),
+    Recipe(
+        "retention",
+        "(condition, ...)",
+        _retention,
+        "For each condition, 1 if both it and the first were met by some rows.",
+        {"retention(x = 1, x = 3, x = 5)": [1, 0, 1]},
+    ),
+    Recipe(
+        "sequenceMatch",
+        "(pattern)(time, condition, ...)",
+        partial(_sequence, "has_sequence"),
+        "Whether the rows that meet a condition, sorted by time, have the pattern.",
+        {"sequenceMatch('(?1)(?t>3)(?2)')(toUInt8(x), x = 1, x = 5)": True},
+        most_parameters=1,
+    ),
+    Recipe(
+        "sequenceCount",
+        "(pattern)(time, condition, ...)",
+        partial(_sequence, "sequences_found"),
+        "How often they have the pattern, without overlaps.",
+        {"sequenceCount('(?2)')(toUInt8(x), x = 1, x = 2)": 2},
+        most_parameters=1,
+    ),
+):
+    declare_recipe(_recipe)
