@@ -13,11 +13,11 @@ from olap.functions.clickhouse.casting import converted, converted_or_null, refu
 from olap.functions.clickhouse.date_arithmetic import interval_of
 from olap.functions.clickhouse.representations import SIGNED, UNSIGNED
 from olap.functions.dates.units import LENGTHS
-from olap.functions.nullability import ITSELF, marked, written_places
+from olap.functions.nullability import ITSELF, marked, named_as, written_places
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
-from olap.sql.type_spelling import WRAPPERS
+from olap.sql.type_spelling import WRAPPERS, clickhouse_spelling
 from olap.types import MAX_ARRAY_SIZE, MAX_DECIMAL_DIGITS, Type
 
 _TYPES = {
@@ -125,6 +125,12 @@ def bind_cast(value: Expression, node: syntax.Cast, catalog: Catalog) -> Express
     target = bind_type(node.type, catalog)
     if not speaks_clickhouse():
         return explicit_cast(value, target, node.lenient)
+    result, spelling = _clickhouse_cast(value, node, target), clickhouse_spelling(node.type)
+    says_more = any(each in spelling for each in ("LowCardinality", "Date32", "SimpleAggregate"))
+    return named_as(result, spelling) if says_more else result
+
+
+def _clickhouse_cast(value: Expression, node: syntax.Cast, target: Type) -> Expression:
     places = written_places(node.type)
     if target.kind in types.SECOND_DIGITS and not target.zone:
         target = target._replace(zone=value.type.zone)

@@ -361,6 +361,9 @@ def _wider_sequence(left: Type, right: Type, settle: _Settle) -> Type | None:
 
 def _wider_nested(left: Type, right: Type, settle: _Settle) -> Type | None:
     """A field that just one STRUCT has is NULL in the other."""
+    names = {tuple([field.name for field in each.fields]) for each in (left, right)}
+    if speaks_clickhouse() and len(names) > 1:  # there they go by position, and lose their names
+        left, right = (types.struct_of(("", f.type) for f in e.fields) for e in (left, right))
     positions = field_sources(left, right)
     if positions is None:
         return None

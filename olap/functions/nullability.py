@@ -12,12 +12,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from olap.functions.registry import Nulls
+from olap.functions.surroundings import speaks_clickhouse
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import constant, zero_of
 from olap.plan.expressions import Call, Case, Cast, Coalesce, Column, Expression, Literal, operands
 from olap.sql.syntax import TypeName
 from olap.sql.type_spelling import WRAPPERS, named, says_nullable, type_spelling
-from olap.types import INTEGER, Kind, Type, list_of
+from olap.types import INTEGER, VARCHAR, Kind, Type, list_of
 
 # Paths through `Type.fields`: () is the value, (0,) a list's element and (0, 1) a map's value.
 Places: TypeAlias = frozenset[tuple[int, ...]]
@@ -30,6 +31,9 @@ ELEMENT_OR, VALUE_OR = "(element or)", "(value or)"
 
 # Stands for its first argument. The second is a list of the paths at which that is Nullable.
 _MARK = declare_unspelled("(nullable)", lambda bound: bound.arguments[0], Nulls.SKIPPED)
+_NAMED = declare_unspelled("(named)", lambda bound: bound.arguments[0], Nulls.PROPAGATED)
+_CONDITION = "UInt8"
+_TESTS = frozenset(["=", "<>", "<", "<=", ">", ">=", "in", "is_null", "is_not_null"])
 
 
 def column_with(name: str, type_: Type, places: Places) -> Column:
@@ -38,7 +42,38 @@ def column_with(name: str, type_: Type, places: Places) -> Column:
 
 def column_for(name: str, value: Expression) -> Column:
     """A new column that is to hold the value."""
-    return column_with(name, value.type, nullable_places(value))
+    spelling = _CONDITION if speaks_clickhouse() and is_condition(value) else spelling_of(value)
+    return Column(name, value.type, nullable_places=nullable_places(value), spelling=spelling)
+
+
+def is_condition(value: Expression) -> bool:
+    """Whether a BOOLEAN would be a UInt8 in ClickHouse: it is neither a Bool nor made of one."""
+    pending = [value]
+    while pending and value.type.kind is Kind.BOOLEAN:
+        node = pending.pop()
+        if isinstance(node, Literal | Cast) or (
+            isinstance(node, Column) and node.spelling != _CONDITION
+        ):
+            return False
+        if not (isinstance(node, Call) and node.name in _TESTS):
+            parts = (
+                [then for _, then in node.branches] if isinstance(node, Case) else operands(node)
+            )
+            parts = [each.argument if isinstance(each, Cast) else each for each in parts]
+            pending += [each for each in parts if each.type.contains(Kind.BOOLEAN)]
+    return value.type.kind is Kind.BOOLEAN
+
+
+def named_as(value: Expression, spelling: str) -> Expression:
+    """The same value, for which `toTypeName` gives this."""
+    return Call(_NAMED, (value, Literal(spelling, VARCHAR)), value.type)
+
+
+def spelling_of(value: Expression) -> str:
+    """The name that the value's type was given, if that is known."""
+    if isinstance(value, Call) and value.name == _NAMED:
+        return str(constant(value.arguments[1]))
+    return value.spelling if isinstance(value, Column) else ""
 
 
 def column_for_element(name: str, items: Expression) -> Column:

@@ -102,7 +102,7 @@ def _distance(left: Expression, right: Expression) -> Expression:
     return _count(call("xor", wrapped(left, UBIGINT), wrapped(right, UBIGINT)))
 
 
-for name, expand, doc, answer in [
+_OF_TWO: list[tuple[str, Callable[..., Expression], str, int]] = [
     ("bitAnd", partial(_combine, "&"), "The bits that are set in both integers.", 2),
     ("bitOr", partial(_combine, "|"), "The bits that are set in either integer.", 7),
     ("bitXor", partial(_combine, "xor"), "The bits that are set in just one integer.", 5),
@@ -111,7 +111,8 @@ for name, expand, doc, answer in [
     ("bitRotateLeft", _rotate_left, "The bits moved up, with the highest coming round.", 48),
     ("bitTest", _test, "Whether the bit at that place, from 0, is set.", False),
     ("bitHammingDistance", _distance, "The number of bits in which the integers differ.", 2),
-]:
+]
+for name, expand, doc, answer in _OF_TWO:
     scalar(
         name,
         overloads=[Macro((ANY, ANY), _of_integers(expand))],
@@ -136,10 +137,13 @@ scalar(
     doc="The number of bits that are set.",
     examples={"bitCount(toInt8(-1))": 8},
 )
-for which, join, answer in [("All", And, False), ("Any", Or, True)]:
+for which, test, answer in [
+    ("All", partial(_test_each, And), False),
+    ("Any", partial(_test_each, Or), True),
+]:
     scalar(
         f"bitTest{which}",
-        overloads=[Macro((ANY, ANY, MORE), _of_integers(partial(_test_each, join)))],
+        overloads=[Macro((ANY, ANY, MORE), _of_integers(test))],
         doc=f"Whether {which.lower()} of the bits at those places are set.",
         examples={f"bitTest{which}(5, 0, 1)": answer},
     )

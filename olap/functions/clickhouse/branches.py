@@ -161,7 +161,7 @@ scalar(
 )
 scalar(
     "materialize",
-    aliases=["identity", "toLowCardinality"],
+    aliases=["identity"],
     overloads=[Macro((ANY,), lambda value: value)],
     doc="The argument itself.",
     examples={"materialize(1)": 1},

@@ -10,11 +10,12 @@ from olap.functions.clickhouse.printing import printed
 from olap.functions.clickhouse.representations import as_number, number_of_enum
 from olap.functions.coercion import cast_to
 from olap.functions.comparison import bind_plain_in
+from olap.functions.nested import bind_struct
 from olap.functions.registry import ANY, MORE, Macro, Topic
 from olap.functions.resolution import call
 from olap.functions.spoken import bind_written_call
 from olap.functions.values import constant
-from olap.plan.expressions import And, Cast, Expression, Literal, Or
+from olap.plan.expressions import And, Call, Cast, Column, Expression, Literal, Or
 from olap.types import BOOLEAN, SECOND_DIGITS, VARCHAR, Kind
 
 scalar = Topic("ClickHouse's comparisons and conditions")
@@ -25,6 +26,11 @@ _LENGTH_OF_DATE = len("2024-01-01")
 def _as_peer_of(firm: Expression, other: Expression) -> Expression:
     """A literal in the type of what it is compared with, where the two would not meet unasked."""
     value, type_ = constant(other), firm.type
+    if isinstance(other, Call) and other.name == "struct_pack" and type_.kind is Kind.STRUCT:
+        fields = [Column(*field) for field in type_.fields]
+        if len(fields) == len(other.arguments):
+            names = [field.name for field in other.type.fields]
+            return bind_struct(names, list(map(_as_peer_of, fields, other.arguments)))
     if isinstance(value, str) and other.type == VARCHAR:
         if type_.kind is Kind.VARCHAR and len(value.rstrip("\0").encode()) <= type_.size:
             return cast_to(Literal(value.rstrip("\0"), VARCHAR), type_) if type_.size else other
@@ -123,10 +129,13 @@ scalar(
     doc="An Enum is also found by its number, and a FixedString without its padding.",
     examples={"toFixedString('a', 2) IN ('a', 'b')": True},
 )
-for name, join, answer in [("and", And, False), ("or", Or, True)]:
+for name, join, answer in [
+    ("and", partial(_joined, And), False),
+    ("or", partial(_joined, Or), True),
+]:
     scalar(
         f"clickhouse.{name}",
-        overloads=[Macro((ANY, ANY, MORE), partial(_joined, join))],
+        overloads=[Macro((ANY, ANY, MORE), join)],
         doc=f"The same as the operator `{name.upper()}`.",
         examples={f"`{name}`(2, 0)": answer},
     )

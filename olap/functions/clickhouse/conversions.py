@@ -17,7 +17,7 @@ from olap.functions.clickhouse.casting import (
     date_of_number,
 )
 from olap.functions.clickhouse.moments import Moment, constant_zone, is_moment
-from olap.functions.clickhouse.printing import is_condition, printed, printed_moment
+from olap.functions.clickhouse.printing import printed, printed_moment
 from olap.functions.clickhouse.representations import (
     UNSIGNED,
     as_number,
@@ -30,7 +30,7 @@ from olap.functions.dates.units import SAMPLE, word
 from olap.functions.registry import ANY, MORE, Macro, Parameter, Topic
 from olap.functions.resolution import call
 from olap.functions.values import zero_of
-from olap.plan.expressions import Case, Cast, Coalesce, Expression, Literal
+from olap.plan.expressions import Case, Cast, Coalesce, Expression, Literal, columns_in
 from olap.sql.type_spelling import DECIMAL_DIGITS, FLAT_NAMES
 from olap.types import BIGINT, BOOLEAN, DATE, SECOND_DIGITS, TIMESTAMP, VARCHAR, Kind, Type
 
@@ -103,6 +103,8 @@ def _declare_attempts(
         fallback = None
         if len(given) > len(details[-1]) or (given and is_moment(given[-1].type)):
             given, fallback = given[:-1], given[-1]
+        if len(given) not in map(len, details):
+            raise ProgrammingError(f"{name}OrDefault takes the arguments of {name}, and a default")
         target = target_of(*given)
         fallback = zero(target) if fallback is None else converted_by_value(fallback, target)
         return Coalesce((exactly_or_null(value, target), fallback), target)
@@ -204,8 +206,21 @@ def _to_fixed_string(text: Expression, length: Expression) -> Expression:
 
 
 def _type_name(value: Expression) -> Expression:
-    type_ = as_number(value).type if is_condition(value) else value.type
-    return word(nullability.spelled(type_, nullability.nullable_places(value)))
+    type_ = as_number(value).type if nullability.is_condition(value) else value.type
+    computed = nullability.spelled(type_, nullability.nullable_places(value))
+    return word(computed if type_ != value.type else nullability.spelling_of(value) or computed)
+
+
+def _to_low_cardinality(value: Expression) -> Expression:
+    name = nullability.spelled(value.type, nullability.nullable_places(value))
+    return nullability.named_as(value, f"LowCardinality({name})")
+
+
+def _to_date32(value: Expression, *zone: Expression) -> Expression:
+    """Only a constant is given the name, which indexes would not see through."""
+    day = _to_date(_DAYS_OF_DATE32, value, *zone)
+    is_named = surroundings.speaks_clickhouse() and not columns_in(day)
+    return nullability.named_as(day, "Date32") if is_named else day
 
 
 for kind, spelled in FLAT_NAMES.items():
@@ -232,10 +247,13 @@ for sized, most in DECIMAL_DIGITS.items():
         examples={f"to{sized.title()}('1.259', 2)": Decimal("1.25")},
     )
     _declare_attempts(f"to{sized.title()}", partial(_decimal, most), [(BIGINT,)], ", 2")
-for dated, days in [("toDate", DAYS_OF_DATE), ("toDate32", _DAYS_OF_DATE32)]:
+for dated, days, convert in [
+    ("toDate", DAYS_OF_DATE, partial(_to_date, DAYS_OF_DATE)),
+    ("toDate32", _DAYS_OF_DATE32, partial(_to_date32)),
+]:
     scalar(
         dated,
-        overloads=[Macro(each, partial(_to_date, days)) for each in [(ANY,), (ANY, VARCHAR)]],
+        overloads=[Macro(each, convert) for each in [(ANY,), (ANY, VARCHAR)]],
         doc=f"The value as a DATE. A number below {days} counts days, and any other seconds.",
         examples={f"{dated}({SAMPLE})": date(2024, 12, 30), f"{dated}(31)": date(1970, 2, 1)},
     )
@@ -299,6 +317,12 @@ scalar(
     ],
     doc="The text up to its first zero byte.",
     examples={"toStringCutToZero(toFixedString('a', 2))": "a"},
+)
+scalar(
+    "toLowCardinality",
+    overloads=[Macro((ANY,), _to_low_cardinality)],
+    doc="The value itself. Only `toTypeName` shows a difference.",
+    examples={"toTypeName(toLowCardinality('a'))": "LowCardinality(String)"},
 )
 scalar(
     "toTypeName",

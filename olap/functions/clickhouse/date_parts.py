@@ -189,7 +189,7 @@ def _now(digits: Expression | None = None, zone: Expression | None = None) -> Ex
 
 
 def _time_of_day(moment: Moment) -> Expression:
-    return cast_to(with_digits(moment.wall(), 0), types.TIME)
+    return cast_to(with_digits(cast_to(moment.wall(), TIMESTAMP), 0), types.TIME)
 
 
 def _on_fixed_date(moment: Moment) -> Expression:

@@ -213,7 +213,7 @@ def _declare_reading(
 
     for suffix, expand, ending in [
         ("", partial(or_else, refuse), doc),
-        ("OrNull", or_null, "The same, but NULL for a text that does not fit."),
+        ("OrNull", partial(or_null), "The same, but NULL for a text that does not fit."),
         ("OrZero", partial(or_else, lambda _, type_: zero_of(type_)), "The same, but 1970 then."),
     ]:
         scalar(

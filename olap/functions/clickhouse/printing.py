@@ -8,14 +8,14 @@ from olap.functions.clickhouse.representations import as_number, nullable_as
 from olap.functions.coercion import cast_to
 from olap.functions.dates.units import number, word
 from olap.functions.implementation import Implementation, Native, costly
+from olap.functions.nullability import is_condition
 from olap.functions.registry import Body, Nulls
 from olap.functions.resolution import bind_with_lambda, call
 from olap.functions.unspelled import declare_unspelled
 from olap.functions.values import int64s
-from olap.plan.expressions import And, Call, Case, Cast, Coalesce, Expression, Literal, Or, operands
+from olap.plan.expressions import Call, Case, Coalesce, Expression, Literal
 from olap.types import VARCHAR, Kind
 
-_TESTS = frozenset(["=", "<>", "<", "<=", ">", ">=", "in", "is_null", "is_not_null"])
 _LENGTH_TO_SECONDS = len("2024-01-01 00:00:00")
 
 
@@ -27,17 +27,6 @@ def _trim(bound: Call) -> Implementation:
 _DECIMAL = declare_unspelled("print_decimal", _trim, Nulls.PROPAGATED)
 _FLOAT = declare_unspelled("print_float", costly(formatting.short_float), Nulls.PROPAGATED)
 _QUOTED = declare_unspelled("print_quoted", costly(formatting.quoted), Nulls.PROPAGATED)
-
-
-def is_condition(value: Expression) -> bool:
-    """Whether a BOOLEAN would be a UInt8 in ClickHouse: it is neither a Bool nor made of one."""
-    if value.type.kind is not Kind.BOOLEAN or not isinstance(value, Call | And | Or | Case):
-        return False
-    if isinstance(value, Call) and value.name in _TESTS:
-        return True
-    parts = [then for _, then in value.branches] if isinstance(value, Case) else operands(value)
-    parts = [each.argument if isinstance(each, Cast) else each for each in parts]
-    return all(is_condition(each) for each in parts if each.type.contains(Kind.BOOLEAN))
 
 
 def _lists_conditions(items: Expression) -> bool:

@@ -103,6 +103,8 @@ def _whole_power(base: int, exponent: Expression) -> Expression:
 
 def _of_two_integers(name: str, left: Expression, right: Expression) -> Expression:
     result = call(name, left, right)
+    if not (left.type.is_integer and right.type.is_integer):
+        return result
     width = min(2 * max(width_of(left.type), width_of(right.type)), width_of(result.type))
     return cast_to(result, integer_type(width, left.type, right.type))
 
