@@ -64,12 +64,14 @@ struct Intersection {
     void prefetch() const {}
 };
 
-// An accumulator that folds bitmaps has their format for its parameters.
-inline const StateFormat* format_of(const Setup* setup) {
-    return setup->format ? setup->format : static_cast<const StateFormat*>(setup->parameters);
+inline const StateFormat* format_of_states(const Setup* setup) { return setup->format; }
+
+// An accumulator that folds bitmaps stores no state, and has their format for its parameters.
+inline const StateFormat* format_of_inputs(const Setup* setup) {
+    return static_cast<const StateFormat*>(setup->parameters);
 }
 
-template <class State>
+template <class State, auto format_of = format_of_inputs>
 struct BitmapLoops {
     static constexpr auto at = accumulators::state_at<State>;
     static constexpr size_t AHEAD = 16;
@@ -185,12 +187,12 @@ struct BitmapLoops {
 };
 
 inline AccumulatorLoops value_loops(size_t width) {
-    using Narrow = BitmapLoops<Union<uint32_t>>;
+    using Narrow = BitmapLoops<Union<uint32_t>, format_of_states>;
     switch (width) {
         case 1: return Narrow::over_values<uint8_t>();
         case 2: return Narrow::over_values<uint16_t>();
         case 4: return Narrow::over_values<uint32_t>();
-        default: return BitmapLoops<Union<uint64_t>>::over_values<uint64_t>();
+        default: return BitmapLoops<Union<uint64_t>, format_of_states>::over_values<uint64_t>();
     }
 }
 

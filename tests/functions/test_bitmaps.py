@@ -197,6 +197,12 @@ def test_stored_states_merge_across_parts(tmp_path):
         assert merged == [sorted(each) for each in expected]
 
 
+@pytest.mark.parametrize("name", ["And", "Or", "Xor"])
+def test_a_fold_of_no_rows_is_an_empty_bitmap(con, name):
+    fold = f"SELECT groupBitmap{name}State(bitmapBuild([j])) FROM range(1) s(j) WHERE j = i"
+    assert column(con, f"SELECT bitmapToArray(({fold})) FROM range(2) r(i) ORDER BY i") == [[0], []]
+
+
 def test_a_null_bitmap_gives_null_and_is_not_folded(con):
     rows = "SELECT CASE WHEN i > 0 THEN bitmapBuild([i, 7]) END AS b FROM range(3) r(i)"
     lists = column(con, f"SELECT bitmapToArray(bitmapOr(b, b)) FROM ({rows})")

@@ -63,6 +63,7 @@ def _declare_fold(operation: Operation, where: str, example: list[int]) -> None:
             [Variant(_gives_bitmap, keeping, values=("bitmap",))],
             doc=f"The bitmap of the values that are in {where} of the bitmaps.",
             examples={f"bitmapToArray({name}State{rows})": example},
+            empty=lambda bitmap: state_format(bitmap).empty(),
         )
     )
 
