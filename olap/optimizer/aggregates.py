@@ -10,7 +10,7 @@ from typing import TypeAlias
 from olap.functions import can_fail, is_volatile
 from olap.functions.registry import Nulls
 from olap.functions.resolution import function_of
-from olap.optimizer.dependencies import FALLING, in_terms_of, last_step, with_operand
+from olap.optimizer.dependencies import FALLING, in_terms_of, is_small, last_step, with_operand
 from olap.optimizer.properties import equal_means_identical, is_nullable
 from olap.plan.expressions import AggregateCall, Call, Column, Expression, Literal
 from olap.plan.nodes import Aggregate, Plan, Project
@@ -125,7 +125,7 @@ def _only_operand(value: Expression) -> Expression | None:
     """Of a function that is NULL exactly where that is, and that can fail only by overflowing."""
     if step := last_step(value):
         return step.operand
-    if not isinstance(value, Call) or value.function is not None or value.name == "in":
+    if not isinstance(value, Call) or value.function is not None or not is_small(value):
         return None
     varying = [each for each in value.arguments if not isinstance(each, Literal)]
     if len(varying) != 1 or function_of(value).nulls is not Nulls.PROPAGATED:

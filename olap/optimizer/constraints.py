@@ -11,7 +11,13 @@ from functools import partial
 
 from olap.functions import is_volatile
 from olap.optimizer.booleans import apply_identities, merge_equalities, negation
-from olap.optimizer.comparisons import MIRRORED, is_exact, narrow_comparison, widening_factor
+from olap.optimizer.comparisons import (
+    MIRRORED,
+    is_exact,
+    narrow_comparison,
+    restricted_column,
+    widening_factor,
+)
 from olap.optimizer.properties import equal_means_identical, is_nullable
 from olap.plan.expressions import (
     FALSE,
@@ -29,7 +35,7 @@ from olap.plan.expressions import (
 )
 from olap.plan.nodes import Aggregate, Plan, Project, Scan
 from olap.plan.table import facts_of
-from olap.plan.traversal import map_expressions
+from olap.plan.traversal import expressions_of, map_expressions
 from olap.types import BOOLEAN, Kind, Physical
 
 _TESTS = {
@@ -133,12 +139,14 @@ def read_equal_columns(plan: Scan | Project | Aggregate) -> Plan:
     column of fixed width whose equal values are identical.
     """
     scan = plan if isinstance(plan, Scan) else plan.child
-    facts = _facts(scan) if type(scan) is Scan else ()
-    if not facts:
+    if type(scan) is not Scan or all(map(_is_plain, expressions_of(plan))):
         return plan
-    assert isinstance(scan, Scan)
-    stored = dict(_stored_values(facts, _unfiltered(scan)))
+    stored = dict(_stored_values(facts, _unfiltered(scan))) if (facts := _facts(scan)) else {}
     return map_expressions(plan, partial(_reading, stored)) if stored else plan
+
+
+def _is_plain(expression: Expression) -> bool:
+    return type(expression) is Column or restricted_column(expression) is not None
 
 
 def _stored_values(
@@ -149,14 +157,11 @@ def _stored_values(
         if not isinstance(fact, Call) or fact.name != "=" or is_nullable(fact, rows):
             continue
         computed, column = map(_unwidened, fact.arguments)
-        if not isinstance(column, Column) or isinstance(computed, Column | Literal):
+        bare = computed.argument if isinstance(computed, Cast) else computed
+        if not isinstance(column, Column) or isinstance(bare, Column | Literal):
             continue
-        is_cheap = (
-            equal_means_identical(column.type) and column.type.physical is not Physical.STRING
-        )
-        stored = column if column.type == computed.type else Cast(column, computed.type)
-        if is_cheap and stored != computed:
-            yield computed, stored
+        if equal_means_identical(column.type) and column.type.physical is not Physical.STRING:
+            yield computed, column if column.type == computed.type else Cast(column, computed.type)
 
 
 def _unwidened(value: Expression) -> Expression:

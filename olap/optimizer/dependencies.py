@@ -6,10 +6,20 @@ Invariant: the safe answer is always allowed, and a function that is not listed 
 import math
 from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from olap.optimizer.comparisons import is_exact, widening_factor
-from olap.plan.expressions import Call, Cast, Column, Expression, Literal, map_operands, operands
+from olap.plan.expressions import (
+    Call,
+    Cast,
+    Column,
+    Expression,
+    Literal,
+    map_operands,
+    operands,
+    walk,
+)
 from olap.types import (
     BOOLEAN,
     DATE,
@@ -29,6 +39,7 @@ RISING, UNORDERED, FALLING = 1, 0, -1
 # From coarse to fine. None has a time zone, in which the clock can go back.
 _MOMENTS = (DATE, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP, TIMESTAMP_NS)
 _TRUNCATIONS = frozenset({"second", "minute", "hour", "day", "week", "month", "quarter", "year"})
+_MAX_PARTS = 64
 
 
 class Step(NamedTuple):
@@ -45,6 +56,16 @@ class Step(NamedTuple):
 
 def last_step(expression: Expression) -> Step | None:
     """The outermost function of the expression, if it is one whose behaviour is known."""
+    step = _step_of(expression)
+    return step if step and is_small(expression) else None
+
+
+def is_small(expression: Expression) -> bool:
+    """Whether to take it apart: each step of that walks all the rest."""
+    return next(islice(walk(expression), _MAX_PARTS, None), None) is None
+
+
+def _step_of(expression: Expression) -> Step | None:
     match expression:
         case Cast(argument, target, lenient=False):
             return _of_cast(argument, target)

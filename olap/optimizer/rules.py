@@ -27,6 +27,7 @@ from olap.optimizer import (
 )
 from olap.optimizer.decorrelation import check_subquery_once, decorrelate
 from olap.optimizer.duplicates import inner_to_semi
+from olap.optimizer.early_grouping import group_before_join
 from olap.optimizer.emptiness import propagate_emptiness
 from olap.optimizer.join_order import order_joins
 from olap.optimizer.normal_form import split_into_clauses
@@ -143,6 +144,7 @@ RULES: tuple[Rule, ...] = (
     PlanRule("join_order", (Join,), order_joins),
     # After it, because a semi join has fewer orders to choose from.
     PlanRule("inner_to_semi", (Join,), inner_to_semi),
+    NodeRule("early_grouping", (Aggregate,), group_before_join),
     # Last, as the rules above know more of a column than of its subcolumns.
     PlanRule("subcolumns", (Scan,), read_subcolumns),
 )

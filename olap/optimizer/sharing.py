@@ -21,12 +21,17 @@ def share_scalar_subqueries(plan: Plan) -> Plan:
     A statement sees one state of each table, so equal plans give equal rows, unless they read the
     outer row, take a sample or call something volatile.
     """
-    while copies := _first_repeated(plan):
-        plan = _shared(copies, Column("subquery", NULL), plan)
+    while groups := _repeated(plan):
+        for group in groups:
+            # Sharing an earlier group may have removed or rebuilt some of these.
+            present = set(walk_plan(plan))
+            copies = [each for each in group if each in present]
+            if len(copies) > 1:
+                plan, _ = _shared(copies, Column("subquery", NULL), plan)
     return plan
 
 
-def _first_repeated(plan: Plan) -> list[Plan]:
+def _repeated(plan: Plan) -> list[list[Plan]]:
     subqueries = [
         node.right
         for node in walk_plan(plan)
@@ -35,12 +40,10 @@ def _first_repeated(plan: Plan) -> list[Plan]:
     ]
     if len(subqueries) < 2:
         return []
-    outlined = [(each, _outline({}, each)) for each in subqueries if _is_repeatable(each)]
-    for _, outline in outlined:
-        copies = [each for each, other in outlined if other == outline]
-        if len(copies) > 1:
-            return copies
-    return []
+    groups: dict[object, list[Plan]] = {}
+    for subquery in filter(_is_repeatable, subqueries):
+        groups.setdefault(_outline({}, subquery), []).append(subquery)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _is_repeatable(subquery: Plan) -> bool:
@@ -62,26 +65,30 @@ def _outline(numbers: dict[Column, int], part: Any) -> object:
         case Scan():
             return part.table, outline(part.positions), outline((part.columns, part.filters))
         case SharedScan():
-            return part.key, [*part.sources.values()], outline(part.columns)
+            return part.key, tuple(part.sources.values()), outline(part.columns)
         case dict():
-            return [outline(item) for item in part.items()]
+            return tuple(map(outline, part.items()))
     if is_dataclass(part):
-        return type(part), [outline(getattr(part, field.name)) for field in fields(part)]
-    return [*map(outline, part)] if type(part) is tuple else part
+        return type(part), *(outline(getattr(part, field.name)) for field in fields(part))
+    return tuple(map(outline, part)) if type(part) is tuple else part
 
 
-def _shared(copies: list[Plan], key: Column, plan: Plan) -> Plan:
-    """The With goes to the lowest node above all copies, where any CTE that they read is known."""
-    holders = [child for child in children(plan) if any(n in copies for n in walk_plan(child))]
-    if len(holders) == 1:
-        return map_children(plan, lambda c: _shared(copies, key, c) if c in holders else c)
-    return With(key, copies[0], _reading(copies, key, plan))
+def _shared(copies: list[Plan], key: Column, plan: Plan) -> tuple[Plan, int]:
+    """The plan with scans for the copies, and the number of those that have no With yet.
 
-
-def _reading(copies: list[Plan], key: Column, plan: Plan) -> Plan:
+    The With goes to the lowest node above them all, where any CTE that they read is known.
+    """
     if plan in copies:
-        return SharedScan(key, dict(zip(plan.columns, copies[0].columns, strict=True)))
-    return map_children(plan, partial(_reading, copies, key))
+        return SharedScan(key, dict(zip(plan.columns, copies[0].columns, strict=True))), 1
+    counts = []
+
+    def visit(child: Plan) -> Plan:
+        child, count = _shared(copies, key, child)
+        counts.append(count)
+        return child
+
+    plan = map_children(plan, visit)
+    return (With(key, copies[0], plan), 0) if sum(counts) == len(copies) else (plan, sum(counts))
 
 
 def filter_shared_plans(plan: Plan) -> Plan:

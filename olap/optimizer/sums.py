@@ -8,6 +8,7 @@ from functools import partial
 
 from olap.optimizer.aggregates import Place, computed_after
 from olap.optimizer.comparisons import is_exact, widening_factor
+from olap.optimizer.dependencies import is_small
 from olap.plan.expressions import AggregateCall, Call, Case, Cast, Column, Expression, Literal
 from olap.plan.nodes import Aggregate, Plan
 from olap.types import BIGINT, BOOLEAN, HUGEINT, MAX_DECIMAL_DIGITS, Physical, Type, decimal
@@ -57,7 +58,7 @@ def lift_arithmetic(plan: Aggregate) -> Plan:
 
 def _lifted(plan: Aggregate, call: AggregateCall, place: Place) -> Expression | None:
     value = _narrowest(call.arguments[0])
-    if not isinstance(value, Call) or value.name not in ("*", "+", "-"):
+    if not isinstance(value, Call) or value.name not in ("*", "+", "-") or not is_small(value):
         return None
     varying = [_narrowest(each) for each in value.arguments if not isinstance(each, Literal)]
     constants = [each for each in value.arguments if isinstance(each, Literal)]

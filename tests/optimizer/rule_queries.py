@@ -309,6 +309,14 @@ QUERIES = {
         f"{_PAIRS} SELECT id, a IN (FROM v) FROM u WHERE b NOT IN (FROM v WHERE a > 0)",
         f"{_PAIRS} SELECT count(*) FROM v WHERE a IN (FROM v)",
     ],
+    "early_grouping": [
+        f"SELECT u.s, {outputs} FROM many m {kind} JOIN u ON m.g = u.g GROUP BY ALL"
+        for kind, outputs in (
+            ("", "m.a % 2, count(*), count(m.f), sum(m.b), sum(m.d) FILTER (m.a > 5), min(m.a)"),
+            ("", "max(m.f), count(DISTINCT m.a)"),
+            ("RIGHT", "count(*)"),
+        )
+    ],
     "subcolumns": [
         "SELECT length(xs), f IS NULL, pair.x, pair.y IS NOT NULL FROM t",
         "SELECT count(u.s), sum(length(u.xs)), max(u.pair.x) FROM t LEFT JOIN u USING (a)",

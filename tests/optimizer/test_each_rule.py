@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from rule_data import connect_to_random_tables
 from rule_queries import QUERIES
+from switching import answer_of, fires
 
 import olap
 from olap.optimizer import RULE_NAMES
@@ -17,30 +18,6 @@ SEEDS = range(3)
 
 # By claim and rule: the queries of the golden plans that make it, each with its database.
 Claims = dict[tuple[str, str], list[tuple[olap.Connection, str]]]
-
-
-def switch_off(con: olap.Connection, rule: str) -> None:
-    """A top-N that reads its best granules first may keep any of the rows that tie."""
-    con.execute(f"SET disabled_optimizers = 'read_in_order, {rule}'")
-
-
-def plan_of(con: olap.Connection, sql: str, disabled: str) -> str:
-    switch_off(con, disabled)
-    return con.execute(f"EXPLAIN {sql}").fetchall()[0][1]
-
-
-def fires(con: olap.Connection, sql: str, rule: str) -> bool:
-    return plan_of(con, sql, "") != plan_of(con, sql, rule)
-
-
-def answer_of(con: olap.Connection, sql: str, disabled: str) -> list[str]:
-    """As text, in which NaN is itself and -0.0 is not 0.0; sorted, unless the query is."""
-    switch_off(con, disabled)
-    rows = [repr(row) for row in con.execute(sql).fetchall()]
-    outermost, changes = sql, 1
-    while changes:
-        outermost, changes = re.subn(r"\([^()]*\)", "", outermost)
-    return rows if "ORDER BY" in outermost else sorted(rows)
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +65,8 @@ def test_it_spares_a_look_alike(claims: Claims, rule: str) -> None:
 @pytest.mark.parametrize("rule", RULE_NAMES)
 def test_on_and_off_agree_on_random_data(databases: list[olap.Connection], rule: str) -> None:
     has_mattered = False
-    for sql in QUERIES[rule]:
-        for seed, con in enumerate(databases):
+    for seed, con in enumerate(databases):
+        for sql in QUERIES[rule] if seed else QUERIES[rule][:4]:  # seed 0 has no rows
             try:
                 expected = answer_of(con, sql, rule)
             except olap.DataError as error:  # which a rule may remove

@@ -65,6 +65,12 @@ def test_definitions_that_repeat_a_column_do_not_multiply() -> None:
     assert len(format_plan(optimize(bound(sql, NUMBERS), fold, frozenset()).plan)) < 5000
 
 
+@pytest.mark.parametrize("template", ["sum({}) FROM t", "max({}) FROM t", "i FROM t ORDER BY {}"])
+def test_a_long_chain_is_not_taken_apart_step_by_step(template: str) -> None:
+    query = bound("SELECT " + template.format("i" + " + 1" * 100), NUMBERS)
+    assert "+ 1) " * 99 in format_plan(optimize(query, fold, frozenset()).plan)
+
+
 def test_no_reference_cycle_keeps_a_plan_alive() -> None:
     sql = "SELECT * FROM t, t u WHERE t.i = u.i AND t.i < (SELECT sum(i) FROM t v WHERE v.i > u.i)"
     query = bound(sql, NUMBERS)
