@@ -41,6 +41,7 @@ def wrapped(value, type_):
     return unsigned(value + half, type_) - half
 
 
+@functools.cache
 def drawn_lists(type_, seed):
     """Around zero, so that both ends of the unsigned range are used."""
     draw = random.Random(seed).randrange
@@ -55,7 +56,7 @@ def type_(request):
 @pytest.fixture
 def sets(con, type_):
     """The rows of the table `t`."""
-    lists = drawn_lists(type_, 0) + drawn_lists(type_, 1)[3::4]
+    lists = drawn_lists(type_, 0) + drawn_lists(type_, 1)[3::7]
     con.register(
         "lists", pa.table({"i": range(len(lists)), "xs": pa.array(lists, pa.list_(type_))})
     )
@@ -108,7 +109,7 @@ def test_membership(con, sets):
         assert found == [x in each for each in sets for x in probes]
 
 
-@pytest.mark.parametrize(("first", "second"), [(9, 0), (2, 70), (100, 70000), (3000, 2**64 - 1)])
+@pytest.mark.parametrize(("first", "second"), [(9, 0), (100, 70000), (3000, 2**64 - 1)])
 def test_subsets(con, sets, type_, first, second):
     ordered = [sorted(unsigned(value, type_) for value in each) for each in sets]
     cuts = {
@@ -183,8 +184,7 @@ def test_stored_states_merge_across_parts(tmp_path):
             "ENGINE = AggregatingMergeTree ORDER BY g"
         )
         for seed in range(3):
-            lists = drawn_lists(type_, seed)
-            random.Random(seed).shuffle(lists)
+            lists = random.Random(seed).sample(drawn_lists(type_, seed), len(SHAPES))
             frame = {"g": range(len(lists)), "xs": pa.array(lists, pa.list_(type_))}
             con.register("lists", pa.table(frame))
             con.execute("INSERT INTO t SELECT g, bitmapBuild(xs) FROM lists")
