@@ -20,7 +20,8 @@ class Subcolumns:
             con.execute(
                 "CREATE TABLE t AS SELECT range(i, i + i % 16) AS tags,"
                 " CASE WHEN i % 10 > 0 THEN md5(i::VARCHAR) END AS note,"
-                f" {{'name': note, 'tags': tags, 'price': i % 1000}} AS item FROM range({ROWS}) r(i)"
+                f" {{'name': note, 'tags': tags, 'price': i % 1000}} AS item"
+                f" FROM range({ROWS}) r(i)"
             )
 
     def setup(self, query, rule):

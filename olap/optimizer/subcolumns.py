@@ -56,6 +56,7 @@ def read_subcolumns(plan: Plan) -> Plan:
     subcolumn is NULL wherever its column is, so that holds for the NULLs of an outer join too.
     """
     nodes = list(walk_plan(plan))
+    # By its attribute, since a test for the protocol would cost a small query more than all this.
     scans = [n for n in nodes if type(n) is Scan and hasattr(n.table, "with_subcolumns")]
     found = _reads_of(nodes) if scans else []
     if not any(read.path or read.aspect is not Aspect.VALUE for read in found):
@@ -68,8 +69,11 @@ def read_subcolumns(plan: Plan) -> Plan:
             read: Column(*_subcolumn(read, scan).field(scan.table.fields)) for read in reads[column]
         }
         for scan in scans
-        for column in scan.positions
-        if 0 < len(reads[column]) <= _MOST_SUBCOLUMNS and _Read(column) not in reads[column]
+        if isinstance(scan.table, SubcolumnTable)
+        for column, position in scan.positions.items()
+        if 0 < len(reads[column]) <= _MOST_SUBCOLUMNS
+        and _Read(column) not in reads[column]
+        and scan.table.has_subcolumns(position)
     }
     return rewrite_upwards(plan, _Division(divided).rewrite) if divided else plan
 

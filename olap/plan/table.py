@@ -88,6 +88,8 @@ class Subcolumn:
 
 @runtime_checkable
 class SubcolumnTable(Protocol):
+    def has_subcolumns(self, column: int) -> bool: ...
+
     def with_subcolumns(self, subcolumns: Sequence[Subcolumn]) -> Table:
         """The same rows, with a field for each of these after all the others."""
         ...

@@ -98,6 +98,9 @@ class MergeTreeTable:
         """The same rows, with the hidden columns and then `_row_id` after the visible ones."""
         return replace(self, shows_hidden=True)
 
+    def has_subcolumns(self, column: int) -> bool:
+        return column < len(self.stored_columns)
+
     def with_subcolumns(self, subcolumns: Sequence[Subcolumn]) -> MergeTreeTable:
         return replace(self, subcolumns=(*self.subcolumns, *subcolumns))
 

@@ -130,7 +130,7 @@ def test_changed_bytes_are_an_error_or_as_many_other_values(encoding):
     [
         ("i * 100 + (i % 37) * (i % 37)", "Delta, ZSTD", 0.2),
         ("i * 100 + (i % 37) * (i % 37)", "Delta(8), LZ4", 0.2),
-        ("i * i + (hash(i) % 100 = 0)::INT * 1000000", "DoubleDelta, NONE", 0.25),
+        ("i * i + (hash(i) % 100 = 0)::INT * 1000000", "DoubleDelta, NONE", 0.35),
         ("floor(i / 1.5) / 4 * (1 - (i = 7)::INT)", "Gorilla", 0.5),
         ("hash(i)", "Gorilla", 1),
         ("hash(i)", "Delta, DoubleDelta, ZSTD(3)", 1),

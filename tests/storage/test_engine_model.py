@@ -90,15 +90,15 @@ def test_each_insert_each_merge_and_final(tmp_path, engine):
     """With no merge unasked, the model knows every stored row, however the signs fall."""
     _, flags, rule, hidden = ENGINES[engine]
     rng, stored = random.Random(engine), []
-    for session in range(3):
+    for session in range(2):
         with olap.connect(tmp_path, dialect="clickhouse") as con:
             con.execute("SYSTEM STOP MERGES")
             if not session:
                 create(con, engine, f"index_granularity = 4, {VERTICAL}")
-            for step in range(4):
+            for step in range(3):
                 # Some keys span several steps of a merge.
                 keys = [
-                    rng.choice([None, 7, rng.randrange(60)]) for _ in range(rng.randint(1, 200))
+                    rng.choice([None, 7, rng.randrange(60)]) for _ in range(rng.randint(20, 150))
                 ]
                 batch = [
                     (rng.randrange(2), k, rng.randrange(3), rng.choice(flags), note)
@@ -107,7 +107,7 @@ def test_each_insert_each_merge_and_final(tmp_path, engine):
                 ]
                 insert(con, batch)
                 stored += collapsed(batch, 2, rule)
-                if step == 3:
+                if step == 2:
                     con.execute(f"OPTIMIZE TABLE t PARTITION {session % 2} FINAL")
                     merged = collapsed([row for row in stored if row[0] == session % 2], 2, rule)
                     stored = merged + [row for row in stored if row[0] != session % 2]

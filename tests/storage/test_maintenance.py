@@ -161,7 +161,8 @@ def test_sums_that_overflow_stay_apart_in_one_part(con):
 def test_a_writer_follows_its_rows_through_merges(con, definition):
     con.execute(f"CREATE TABLE t (k INT, n INT) {definition}")
     writer, bystander = con.cursor(), con.cursor()
-    con.execute("INSERT INTO t VALUES (2, 1), (1, 2), (1, 3), (0, 4), (2, 6), (0, 7)")
+    con.execute("INSERT INTO t VALUES (2, 1), (1, 2), (0, 4)")
+    con.execute("INSERT INTO t VALUES (1, 3), (2, 6), (0, 7)")
     settle()
     first = part_ids(con)
     writer.execute("BEGIN; DELETE FROM t WHERE n IN (2, 7); UPDATE t SET n = 11 WHERE n = 6")

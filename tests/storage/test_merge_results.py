@@ -166,3 +166,43 @@ def test_parts_may_be_larger_than_the_memory_limit(tmp_path):
         con.execute("SET memory_limit = '32MB'; OPTIMIZE TABLE t FINAL")
         assert part_rows(con) == [1_500_000]
         assert rows(con, "SELECT k FROM t LIMIT 2 OFFSET 999999") == [(999_999,), (1_000_000,)]
+
+
+def test_a_collapsed_part_is_collapsed_again_by_another_engine(con):
+    for name, engine in [("t", "CollapsingMergeTree(sign)"), ("u", "ReplacingMergeTree")]:
+        con.execute(f"CREATE TABLE {name} (k INT, sign TINYINT) ENGINE = {engine} ORDER BY k")
+    con.execute("INSERT INTO t VALUES (1, -1), (1, 1); OPTIMIZE TABLE t FINAL")
+    con.execute("ALTER TABLE u ATTACH PARTITION tuple() FROM t")
+    assert rows(con, "FROM u FINAL") == [(1, 1)]
+
+
+def test_a_sum_that_does_not_fit_is_inserted_apart(con):
+    con.execute("CREATE TABLE t (k INT, n TINYINT) ENGINE = SummingMergeTree ORDER BY k")
+    con.execute("INSERT INTO t VALUES (1, 100), (1, 100)")
+    assert rows(con, "FROM t") == [(1, 100), (1, 100)]
+    with pytest.raises(olap.DataError):
+        con.execute("OPTIMIZE TABLE t FINAL")
+
+
+@pytest.mark.parametrize("assignment", ["k = max(k) + 1", "day = max(day) + 400"])
+def test_a_ttl_does_not_move_a_row_out_of_its_place(con, assignment):
+    con.execute(
+        "CREATE TABLE t (k INT, day DATE) ENGINE = MergeTree PARTITION BY year(day)"
+        f" ORDER BY (k // 1, day) TTL day GROUP BY k // 1 SET {assignment};"
+        "INSERT INTO t VALUES (1, '2001-01-01')"
+    )
+    with pytest.raises(olap.DataError, match="a TTL would change"):
+        con.execute("OPTIMIZE TABLE t FINAL")
+    assert rows(con, "SELECT k, year(day) FROM t") == [(1, 2001)]
+
+
+def test_a_generated_column_follows_a_column_that_expires(con):
+    con.execute(
+        "CREATE TABLE t (day DATE, n INT DEFAULT 1 TTL day, more INT AS (n + 1))"
+        " ENGINE = MergeTree ORDER BY day;"
+        "INSERT INTO t VALUES ('2001-01-01', 7), ('2999-01-01', 7); OPTIMIZE TABLE t"
+    )
+    assert rows(con, "SELECT n, more FROM t") == [(1, 2), (7, 8)]
+    settled = part_ids(con)
+    con.execute("OPTIMIZE TABLE t")
+    assert part_ids(con) == settled

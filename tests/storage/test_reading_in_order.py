@@ -135,7 +135,8 @@ def test_top_n_finds_its_rows_whatever_the_marks_tell(value):
     with olap.connect(config={"threads": 1}) as con:
         con.execute(
             "CREATE TEMP TABLE source AS SELECT i, CASE WHEN i NOT BETWEEN 32 AND 50 AND i <> 99"
-            f" THEN {value} END AS v FROM (SELECT i, (i + 70) % 200 - 100 AS n FROM range(200) r(i))"
+            f" THEN {value} END AS v"
+            " FROM (SELECT i, (i + 70) % 200 - 100 AS n FROM range(200) r(i))"
         )
         (type_,) = con.execute("SELECT typeof(v) FROM source").fetchone()
         con.execute(

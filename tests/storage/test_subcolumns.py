@@ -51,7 +51,8 @@ def con():
             con.register("batch", random_rows(rng, range(start, start + 100)))
             con.execute(
                 "INSERT INTO u BY NAME SELECT *, CASE WHEN id % 3 = 1 THEN MAP {'a': id, 'b': NULL}"
-                f" WHEN id % 3 = 2 THEN MAP {{}} END AS m {', xs AS later' * bool(start)} FROM batch"
+                f" WHEN id % 3 = 2 THEN MAP {{}} END AS m {', xs AS later' * bool(start)}"
+                " FROM batch"
             )
             con.execute("ALTER TABLE u ADD COLUMN IF NOT EXISTS later VARCHAR[]")
         con.execute("DELETE FROM u WHERE id % 17 = 0")
@@ -93,7 +94,7 @@ def test_what_the_scan_reads(con, query, scan):
         "SELECT count(text) FILTER (n IS NULL), count(xs) FILTER (length(xs) > 1) FROM u",
         "SELECT id FROM u ORDER BY t.inner.wide DESC NULLS FIRST, length(xs), id LIMIT 70",
         "SELECT i, n IS NULL, length(xs), t.s FROM range(-5, 310) r(i) LEFT JOIN u ON i = id",
-        "SELECT i % 7, count(id), count(t) FROM u FULL JOIN range(200, 400) r(i) ON i = id GROUP BY 1",
+        "SELECT i % 7, count(id), count(t) FROM u FULL JOIN range(400) r(i) ON i = -id GROUP BY 1",
         "SELECT a.id, b.t.b FROM u a JOIN u b ON length(a.xs) = b.id WHERE a.text IS NOT NULL",
         "SELECT id, -sum(length(xs)) OVER (PARTITION BY n IS NULL ORDER BY id) FROM u",
         "SELECT id, (SELECT count(b.n) FROM u b WHERE len(b.xs) = len(a.later)) FROM u a",
@@ -116,7 +117,10 @@ def test_a_change_finds_its_rows_by_a_subcolumn():
     with olap.connect() as con:
         con.execute("CREATE TABLE u AS SELECT i, range(i) AS xs FROM range(4) r(i)")
         con.execute("DELETE FROM u WHERE length(xs) = 2")
-        assert con.execute("SELECT i FROM u").fetchall() == [(0,), (1,), (3,)]
+        con.execute(
+            "MERGE INTO u USING (SELECT 9 AS i) USING (i) WHEN NOT MATCHED THEN INSERT BY NAME"
+        )
+        assert con.execute("SELECT i FROM u").fetchall() == [(0,), (1,), (3,), (9,)]
 
 
 @pytest.mark.parametrize("value", ["sum(length(xs))", "sum(t.n)", "count(t.text)", "count(text)"])

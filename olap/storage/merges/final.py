@@ -9,10 +9,9 @@ from olap.functions.surroundings import speaking
 from olap.plan.expressions import Column
 from olap.plan.nodes import Plan, Project, Scan, UnionAll
 from olap.plan.traversal import passing_through
-from olap.storage.merges.engines import collapse, without_tombstones
+from olap.storage.merges.engines import SIGNED, collapse, without_tombstones
 from olap.storage.merges.rows import Rows
 from olap.storage.merges.summing import without_zero_sums
-from olap.storage.parts.files import PartFiles
 from olap.storage.parts.reader import Part
 from olap.storage.schema import Engine
 from olap.storage.table import MergeTreeTable, PartRead
@@ -36,8 +35,13 @@ def final_plan(table: MergeTreeTable) -> tuple[Plan, tuple[Column, ...]]:
     return union, union.columns
 
 
-def is_collapsed(part: Part, files: PartFiles) -> bool:
-    return part.section(COLLAPSED, files) is not None
+def collapsed_mark(engine: Engine) -> bytes:
+    """A part may move to a table of another engine, to which a key that is there twice is work."""
+    return engine.encode() if engine in SIGNED else b"\x01"
+
+
+def is_collapsed(part: Part, table: MergeTreeTable) -> bool:
+    return part.section(COLLAPSED, table.files) == collapsed_mark(table.entry.schema.engine)
 
 
 def rows_of(table: MergeTreeTable, parts: Sequence[PartRead]) -> Rows:
@@ -57,7 +61,7 @@ def _collapsed(table: MergeTreeTable) -> list[Rows]:
         return [without_zero_sums(collapse(rows_of(table, parts), schema.order_by))]
     ready, pending = [], []
     for read in table.parts:
-        if part_counts[read.entry.partition] == 1 and is_collapsed(read.part, table.files):
+        if part_counts[read.entry.partition] == 1 and is_collapsed(read.part, table):
             ready.append(read)
         else:
             pending.append(read)

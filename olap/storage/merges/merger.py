@@ -14,7 +14,7 @@ from olap._kernels.memory import Budget
 from olap.plan.nodes import Query
 from olap.storage.merges.engines import without_tombstones
 from olap.storage.merges.expiry import Expiry
-from olap.storage.merges.final import COLLAPSED, is_collapsed
+from olap.storage.merges.final import COLLAPSED, collapsed_mark, is_collapsed
 from olap.storage.merges.reading import Reader
 from olap.storage.merges.streams import Stages, Stream
 from olap.storage.merges.summing import without_zero_sums
@@ -22,8 +22,6 @@ from olap.storage.merges.writing import PartMerge
 from olap.storage.schema import Engine, PartEntry, TableEntry
 from olap.storage.table import MergeTreeTable
 from olap.storage.transactions.transaction import Transaction
-
-_MARKED = {COLLAPSED: b"\x01"}
 
 
 class Means(NamedTuple):
@@ -69,6 +67,7 @@ class Merger:
         self._reader = Reader(replace(table, parts=()).with_hidden(), means.run, means.budget)
         self._expiry = expiry(self._reader)
         self._stages = Stages(self._schema, table.computed, means.run, means.budget)
+        self._marked = {COLLAPSED: collapsed_mark(self._schema.engine)}
         self._partitions = partitions_of(table.entry)
 
     def compact(self, sources: Sequence[PartEntry]) -> None:
@@ -113,12 +112,12 @@ class Merger:
         merged = None
         if live := [part for part in masked if part.deleted_count < part.data.rows]:
             merge = PartMerge(self._reader, live, self._transaction.staging, self._threads)
-            merged = merge.keeping_rows(_MARKED if self._are_collapsed(sources) else {})
+            merged = merge.keeping_rows(self._marked if self._are_collapsed(sources) else {})
         self._transaction.merge_parts(self._table.entry.id, sources, merged)
 
     def _are_collapsed(self, sources: Sequence[PartEntry]) -> bool:
         files, cache = self._table.files, self._table.cache
-        return len(sources) == 1 and is_collapsed(cache.open(sources[0].data, files), files)
+        return len(sources) == 1 and is_collapsed(cache.open(sources[0].data, files), self._table)
 
     def _is_whole(self, sources: Sequence[PartEntry]) -> bool:
         return len(sources) == len(self._partitions[sources[0].partition])
@@ -137,6 +136,6 @@ class Merger:
             return self._expiry.applied(tables, self._stages) if is_plain or is_whole else tables
 
         merge = PartMerge(self._reader, sources, self._transaction.staging, self._threads)
-        merged = merge.changing_rows(change, _MARKED if is_whole and not is_plain else {})
+        merged = merge.changing_rows(change, self._marked if is_whole and not is_plain else {})
         self.has_removed_rows = True
         self._transaction.merge_parts(self._table.entry.id, sources, merged)

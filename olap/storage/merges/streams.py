@@ -23,7 +23,7 @@ from olap.plan.expressions import Column, Expression, conjunction
 from olap.plan.nodes import Aggregate, Filter, Limit, Plan, Query, Sort, SortKey
 from olap.storage.merges.engines import SIGNED, collapse, first_of_each
 from olap.storage.merges.rows import Rows
-from olap.storage.merges.summing import summed_maps, without_zero_sums
+from olap.storage.merges.summing import changes_a_lone_row, without_zero_sums
 from olap.storage.scanning import scan_of_columns, scan_of_neighbours
 from olap.storage.schema import Engine, TableSchema
 from olap.storage.table import Computed
@@ -74,7 +74,7 @@ class Stages:
         if self.schema.engine in (Engine.PLAIN, Engine.NULL):
             return [table]
         tables = [table]
-        if any(summed_maps(self._rows(table))) or self._repeats_a_key(table):
+        if changes_a_lone_row(self._rows(table)) or self._repeats_a_key(table):
             starts = range(0, table.num_rows, _INSERTED_STEP)
             try:
                 tables = list(self.collapsed(table.slice(at, _INSERTED_STEP) for at in starts))
@@ -112,7 +112,7 @@ class Stages:
     def _repeats_a_key(self, table: pa.Table) -> bool:
         places = [at for at, c in enumerate(self.schema.columns) if c.id in self.schema.order_by]
         if table.num_rows == 1 or not places:
-            return table.num_rows > 1
+            return len(table) > 1
         scan = scan_of_neighbours(table.select(places), [self._fields[place] for place in places])
         neighbours = zip(scan.columns[: len(places)], scan.columns[len(places) :], strict=True)
         tied = conjunction(tuple([bind_call("is_not_distinct_from", each) for each in neighbours]))

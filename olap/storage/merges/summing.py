@@ -16,13 +16,14 @@ from olap.storage.merges.rows import Grouping, Rows, compared
 from olap.storage.schema import ColumnSchema, Engine
 from olap.types import BIGINT, Kind, Physical, Type
 
+_COMBINING = (Engine.SUMMING, Engine.AGGREGATING)
 _KEY_ENDINGS = ("ID", "Key", "Type")  # of the later columns of a map that are part of its key
 
 
 def combined(rows: Rows, keys: Sequence[Column]) -> Rows:
     grouping = Grouping(rows, keys)
     values = {c: _combined(grouping, c, stored, rows) for c, stored in _measures(rows).items()}
-    for map_keys, map_values in summed_maps(rows):
+    for map_keys, map_values in _summed_maps(rows):
         values |= _summed_map(grouping, map_keys, map_values)
     # The hidden column of a skip index may be computed from a sum.
     stale = [id_ for id_ in rows.computed if rows.of([id_])[0] not in keys]
@@ -33,7 +34,7 @@ def combined(rows: Rows, keys: Sequence[Column]) -> Rows:
 def without_zero_sums(rows: Rows) -> Rows:
     """A row of a SummingMergeTree goes once it has nothing but sums of zero."""
     measures = _measures(rows) if rows.schema.engine is Engine.SUMMING else {}
-    if not measures or any(map(_is_aggregated, measures.values())) or any(summed_maps(rows)):
+    if not measures or any(map(_is_aggregated, measures.values())) or any(_summed_maps(rows)):
         return rows
     tests = tuple(
         # The zero of ClickHouse's Nullable is NULL.
@@ -45,7 +46,13 @@ def without_zero_sums(rows: Rows) -> Rows:
     return rows.where(Or(tests) if len(tests) > 1 else tests[0])
 
 
-def summed_maps(rows: Rows) -> Iterator[tuple[list[Column], list[Column]]]:
+def changes_a_lone_row(rows: Rows) -> bool:
+    """Whether even a key's only row is combined, as when a map is sorted or loses its zeros."""
+    measures = _measures(rows) if rows.schema.engine in _COMBINING else {}
+    return any(_summed_maps(rows)) or any(column.type.is_nested for column in measures)
+
+
+def _summed_maps(rows: Rows) -> Iterator[tuple[list[Column], list[Column]]]:
     """The keys and the values of each Nested of a SummingMergeTree whose name ends in Map."""
     nested = defaultdict(list)
     for column in rows.visible if rows.schema.engine is Engine.SUMMING else ():
@@ -101,8 +108,11 @@ def _combined(grouping: Grouping, column: Column, stored: ColumnSchema, rows: Ro
             return grouping.of("arg_min", column, rows.arrival)
         case "anylast":
             return grouping.of("arg_max", column, rows.arrival)
-    in_order = Modifiers(order_by=(SortKey(rows.arrival),))
-    return aggregate_expression(stored.simple_aggregate, [column], in_order, grouping.place)
+        case "grouparrayarray":
+            in_order = Modifiers(order_by=(SortKey(rows.arrival),))
+            lists = aggregate_expression("list", [column], in_order, grouping.place)
+            return bind_call("flatten", [lists])
+    return aggregate_expression(stored.simple_aggregate, [column], Modifiers(), grouping.place)
 
 
 def _summed_map(
