@@ -68,7 +68,13 @@ _WHOLE_FORMATS = (
     *("%Y-%m", "%Y%m", "%Y", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"),
 )
 
-_OTHER_NAMES = {"parseDateTimeBestEffort": ["parseDateTime32BestEffort"]}
+_OTHER_NAMES = {
+    "parseDateTimeOrNull": ["str_to_date"],
+    **{
+        f"parseDateTimeBestEffort{e}": [f"parseDateTime32BestEffort{e}"]
+        for e in ("", "OrNull", "OrZero")
+    },
+}
 
 _Read = Callable[..., Expression]
 
@@ -218,7 +224,7 @@ def _declare_reading(
     ]:
         scalar(
             name + suffix,
-            aliases=[each + suffix for each in _OTHER_NAMES.get(name, ())],
+            aliases=_OTHER_NAMES.get(name + suffix, ()),
             overloads=[Macro((VARCHAR, *each), expand) for each in forms],
             doc=ending,
             examples={f"{name}{suffix}({written})": datetime(2024, 1, 2)},

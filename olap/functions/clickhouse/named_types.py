@@ -1,5 +1,6 @@
 """ClickHouse's functions that take the name of a type as a text."""
 
+from olap.dialects import Dialect
 from olap.functions import nullability, surroundings
 from olap.functions.clickhouse.casting import converted
 from olap.functions.clickhouse.conversions import exactly_or_null, scalar
@@ -12,7 +13,8 @@ from olap.types import VARCHAR
 
 def _default(name: Expression) -> Literal:
     text = surroundings.require_constant(name, "the name of a type").value
-    node, type_ = surroundings.written_type(text or "")
+    with surroundings.speaking(Dialect.CLICKHOUSE):  # so that Int8 is one byte in either
+        node, type_ = surroundings.written_type(text or "")
     return nullability.default_of(type_, nullability.written_places(node))
 
 
