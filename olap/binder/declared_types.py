@@ -14,11 +14,12 @@ from olap.functions.nullability import (
     written_places,
 )
 from olap.plan.expressions import Column, Literal
-from olap.sql.cursor import Cursor
-from olap.sql.type_names import parse_type
 from olap.sql.type_spelling import type_spelling
+from olap.sql.type_text import parse_type_text
 from olap.storage.schema import ColumnSchema
 from olap.types import Kind, Type
+
+_FIRST_DATE32 = -25567  # 1900-01-01
 
 
 def plan_column(column: ColumnSchema) -> Column:
@@ -37,6 +38,8 @@ def spelling_of(column: ColumnSchema) -> str:
 
 def missing_value(column: ColumnSchema) -> Literal:
     """What a column without a DEFAULT takes where it is given nothing."""
+    if column.declared_type == "Date32":
+        return Literal(_FIRST_DATE32, column.type)
     if column.declared_type and column.not_null:
         return default_of(column.type, places_of(column))
     return Literal(None, column.type)
@@ -75,7 +78,7 @@ def quoted_name(name: str) -> str:
 def _declared_places(spelling: str) -> Places:
     if "Nullable" not in spelling:
         return NOWHERE
-    return written_places(parse_type(Cursor(spelling, Dialect.CLICKHOUSE)))
+    return written_places(parse_type_text(spelling, Dialect.CLICKHOUSE))
 
 
 @lru_cache(maxsize=1024)

@@ -22,11 +22,12 @@ from olap.binder.declared_types import plan_column
 from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
 from olap.binder.scope import Context, Recurrence
 from olap.errors import Error, NotSupportedError, ProgrammingError
-from olap.functions.surroundings import speaking
+from olap.functions.surroundings import speaking, speaks_clickhouse
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table
 from olap.sql import syntax
+from olap.storage.schema import Engine
 from olap.storage.table import MergeTreeTable
 
 
@@ -148,6 +149,8 @@ def _named(node: syntax.NamedTable, context: Context) -> _Table:
 
 
 def _stored(table: MergeTreeTable, node: syntax.NamedTable, context: Context) -> _Table:
+    if node.final and speaks_clickhouse() and table.entry.schema.engine is Engine.PLAIN:
+        raise ProgrammingError(f'table "{node.parts[-1]}" collapses no rows, and takes no FINAL')
     if unlisted_columns.may_name_parts(context) and not node.final:
         table = table.with_hidden()
     rows = context.environment.catalog.final(table) if node.final else scan(table)

@@ -57,7 +57,7 @@ def may_name_parts(context: Context) -> bool:
 def offer_of(table: MergeTreeTable, rows: Query, context: Context) -> Offer:
     """`rows` has the table's `fields`."""
     schema = table.entry.schema
-    stored = {c: value for c, value in zip(table.stored_columns, rows.outputs, strict=False)}
+    stored = dict(zip(table.stored_columns, rows.outputs, strict=False))
     visible = {column: value for column, value in stored.items() if not column.computed}
     added: dict[Column, Expression] = {}
     if aliases := [each for each in schema.unstored if each.role is Role.ALIAS]:

@@ -22,6 +22,7 @@ from olap.sql.definitions import (
 )
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
+from olap.sql.queries import parse_query
 from olap.sql.syntax import Expression, Name
 from olap.sql.syntax_alterations import Alteration, PartitionVerb
 from olap.sql.syntax_tables import Assignment, ColumnDefinition, Delete, Partitions, Update
@@ -286,6 +287,15 @@ def _modify_comment(cursor: Cursor, start: int) -> Alteration:
     return actions.ModifyComment(cursor.span_from(start), text)
 
 
+def _modify_query(cursor: Cursor, start: int) -> Alteration:
+    query_start = cursor.token.start
+    query = parse_query(cursor)
+    if cursor.parameters:
+        raise cursor.error("a materialized view cannot have parameters")
+    span = cursor.span_from(start)
+    return actions.ModifyQuery(span, query, cursor.source[query_start : span[1]])
+
+
 def _rename_table(cursor: Cursor, start: int) -> Alteration:
     new_name = cursor.name()
     return actions.RenameTable(cursor.span_from(start), new_name)
@@ -309,5 +319,6 @@ _BY_PHRASE: dict[str, Callable[[Cursor, int], Alteration]] = {
     "RESET SETTING": _reset_settings,
     "MODIFY ORDER BY": _modify_order,
     "MODIFY COMMENT": _modify_comment,
+    "MODIFY QUERY": _modify_query,
     "RENAME TO": _rename_table,
 }

@@ -27,7 +27,8 @@ _HINTS = _words("""
     enable_lightweight_delete enable_lightweight_update enable_materialized_cte
     enable_software_prefetch_in_aggregation insert_deduplicate insert_quorum join_algorithm
     lightweight_deletes_sync materialize_skip_indexes_on_insert materialize_ttl_after_modify
-    max_block_size max_compress_block_size max_final_threads max_insert_block_size
+    max_block_size max_compress_block_size max_execution_time max_final_threads
+    max_insert_block_size
     max_insert_threads max_memory_usage max_partitions_per_insert_block max_query_size max_threads
     min_compress_block_size move_all_conditions_to_prewhere mutations_sync priority
     replication_alter_partitions_sync rewrite_count_distinct_if_with_count_distinct_implementation
@@ -51,7 +52,7 @@ _FIXED: dict[str, Value] = {
             asterisk_include_materialized_columns data_type_default_nullable extremes final limit
             do_not_merge_across_partitions_select_final empty_result_for_aggregation_by_empty_set
             enable_extended_results_for_datetime_functions force_index_by_date force_primary_key
-            insert_allow_materialized_columns join_any_take_last_row max_execution_time offset
+            insert_allow_materialized_columns join_any_take_last_row offset
             materialized_views_ignore_errors max_result_rows max_rows_to_group_by max_rows_to_read
             prefer_column_name_to_alias readonly transform_null_in
         """),

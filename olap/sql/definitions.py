@@ -352,9 +352,13 @@ def parse_keys(cursor: Cursor) -> tuple[Written, ...]:
     """`a`, `(a, b)` or `tuple(a, b)`. `()` and `tuple()` are no key."""
     if _accept_empty_tuple(cursor):
         return ()
-    is_enclosed = cursor.token.key == "(" and cursor.peek(2).key == "DESC"
-    if is_enclosed:
-        raise cursor.unsupported("a descending key")
+    distance = 1
+    while cursor.token.key == "(" and cursor.peek(distance - 1).key in ("(", ","):
+        if not (item := list(_outer_distances(cursor, distance))):
+            break
+        if cursor.peek(item[-1]).key == "DESC":
+            raise cursor.unsupported("a descending key")
+        distance = item[-1] + 2
     key = _written(cursor, parse_expression)
     cursor.refuse({"DESC": "a descending key"})
     cursor.accept("ASC")

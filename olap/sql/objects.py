@@ -12,7 +12,7 @@ from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query
-from olap.sql.syntax import Call, Expression, Name, Node, Pivot, TypeName
+from olap.sql.syntax import Expression, Name, Node, Pivot, TypeName
 from olap.sql.syntax_statements import (
     Command,
     Comment,
@@ -239,9 +239,6 @@ def _lambda_macro(cursor: Cursor, start: int, name: Name) -> CreateMacro:
     body = parse_expression(cursor)
     if cursor.parameters:
         raise cursor.error("a function cannot hold parameters of a statement")
-    for node in nodes_in(body):
-        if isinstance(node, Call) and node.name.lower() == name.parts[-1].lower():
-            raise ProgrammingError("a function cannot call itself").at(cursor.source, *node.span)
     span = cursor.span_from(start)
     text = f"({', '.join(map(quoted, parameters))}) AS {cursor.source[body_start : span[1]]}"
     overload = MacroOverload(span, tuple((each, None, None) for each in parameters), body)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from olap.sql.syntax import Expression, Name, Node, TypeName
+from olap.sql.syntax import Expression, Name, Node, Query, TypeName
 from olap.sql.syntax_tables import (
     ColumnDefinition,
     Constraint,
@@ -180,6 +180,14 @@ class ModifyComment(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class ModifyQuery(Node):
+    """Of a materialized view."""
+
+    query: Query
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Mutate(Node):
     write: Update | Delete
     partitions: Partitions
@@ -223,6 +231,7 @@ Alteration: TypeAlias = (
     | ModifySettings
     | ModifyOrder
     | ModifyComment
+    | ModifyQuery
     | Mutate
     | ChangePartitions
 )

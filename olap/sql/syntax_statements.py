@@ -155,7 +155,7 @@ class Explain(Node):
 @dataclass(frozen=True, slots=True)
 class Describe(Node):
     query: Query  # `DESCRIBE t` has become `DESCRIBE FROM t`
-    table: Name | None = None  # if it was written so
+    table: Name | None = field(default=None, compare=False)  # if it was written so
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,6 +99,10 @@ class Partitions(Node):
     id: str | None = None
     part: str | None = None
 
+    @property
+    def is_one_partition(self) -> bool:
+        return self.key is not None or self.id is not None
+
 
 @dataclass(frozen=True, slots=True)
 class TableDefinition:

@@ -120,8 +120,10 @@ def parse_optimize(cursor: Cursor) -> Optimize:
 
 def parse_system(cursor: Cursor) -> SwitchMerges:
     start = cursor.advance().start
-    stops = cursor.accept_phrase("STOP", "MERGES")
-    if not stops and not cursor.accept_phrase("START", "MERGES"):
+    stops = cursor.accept("STOP")
+    is_switch = stops or cursor.accept("START")
+    # It is merges that apply a TTL, and to hold them all back changes no answer.
+    if not is_switch or not (cursor.accept("MERGES") or cursor.accept_phrase("TTL", "MERGES")):
         raise cursor.unsupported("SYSTEM with anything but STOP MERGES or START MERGES")
     table = cursor.dotted_name() if cursor.at_name() else None
     return SwitchMerges(cursor.span_from(start), table, stops)

@@ -66,6 +66,8 @@ def alter_table(context: Context, table: TableEntry, change: actions.Alteration)
             _reorder(context, table, change)
         case actions.ModifyComment():
             transaction.alter(table.id, replace(schema, comment=change.text or None))
+        case actions.ModifyQuery():
+            raise ProgrammingError("MODIFY QUERY is for a materialized view, and stands alone")
         case actions.ChangePartitions():
             partitions.change_partitions(context, table, change)
         case _:

@@ -16,6 +16,7 @@ from olap.dialects import Dialect
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions import cast_to
 from olap.functions.nullability import ITSELF
+from olap.functions.surroundings import speaks_clickhouse
 from olap.keywords import quoted
 from olap.plan.expressions import Coalesce, Column, Expression
 from olap.sql import syntax
@@ -48,7 +49,7 @@ from olap.statements.engines import require_fitting_engine
 from olap.statements.entries import columns_behind, visible_columns
 from olap.statements.generated import in_computing_order
 from olap.statements.paths import split_path
-from olap.statements.rewriting import current, rewrite, rewrite_some
+from olap.statements.rewriting import copy_rows, current, drop_parts, rewrite
 from olap.statements.stored_sql import (
     as_written,
     bind_condition,
@@ -62,6 +63,7 @@ from olap.statements.struct_fields import reshaping
 from olap.statements.view_inputs import keeping_views, result_of, would_break
 from olap.statements.writing import destination
 from olap.storage.schema import ColumnSchema, Role, Sql, TableEntry, TableSchema, TtlRule
+from olap.types import Kind, Type
 
 ColumnChange: TypeAlias = (
     actions.AddColumn
@@ -210,7 +212,9 @@ def _recompute(
     # A DEFAULT was written into the rows when the column was added, and others may have followed.
     if is_clear or column.role is Role.MATERIALIZED:
         _require_no_key(replace(table, schema=replace(table.schema, indexes=())), column, "reset")
-        rewrite_some(context, rows, {column.id: _defaulting(context, table, table.schema, column)})
+        default = _defaulting(context, table, table.schema, column)
+        copy_rows(context, rows, table, {column.id: default})
+        drop_parts(context, table, rows.parts)
 
 
 def _drop_column(
@@ -255,6 +259,9 @@ def _row_texts(schema: TableSchema) -> Iterator[tuple[str, Sql]]:
 def _rename_column(context: Context, table: TableEntry, column: ColumnSchema, name: str) -> None:
     if name.lower() != column.name.lower():
         _require_no_column(table, name)
+    keys = table.schema.partition_by + table.schema.order_by + table.schema.engine_columns
+    if speaks_clickhouse() and column.id in columns_behind(table.schema, keys):
+        raise ProgrammingError(f'cannot rename the key column "{column.name}"')
     renamed = partial(with_column_renamed, name=column.name, new_name=name)
 
     def followed(each: ColumnSchema) -> ColumnSchema:
@@ -304,7 +311,7 @@ def _modify_column(
         refuse_macros(context, ttl)
         schema = with_column_ttl(schema, column.id, ttl, context.source)
     is_stricter = column.not_null > old.not_null or column.simple_aggregate != old.simple_aggregate
-    if column.type != old.type:
+    if column.type != old.type and not _only_gains_labels(table.schema, old, column.type):
         _require_no_key(table, column, "change the type of")
     _require_fitting_texts(context, replace(table, schema=schema), column)
     if not column.is_stored or not (column.type != old.type or is_stricter):
@@ -321,6 +328,15 @@ def _modify_column(
     rewrite(context, table, schema, {column.id: value})
 
 
+def _only_gains_labels(schema: TableSchema, old: ColumnSchema, type_: Type) -> bool:
+    """Then its values and their order stay, and it may be a key itself."""
+    if old.type.kind is not Kind.ENUM or type_.kind is not Kind.ENUM:
+        return False
+    texts = [sql for each in schema.columns if (sql := each.computed or each.generated)]
+    kept = tuple([label for label in type_.labels if label in old.type.labels])
+    return kept == old.type.labels and not any(reads_column(sql, old.name) for sql in texts)
+
+
 def _modified(
     context: Context, table: TableEntry, column: ColumnSchema, definition: ColumnDefinition
 ) -> ColumnSchema:
@@ -332,7 +348,7 @@ def _modified(
     elif definition.not_null or definition.says_null:
         raise ProgrammingError("NULL or NOT NULL needs the type before it")
     if definition.default or definition.role != Role.ORDINARY:
-        default = definition.default and as_written(definition.default.text)
+        default = as_written(definition.default.text) if definition.default else None
         column = replace(column, default=default, role=Role(definition.role))
         others = [each for each in table.schema.declared_columns if each.id != column.id]
         column = with_expression(context, column, definition, others)

@@ -21,12 +21,10 @@ from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Values
 from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
-from olap.sql.cursor import Cursor
-from olap.sql.lexer import TokenKind
 from olap.sql.objects import parse_overloads
 from olap.sql.queries import select_all
 from olap.sql.syntax_statements import Describe, MacroOverload, Summarize
-from olap.sql.type_names import parse_type
+from olap.sql.type_text import parse_type_text
 from olap.statements import information_schema, introspection
 from olap.statements.depth import with_room
 from olap.statements.describing import (
@@ -156,15 +154,8 @@ class StatementCatalog:
         return self.snapshot.find_entry(name, category, self.home)
 
     def parse_type(self, text: str) -> Type:
-        def bind() -> Type:
-            cursor = Cursor(text, dialect())
-            node = parse_type(cursor)
-            if cursor.token.kind is not TokenKind.END:
-                raise cursor.unexpected("the end of the type")
-            return bind_type(node, self)
-
         try:
-            return with_room(bind)
+            return with_room(lambda: bind_type(parse_type_text(text, dialect()), self))
         except ProgrammingError:
             raise ProgrammingError(f"there is no type '{text}'") from None
 
@@ -185,9 +176,15 @@ def home_of(changes: Changes, name: str) -> tuple[str, ...]:
     return changes.owner.name, split_path(name).schema
 
 
+def home_of_view(changes: Changes, view: ViewEntry) -> tuple[str, ...]:
+    return changes.owner.name, view.query.schema or split_path(view.name).schema
+
+
 def open_relation(changes: Changes, entry: Relation) -> MergeTreeTable | View:
     found = open_entry(entry, changes.transaction, changes.cache)
-    return replace(found, home=home_of(changes, entry.name)) if isinstance(found, View) else found
+    if isinstance(found, View) and isinstance(entry, ViewEntry):
+        return replace(found, home=home_of_view(changes, entry))
+    return found
 
 
 def as_macro(name: str, overload: MacroOverload, sql: Sql, home: tuple[str, ...]) -> Macro:

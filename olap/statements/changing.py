@@ -13,7 +13,7 @@ from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.nodes import Query
 from olap.sql import syntax
 from olap.sql import syntax_tables as commands
-from olap.sql.syntax_alterations import AlterTable, ChangePartitions
+from olap.sql.syntax_alterations import AlterTable, ChangePartitions, ModifyQuery
 from olap.sql.syntax_statements import CreateView, DropView
 from olap.statements import creating, indexing, mutations, partitions
 from olap.statements.altering import alter_table
@@ -21,7 +21,11 @@ from olap.statements.common_writes import after_writes
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.entries import kind_of, table_behind
-from olap.statements.materialized_views import create_materialized_view, drop_materialized_view
+from olap.statements.materialized_views import (
+    create_materialized_view,
+    drop_materialized_view,
+    modify_query,
+)
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import split_path
 from olap.statements.rewriting import current
@@ -185,6 +189,10 @@ class Changer:
     def _alter(self, command: AlterTable) -> None:
         if command.if_exists and self._is_missing(command.table):
             return
+        match self._entry(command.table, "table"), command.alterations:
+            case (changes, MaterializedViewEntry() as view), (ModifyQuery() as modification,):
+                with self._changing(changes) as context:
+                    return modify_query(context, view, modification)
         changes, table = self.table(command.table)
         with self._changing(changes) as context:
             for change in command.alterations:

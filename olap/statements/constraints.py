@@ -1,5 +1,6 @@
 """Add constraints to a table that has rows, and drop them."""
 
+from contextlib import closing
 from dataclasses import replace
 
 from olap.binder.declared_types import declared_as, places_of
@@ -13,8 +14,9 @@ from olap.statements.context import Context
 from olap.statements.definitions import define_unique_key, with_check, with_column
 from olap.statements.engines import require_fitting_engine
 from olap.statements.rewriting import current, require_nothing_detached, rewrite, rows_under
+from olap.statements.row_checks import RowChecker
 from olap.statements.uniqueness import require_unique
-from olap.statements.writing import require_checked
+from olap.statements.writing import query_of
 from olap.storage.schema import ColumnSchema, TableEntry
 
 
@@ -43,8 +45,11 @@ def _add_check(context: Context, table: TableEntry, check: Check) -> None:
     schema = with_check(table.schema, check, context.source)
     new = schema.checks[-1]
     only = replace(table, schema=replace(schema, checks=(new._replace(is_checked=True),)))
+    rows, checker = query_of(rows_under(context, table, only, {})), RowChecker(only)
     try:
-        require_checked(context, only, rows_under(context, table, only, {}))
+        with closing(context.run(rows)) as batches:
+            for batch in batches:
+                checker.rewritten(batch)
     except IntegrityError:
         if new.is_checked and not speaks_clickhouse():
             raise

@@ -66,11 +66,11 @@ class Context:
 
     def stored_query(self, text: str) -> Sql:
         """The query of a materialized view, with what it takes to mean the same to everyone."""
-        return in_this_zone(text)._replace(schema=self._current_schema())
+        return in_this_zone(text)._replace(schema=self.current_schema())
 
     def find_stored(self, name: Sequence[str]) -> Relation | None:
         """The table or view that a name means in a `stored_query`."""
-        return stored_relation(self.changes, name, self._current_schema())
+        return stored_relation(self.changes, name, self.current_schema())
 
     def bind_stored(self, sql: Sql, replacements: Sequence[MergeTreeTable] = ()) -> Query:
         """A `stored_query`. Each of `replacements` stands for the table that has its id."""
@@ -97,7 +97,7 @@ class Context:
         """An interrupt between two of the statement's queries must stop it too."""
         self.runner.require_no_interrupt(self.interrupts)
 
-    def _current_schema(self) -> str:
+    def current_schema(self) -> str:
         database, schema = self.snapshot.namespace.current
         return schema if database == self.changes.owner.name else MAIN
 

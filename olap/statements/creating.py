@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from olap.errors import NotSupportedError, ProgrammingError
+from olap.functions.surroundings import speaks_clickhouse
 from olap.sql.syntax_statements import CreateView
 from olap.sql.syntax_tables import CreateTable, TableDefinition
+from olap.statements.catalog import home_of_view
 from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
 from olap.statements.definitions import define_like, define_table
@@ -54,9 +56,13 @@ def create_table(context: Context, command: CreateTable, model: TableEntry | Non
 
 
 def create_view(context: Context, command: CreateView) -> None:
-    view = ViewEntry(command.name.parts[-1], as_written(command.text), command.column_names)
+    sql = as_written(command.text)
+    if speaks_clickhouse():  # there its names are those of the current database, not of its own
+        sql = sql._replace(schema=context.current_schema())
+    view = ViewEntry(command.name.parts[-1], sql, command.column_names)
     if command.is_checked:
-        at_home = replace(context, environment=context.environment_of(view.name))
+        catalog = context.environment.catalog.within(home_of_view(context.changes, view))
+        at_home = replace(context, environment=replace(context.environment, catalog=catalog))
         if len(view.column_names) > (width := len(at_home.bind(command.query).names)):
             raise ProgrammingError(
                 f'view "{view.name}" names {len(view.column_names)} columns,'

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
+from typing import Any
 
 from olap import functions
 from olap.binder.declared_types import missing_value, places_of
 from olap.binder.destination import Destination, conformed
-from olap.functions.nullability import default_of, within
+from olap.execution import fold
+from olap.functions.nullability import ITSELF, Places, default_of, nullable_places, within
 from olap.functions.surroundings import speaks_clickhouse
 from olap.optimizer.properties import is_nullable
-from olap.plan.expressions import Coalesce, Column, Expression, columns_in
-from olap.plan.nodes import Plan, Project
+from olap.plan.expressions import Coalesce, Column, Expression, Literal, columns_in
+from olap.plan.nodes import Plan, Project, Query, Values
 from olap.plan.traversal import passing_through
 from olap.statements.stored_sql import bind_over, zone_of
 from olap.storage.schema import ColumnSchema, TableSchema
-from olap.types import Kind
+from olap.types import Kind, Type
 
 
 def reset_value(column: ColumnSchema, visible: Sequence[Column]) -> Expression:
@@ -27,6 +29,42 @@ def reset_value(column: ColumnSchema, visible: Sequence[Column]) -> Expression:
 
 def takes_default_for_null(column: ColumnSchema) -> bool:
     return speaks_clickhouse() and column.not_null and bool(column.declared_type)
+
+
+def without_inner_nulls(rows: Query, columns: Sequence[ColumnSchema]) -> Query:
+    """In VALUES, a NULL inside an array or a tuple that cannot hold one is the default too."""
+    plan = rows.plan
+    if not isinstance(plan, Values) or not speaks_clickhouse():
+        return rows
+    outputs, cells = list(plan.columns), list(zip(*plan.rows, strict=True))
+    for at, column in enumerate(columns):
+        if not (column.declared_type and column.type.is_nested):
+            continue
+        places = places_of(column) | ITSELF
+        if any(nullable_places(cell) - places for cell in cells[at]):
+            values = [fold(conformed(cell, column.type)).value for cell in cells[at]]
+            cells[at] = tuple(
+                [Literal(_filled(v, column.type, places), column.type) for v in values]
+            )
+            outputs[at] = Column(column.name, column.type)
+    if tuple(outputs) == plan.columns:
+        return rows
+    return Query(
+        Values(tuple(outputs), tuple(zip(*cells, strict=True))), tuple(outputs), rows.names
+    )
+
+
+def _filled(value: Any, type_: Type, places: Places) -> Any:
+    if value is None:
+        return default_of(type_, places).value
+    if type_.kind is Kind.STRUCT:
+        members = enumerate(zip(value, type_.fields, strict=True))
+        return tuple(
+            [_filled(each, field.type, within(places, at)) for at, (each, field) in members]
+        )
+    if type_.is_nested:
+        return tuple([_filled(each, type_.element, within(places, 0)) for each in value])
+    return value
 
 
 def nested_groups(schema: TableSchema) -> list[list[ColumnSchema]]:

@@ -13,8 +13,9 @@ from functools import partial
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
 from olap.functions.surroundings import speaking
-from olap.plan.nodes import Limit
+from olap.plan.nodes import Limit, Query
 from olap.sql import syntax
+from olap.sql.syntax_alterations import ModifyQuery
 from olap.sql.syntax_tables import CreateMaterializedView
 from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
@@ -46,6 +47,25 @@ def create_materialized_view(context: Context, command: CreateMaterializedView) 
         target = new_table(context, name, command.definition, columns_for(query))
         transaction.create(replace(target, name=INNER_PREFIX + target.id))
     view = MaterializedViewEntry(name, sql, source.id, target.id, command.target is None)
+    _add(context, view)
+    if command.populate:
+        transaction.on_commit(partial(_require_no_inserts, source, context.changes.snapshot))
+        insert_by_name(context, _target_of(context, view), query)
+    else:
+        _require_fit(context, view, query)
+
+
+def modify_query(context: Context, old: MaterializedViewEntry, change: ModifyQuery) -> None:
+    """The rows that the view has made stay as they are."""
+    source = _stored_table(context, _first_table(change.query, context.source))
+    view = replace(old, query=context.stored_query(change.text), source=source.id)
+    context.transaction.drop(old.name)
+    _add(context, view)
+    _require_fit(context, view, context.bind_stored(view.query))
+
+
+def _add(context: Context, view: MaterializedViewEntry) -> None:
+    transaction = context.transaction
     views = [*_views_in(transaction.entries), view]
     _require_an_end(view, views)
     transaction.create(view)
@@ -53,11 +73,10 @@ def create_materialized_view(context: Context, command: CreateMaterializedView) 
     known = _views_in(context.changes.snapshot)
     transaction.on_commit(partial(_require_an_end_at_commit, view, views, known))
 
-    if command.populate:
-        transaction.on_commit(partial(_require_no_inserts, source, context.changes.snapshot))
-    else:  # an insert of no rows still shows whether the columns fit
-        query = replace(query, plan=Limit(query.plan, 0, 0))
-    insert_by_name(context, _target_of(context, view), query)
+
+def _require_fit(context: Context, view: MaterializedViewEntry, query: Query) -> None:
+    """An insert of no rows still shows whether the columns fit."""
+    insert_by_name(context, _target_of(context, view), replace(query, plan=Limit(query.plan, 0, 0)))
 
 
 def drop_materialized_view(context: Context, entry: MaterializedViewEntry) -> None:

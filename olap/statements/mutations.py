@@ -21,7 +21,7 @@ from olap.sql.syntax_tables import (
     Update,
 )
 from olap.statements.context import Context
-from olap.statements.defaults import takes_default_for_null
+from olap.statements.defaults import takes_default_for_null, without_inner_nulls
 from olap.statements.depth import with_room
 from olap.statements.rewriting import drop_parts
 from olap.statements.rows import StoredRows
@@ -128,7 +128,8 @@ def _inserted_values(
             )
 
         bound = partial(bind_inserted_values, rows, fields, cache(default), into.source)
-        return _inserted(into, columns, with_room(lambda: bound(command.common_tables)))
+        query = with_room(lambda: without_inner_nulls(bound(command.common_tables), columns))
+        return _inserted(into, columns, query)
 
     rows = []
     for environment in environments:

@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from olap.binder.written_types import read_type
 from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.execution import fold
@@ -67,7 +68,7 @@ class Namespace:
 
     def surroundings(self) -> Surroundings:
         started = self._open.started if self._open else time.time_ns() // 1000
-        return Surroundings(fold, self.preferences[TIME_ZONE], started, self.dialect)
+        return Surroundings(fold, self.preferences[TIME_ZONE], started, self.dialect, read_type)
 
     def register(self, frame: Table) -> None:
         with self.snapshot() as snapshot:
@@ -184,7 +185,8 @@ class Snapshot:
     ) -> tuple[Changes, Entry] | None:
         places = self.places(name[:-1], home)
         if not name[1:] and category is Category.RELATION and speaks_clickhouse():
-            places = [Place(TEMPORARY, MAIN), Place(*home) if home else self.namespace.current]
+            own = Place(*home) if home and home[0] != TEMPORARY else self.namespace.current
+            places = [Place(TEMPORARY, MAIN), own]  # ClickHouse looks in one database
         for place in places:
             changes = self.changes_in(place.database)
             if changes and (entry := changes.entry(place.schema, name[-1], category)):

@@ -17,7 +17,7 @@ def request_of(context: Context, table: TableEntry, command: Optimize) -> Optimi
     if command.cleanup and (schema.engine is not Engine.REPLACING or not schema.engine_columns[1:]):
         raise ProgrammingError("CLEANUP is for a ReplacingMergeTree that marks deleted rows")
     request = Optimization(command.final, None, _compared(context, table, command), command.cleanup)
-    if command.partition is None or command.partition.key is command.partition.id is None:
+    if command.partition is None or not command.partition.is_one_partition:
         return request
     parts = partitions.chosen(context, table, command.partition).parts
     return request._replace(partition=parts[0].partition) if parts else None

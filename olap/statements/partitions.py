@@ -19,7 +19,7 @@ from olap.statements.column_definitions import error_at
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.entries import visible_columns
-from olap.statements.rewriting import drop_parts, written_anew
+from olap.statements.rewriting import copy_rows, drop_parts
 from olap.storage.inserting import partition_text
 from olap.storage.part_names import part_name, partition_id
 from olap.storage.schema import Engine, PartEntry, TableEntry, TableSchema
@@ -62,10 +62,7 @@ def transfer_partitions(
             " PARTITION BY and ORDER BY"
         )
     taken = chosen(context, source, change.partitions)
-    if (
-        change.verb is PartitionVerb.REPLACE
-        and change.partitions.key is change.partitions.id is None
-    ):
+    if change.verb is PartitionVerb.REPLACE and not change.partitions.is_one_partition:
         raise error_at("REPLACE takes one partition", change.partitions, context.source)
     if source.id == target.id and change.verb is not PartitionVerb.ATTACH:
         return
@@ -125,10 +122,7 @@ def _copy(context: Context, source: TableEntry, target: TableEntry) -> None:
             transaction.add_part(target.id, twin, part.partition)
             transaction.delete_rows(target.id, twin.id, deleted_rows(part))
             continue
-        for data, partition in written_anew(
-            context, replace(source, parts=(part,)), target, by_place
-        ):
-            transaction.add_part(target.id, data, partition)
+        copy_rows(context, replace(source, parts=(part,)), target, by_place)
 
 
 def _structure(schema: TableSchema) -> object:

@@ -12,7 +12,8 @@ from olap.plan.nodes import Plan, Scan
 from olap.statements.context import Context
 from olap.statements.definitions import plan_columns
 from olap.statements.entries import visible_columns
-from olap.statements.writing import destination, stored_form, write_checked
+from olap.statements.row_checks import RowChecker
+from olap.statements.writing import destination, note_broken_assumptions, stored_form, write_checked
 from olap.storage.schema import PartData, PartEntry, TableEntry, TableSchema
 
 # By column id: its new value, from the visible columns as they were.
@@ -21,17 +22,18 @@ Changed: TypeAlias = Mapping[int, Callable[[Sequence[Column]], Expression]]
 
 def rewrite(context: Context, table: TableEntry, schema: TableSchema, changed: Changed) -> None:
     require_nothing_detached(table)
-    parts = written_anew(context, table, replace(table, schema=schema), changed)
-    context.transaction.rewrite(table.id, schema, parts)
+    altered = replace(table, schema=schema)
+    parts = _written_anew(context, table, altered, changed, checker := RowChecker(altered))
+    context.transaction.rewrite(table.id, checker.mended(schema), parts)
 
 
-def rewrite_some(context: Context, chosen: TableEntry, changed: Changed) -> None:
-    """`chosen` is the table with just those parts. It conflicts as an update of their rows would."""
-    parts = written_anew(context, chosen, chosen, changed)
-    drop_parts(context, chosen, chosen.parts)
-    for data, partition in parts:
-        context.transaction.add_part(chosen.id, data, partition)
-    context.changes.written.add(chosen.id)
+def copy_rows(context: Context, source: TableEntry, target: TableEntry, changed: Changed) -> None:
+    """Add the rows of the source's parts to the target, and to none of its views."""
+    checker = RowChecker(target)
+    for data, partition in _written_anew(context, source, target, changed, checker):
+        context.transaction.add_part(target.id, data, partition)
+    note_broken_assumptions(context, target.id, checker)
+    context.changes.written.add(target.id)
 
 
 def drop_parts(context: Context, table: TableEntry, parts: Sequence[PartEntry]) -> None:
@@ -40,13 +42,13 @@ def drop_parts(context: Context, table: TableEntry, parts: Sequence[PartEntry]) 
         context.transaction.delete_rows(table.id, part.data.id, BitMap(range(part.data.rows)))
 
 
-def written_anew(
-    context: Context, table: TableEntry, altered: TableEntry, changed: Changed
+def _written_anew(
+    context: Context, table: TableEntry, altered: TableEntry, changed: Changed, checker: RowChecker
 ) -> list[tuple[PartData, str]]:
     parts = []
     for part in table.parts:
         rows = rows_under(context, replace(table, parts=(part,)), altered, changed)
-        parts += write_checked(context, altered, rows)
+        parts += write_checked(context, altered, rows, checker)
     return parts
 
 

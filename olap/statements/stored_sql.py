@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from olap.binder.catalog import Environment, Macro
 from olap.binder.writes import bind_group_expression, bind_row_expression
+from olap.binder.written_types import read_type
 from olap.dialects import Dialect
 from olap.errors import InternalError, NotSupportedError
 from olap.execution import fold
@@ -88,7 +89,7 @@ def in_this_zone(text: str) -> Sql:
 def zone_of(sql: Sql) -> AbstractContextManager[None]:
     """Inside it, binding takes the text's dialect, and its time zone if it was stored with one."""
     zone = sql.time_zone or time_zone()
-    return surrounded_by(Surroundings(fold, zone, transaction_start(), dialect_of(sql)))
+    return surrounded_by(Surroundings(fold, zone, transaction_start(), dialect_of(sql), read_type))
 
 
 def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:
@@ -122,7 +123,7 @@ def reads_clock(node: syntax.Expression, source: str, columns: Sequence[Column])
     """Whether it holds `now()` or the like, which binding turns into a constant."""
 
     def bound_at(moment: int) -> Expression:
-        with surrounded_by(Surroundings(fold, time_zone(), moment, dialect())):
+        with surrounded_by(Surroundings(fold, time_zone(), moment, dialect(), read_type)):
             return bind_written(node, source, columns)
 
     return bound_at(0) != bound_at(_ANOTHER_MOMENT)

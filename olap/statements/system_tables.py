@@ -169,8 +169,11 @@ def _nothing() -> str | None:
 
 def _totals(table: TableEntry) -> Row:
     schema, parts = table.schema, _attached(table)
+    partition_key, *other_keys = [_names(schema, key) for key in _keys(schema)]
+    is_tuple = speaks_clickhouse() and len(schema.partition_by) > 1
     return (
-        *(_names(schema, key) for key in _keys(schema)),
+        f"({partition_key})" if is_tuple else partition_key,
+        *other_keys,
         sum(part.data.rows - part.deleted_count for part in parts),
         sum(part.data.size for part in parts),
         *(len(parts), len(parts)),

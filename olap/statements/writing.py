@@ -19,22 +19,21 @@ from olap.binder.declared_types import plan_column
 from olap.binder.destination import Destination
 from olap.binder.row_changes import VERB_CODES, Effects, bind_returning
 from olap.binder.unlisted_columns import bind_default
-from olap.dialects import Dialect
 from olap.errors import DataError, IntegrityError
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import bitmap_of, values_of
-from olap.functions import bind_call, cast_to
-from olap.keywords import quoted
-from olap.plan.expressions import TRUE, Case, Column, Expression, Literal
+from olap.functions import cast_to
+from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Project, Query
 from olap.sql.syntax_tables import Verb, Write
 from olap.statements.context import Context
-from olap.statements.defaults import completed, nested_groups
+from olap.statements.defaults import completed
 from olap.statements.depth import with_room
 from olap.statements.entries import visible_columns
 from olap.statements.generated import with_generated
+from olap.statements.row_checks import RowChecker, verdicts
 from olap.statements.rows import StoredRows
-from olap.statements.stored_sql import bind_condition, bind_over, zone_of
+from olap.statements.stored_sql import bind_over, zone_of
 from olap.statements.uniqueness import require_unique
 from olap.storage.inserting import Collapse, PartsWriter
 from olap.storage.merges.streams import Stages
@@ -46,7 +45,6 @@ from olap.storage.schema import (
     PartEntry,
     Sql,
     TableEntry,
-    TableSchema,
 )
 from olap.storage.table import ROW_ID_SHIFT
 from olap.types import Field, Type
@@ -63,8 +61,8 @@ def destination(context: Context, table: TableEntry) -> Destination:
 def stored_form(table: TableEntry, plan: Plan, values: Sequence[Expression]) -> Project:
     """The rows as the table stores them, from a value of its type for each given column.
 
-    After the table's columns comes one for each `_required`, which is NULL where that fails. The plan's
-    own columns are still there for the caller to pass on.
+    After the table's columns come its `verdicts`. The plan's own columns are still there for the
+    caller to pass on.
     """
     visible = {plan_column(each): each for each in visible_columns(table.schema)}
     given = [column for column, schema in visible.items() if not schema.generated]
@@ -74,32 +72,9 @@ def stored_form(table: TableEntry, plan: Plan, values: Sequence[Expression]) -> 
         if hidden.computed:
             value = _bound_as(hidden.computed, hidden.type, list(visible))
             outputs[Column(hidden.name, hidden.type)] = value
-    for sql in _required(table.schema):
-        outputs[Column("check", types.BOOLEAN)] = _verdict(sql, list(visible))
+    for verdict in verdicts(table.schema, list(visible)):
+        outputs[Column("check", types.BOOLEAN)] = verdict
     return Project(with_generated(plan, visible), outputs)
-
-
-def _required(schema: TableSchema) -> list[Sql]:
-    """What every new row must meet: the CHECKs, and what the engine and a Nested rely on."""
-    names = [quoted(schema.column(id_).name) for id_ in schema.engine_columns]
-    implied = [
-        f"len({quoted(first.name)}) = len({quoted(other.name)})"
-        for first, *others in nested_groups(schema)
-        for other in others
-    ]
-    if schema.engine in (Engine.COLLAPSING, Engine.VERSIONED_COLLAPSING):
-        implied.append(f"coalesce({names[0]}, 0) IN (1, -1)")
-    elif schema.engine is Engine.REPLACING and names[1:]:
-        implied.append(f"{names[1]}::INTEGER IN (0, 1)")
-    return [check.sql for check in schema.checks if check.is_checked] + list(map(Sql, implied))
-
-
-def _verdict(sql: Sql, columns: Sequence[Column]) -> Expression:
-    """In the standard a NULL passes a CHECK, and in ClickHouse it does not."""
-    condition, fails = bind_condition(sql, columns), Literal(None, types.BOOLEAN)
-    if sql.dialect == Dialect.CLICKHOUSE:
-        return Case(((condition, TRUE),), fails, types.BOOLEAN)
-    return Case(((bind_call("not", [condition]), fails),), TRUE, types.BOOLEAN)
 
 
 def _bound_as(sql: Sql, type_: Type, columns: Sequence[Column]) -> Expression:
@@ -117,20 +92,21 @@ def table_from(fields: Sequence[Field], batches: Sequence[pa.RecordBatch]) -> pa
     return pa.Table.from_batches(renamed, schema)
 
 
-def write_checked(context: Context, table: TableEntry, rows: Plan) -> list[tuple[PartData, str]]:
+def write_checked(
+    context: Context, table: TableEntry, rows: Plan, checker: RowChecker
+) -> list[tuple[PartData, str]]:
     """Write rows in their `stored_form` as parts, which the table does not list yet."""
     parts = _parts_writer(context, table)
     with closing(context.run(query_of(rows))) as batches:
         for batch in batches:
-            parts.append(_checked(table, batch))
+            parts.append(checker.rewritten(batch))
     return parts.finish()
 
 
-def require_checked(context: Context, table: TableEntry, rows: Plan) -> None:
-    """Fail if one of these rows, in their `stored_form`, breaks a CHECK or a NOT NULL."""
-    with closing(context.run(query_of(rows))) as batches:
-        for batch in batches:
-            _checked(table, batch)
+def note_broken_assumptions(context: Context, table_id: str, checker: RowChecker) -> None:
+    table = context.transaction.table(table_id)
+    if table and (schema := checker.mended(table.schema)) != table.schema:
+        context.transaction.alter(table_id, schema)
 
 
 class Writer:
@@ -151,6 +127,7 @@ class Writer:
         self._for_views = _parts_writer(context, table) if is_apart else None
         self._masks: defaultdict[int, BitMap] = defaultdict(BitMap)  # by the part's place
         self._assigned: set[int] = set()
+        self._checker = RowChecker(table)
         self._count = 0
 
     def query(self, effects: Effects) -> Query:
@@ -195,6 +172,7 @@ class Writer:
         if self._count:
             context.changes.written.add(table.id)
         updated, inserted = [self._add(parts) for parts in written.values()]
+        note_broken_assumptions(context, table.id, self._checker)
         changed = self._assigned | {c.id for c in table.schema.columns if c.generated or c.computed}
         for key in dict.fromkeys(table.schema.unique_keys):
             is_changed = updated.parts and not changed.isdisjoint(key)
@@ -220,7 +198,9 @@ class Writer:
         if verb is not Verb.INSERT:
             self._mask(rows.column(marks))
         if verb is not Verb.DELETE:
-            stored = _checked(self._table, rows)
+            stored = (self._checker.inserted if verb is Verb.INSERT else self._checker.rewritten)(
+                rows
+            )
             if self._table.schema.engine is not Engine.NULL:
                 self._parts[verb].append(stored)
             if self._for_views and verb is Verb.INSERT:
@@ -314,16 +294,3 @@ def _parts_writer(
     database, staging = context.database, context.transaction.staging
     threads = database.settings.threads
     return PartsWriter(table.schema, staging, database.budget, threads, context.run, collapse)
-
-
-def _checked(table: TableEntry, batch: pa.RecordBatch) -> pa.RecordBatch:
-    schema = table.schema
-    for place, column in enumerate(schema.columns):
-        if column.not_null and batch.column(place).null_count:
-            raise IntegrityError(
-                f'column "{column.name}" of table "{table.name}" is NOT NULL, and would get a NULL'
-            )
-    for place, sql in enumerate(_required(schema), len(schema.columns)):
-        if batch.column(place).null_count:
-            raise IntegrityError(f'a row would break CHECK ({sql.text}) of table "{table.name}"')
-    return batch.select(range(len(schema.columns)))

@@ -88,7 +88,7 @@ class Condition(NamedTuple):
     sql: Sql
     name: str = ""
     is_checked: bool = True  # at each write
-    holds: bool = True  # false if rows that were there before it break it
+    holds: bool = True  # of every row: no older one breaks it, nor any other one an ASSUME
 
 
 class TtlRule(NamedTuple):

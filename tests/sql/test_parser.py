@@ -107,7 +107,7 @@ def test_spellings(text: str, same: str) -> None:
         "CREATE TABLE t (a INT REFERENCES u)",
         "CREATE TABLE t (a INT, FOREIGN KEY (a) REFERENCES u (a))",
         "CREATE TABLE t (a INT) ORDER BY a DESC",
-        "CREATE TABLE t (d DATE) TTL d WHERE d > 0",
+        "CREATE TABLE t (d DATE) TTL d TO DISK 'cold'",
         "CREATE SECRET s (TYPE s3)",
         "CREATE SEQUENCE s OWNED BY t",
         "ATTACH 'f.db' (TYPE sqlite)",

@@ -12,7 +12,7 @@ from olap.storage.transactions.disk import Disk
 
 Image: TypeAlias = tuple[tuple[str, "bytes | Image"], ...]  # a folder: its names and their contents
 
-_CHANGING = ("make_folder", "create", "append", "sync", "rename", "remove", "commit")
+_CHANGING = ("make_folder", "create", "append", "sync", "link", "rename", "remove", "commit")
 _OTHER = ("names", "read", "open_lock", "create_lock", "connect")
 
 

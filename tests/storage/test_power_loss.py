@@ -35,7 +35,22 @@ STEPS = [
         {"t": UPDATED, "wide": noise(range(9))},
     ),
     ("OPTIMIZE TABLE t FINAL", {"t": UPDATED, "wide": noise(range(9))}),
-    ("DROP TABLE wide", {"t": UPDATED}),
+    (
+        """BEGIN;
+        CREATE TABLE twin AS t;
+        ALTER TABLE twin REPLACE PARTITION tuple() FROM t;
+        DROP TABLE wide;
+        COMMIT""",
+        {"t": UPDATED, "twin": UPDATED},
+    ),
+    (
+        """BEGIN;
+        ALTER TABLE t DROP PARTITION ALL;
+        ALTER TABLE twin MOVE PARTITION ALL TO TABLE t;
+        DROP TABLE twin;
+        COMMIT""",
+        {"t": UPDATED},
+    ),
     ("CHECKPOINT", {"t": UPDATED}),
 ]
 STATES = [{}, *(state for _, state in STEPS)]

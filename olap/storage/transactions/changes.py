@@ -89,7 +89,7 @@ def _still_fits(written: TableSchema, schema: TableSchema) -> bool:
     return (
         (written.partition_by, written.order_by) == (schema.partition_by, schema.order_by)
         and written.primary_key_length == schema.primary_key_length
-        and set(schema.checks) <= set(written.checks)
+        and {c for c in schema.checks if c.is_checked or c.holds} <= set(written.checks)
         and set(schema.unique_keys) <= set(written.unique_keys)
     )
 
