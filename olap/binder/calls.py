@@ -16,7 +16,7 @@ from olap.binder import (
 )
 from olap.binder.catalog import Macro, MacroParameter
 from olap.binder.scope import Clause, Scope
-from olap.errors import NotSupportedError, ProgrammingError
+from olap.errors import ProgrammingError
 from olap.functions.aggregates import Modifiers
 from olap.functions.nullability import ITSELF, NOWHERE, column_with, nullable_places
 from olap.functions.surroundings import dialect, speaking, speaks_clickhouse
@@ -31,6 +31,12 @@ _SCHEMAS = frozenset(
 )
 _INSIDE_AGGREGATE = Clause("another aggregate")
 _MAX_GROUPING_KEYS = 63  # a bit for each
+_RESPECTING_NULLS = {
+    "any": "first",
+    "first_value": "first",
+    "anylast": "last",
+    "last_value": "last",
+}
 # The functions that are an UNNEST of another.
 _UNNESTED = {"regexp_split_to_table": "string_split_regex", "generate_subscripts": "array_length"}
 
@@ -54,9 +60,8 @@ def bind_call(node: syntax.Call, scope: Scope) -> Expression:
         raise ProgrammingError(f'"{node.name}" is no aggregate, so it takes one list of arguments')
     if node.over is not None:
         return windows.bind_windowed(node, node.over, scope)
-    if node.ignores_nulls is not None and speaks_clickhouse():
-        if not node.ignores_nulls:
-            raise NotSupportedError("RESPECT NULLS in an aggregate is not supported")
+    if node.ignores_nulls is not None and speaks_clickhouse() and node.name in _RESPECTING_NULLS:
+        node = node if node.ignores_nulls else replace(node, name=_RESPECTING_NULLS[node.name])
     elif node.ignores_nulls is not None:
         raise ProgrammingError("IGNORE NULLS and RESPECT NULLS need a window function with OVER")
     if functions.is_aggregate(node.name):
@@ -104,6 +109,11 @@ def _scalar(node: syntax.Call, scope: Scope) -> Expression:
         case "alias" if len(arguments) == 1:
             expressions.bind(arguments[0], scope)
             return Literal(scope.item_alias or column_name(arguments[0]), types.VARCHAR)
+        case "rownumberinallblocks" if not arguments:
+            number = bind_call(
+                syntax.Call(node.span, "row_number", (), over=syntax.Window(node.span)), scope
+            )
+            return functions.bind_call("-", [number, Literal(1, number.type)])
         case "arrayjoin":
             return array_joins.bind_call(node, scope)
         case _ if name in unnesting.NAMES:

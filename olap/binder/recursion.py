@@ -6,6 +6,7 @@ from olap import functions, types
 from olap.binder import common_tables, queries, set_operations
 from olap.binder.scope import CommonTable, Context, Recurrence
 from olap.errors import ProgrammingError
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Column
 from olap.plan.nodes import Query, Recursion
 from olap.sql import syntax
@@ -23,7 +24,10 @@ def bind_recursive(table: CommonTable, union: syntax.SetOperation) -> Query:
     start = queries.bind(first, common_tables.declare(query.common_tables, table.context))
     names = common_tables.renamed(start, node.column_names).names
     columns = tuple(
-        [Column(name, each.type) for name, each in zip(names, start.outputs, strict=True)]
+        [
+            Column(name, _with_room(each.type))
+            for name, each in zip(names, start.outputs, strict=True)
+        ]
     )
     recurrence = Recurrence(Column(node.name, types.NULL), Column("recurring", types.NULL), columns)
     context = table.context._replace(
@@ -54,6 +58,12 @@ def bind_recursive(table: CommonTable, union: syntax.SetOperation) -> Query:
         recurrence.key, recurrence.recurring, sides[0], sides[1], sources, not union.all, keys
     )
     return Query(plan, columns, names)
+
+
+def _with_room(type_: types.Type) -> types.Type:
+    """In ClickHouse's dialect a start of 1 is a single byte, and a step would soon outgrow it."""
+    is_narrow = type_.is_integer and types.INTEGER_RANGES[type_.kind][1] < 2**32
+    return types.BIGINT if is_narrow and speaks_clickhouse() else type_
 
 
 def _key(item: syntax.SelectItem, columns: tuple[Column, ...], context: Context) -> Column:

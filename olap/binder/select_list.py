@@ -6,6 +6,7 @@ from olap.binder import expressions, names, stars, unnesting
 from olap.binder.namespace import Entry
 from olap.binder.scope import Scope
 from olap.errors import Error
+from olap.functions.surroundings import speaks_clickhouse
 from olap.sql import syntax
 from olap.sql.unparse import column_name
 
@@ -35,6 +36,8 @@ def bind_select_list(items: Sequence[syntax.SelectItem], scope: Scope) -> list[E
 def _bind_item(value: syntax.Expression, alias: str | None, scope: Scope) -> list[Entry]:
     if isinstance(value, syntax.Star):
         entries = stars.expand_star(value, scope)
+        if speaks_clickhouse():
+            entries = _with_tables_in_repeats(entries)
     elif isinstance(value, syntax.Name | syntax.Resolved):
         entries = [names.resolve(value, scope)]
     elif isinstance(value, syntax.Position):
@@ -45,5 +48,19 @@ def _bind_item(value: syntax.Expression, alias: str | None, scope: Scope) -> lis
         return unnesting.bind_untuple(value, alias, scope)
     else:
         scope.item_alias = alias
-        return [Entry(alias or column_name(value), expressions.bind(value, scope), "")]
+        return [Entry(alias or _name(value, scope), expressions.bind(value, scope), "")]
     return entries if alias is None else [Entry(alias, each.expression, "") for each in entries]
+
+
+def _name(value: syntax.Expression, scope: Scope) -> str:
+    """In ClickHouse's dialect a call is named as it was written, such as `count()`."""
+    if isinstance(value, syntax.Call) and speaks_clickhouse():
+        written = scope.context.source[slice(*value.span)]
+        if written.lower().startswith(f"{value.name}("):
+            return written
+    return column_name(value)
+
+
+def _with_tables_in_repeats(entries: Sequence[Entry]) -> list[Entry]:
+    first = {each.name: each for each in reversed(entries)}
+    return [e if first[e.name] is e else e._replace(name=f"{e.table}.{e.name}") for e in entries]

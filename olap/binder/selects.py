@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from olap import types
 from olap.binder import (
     aliases,
     endings,
@@ -24,11 +25,11 @@ from olap.binder import (
     unnesting,
     windows,
 )
-from olap.binder.namespace import Entry, Namespace
+from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.functions import is_volatile
 from olap.functions.surroundings import speaks_clickhouse
-from olap.plan.expressions import Column, Expression, conjuncts
+from olap.plan.expressions import Column, Expression, Literal, conjuncts
 from olap.plan.nodes import Aggregate, LimitBy, Plan, Project, Query, Sort, SortKey, Values
 from olap.sql import syntax
 
@@ -74,7 +75,8 @@ def select_from(source: sources.BoundSource, node: syntax.Select, context: Conte
 def bind_clauses(node: syntax.Select, query: syntax.Query, context: Context) -> Clauses:
     own = aliases.of_select(node, query, context) if speaks_clickhouse() else None
     if node.source is None:
-        source = sources.BoundSource(one_row(), Namespace())
+        dummy = of_table("one", [("dummy", Literal(0, types.UTINYINT))]) if own else Namespace()
+        source = sources.BoundSource(one_row(), dummy)
     elif own is None:
         source = sources.bind_source(node.source, context)
     else:  # a join's condition may use the aliases too

@@ -113,7 +113,7 @@ def _key_at(bound: FrameBound, key: SortKey) -> FrameBound:
             distance = functions.cast_to(
                 distance, types.INTERVAL if is_time else key.expression.type
             )
-        return functions.bind_call(symbol, [key.expression, _checked(distance)])
+        return functions.bind_written_call(symbol, [key.expression, _checked(distance)])
 
     return _changed(bound, moved)
 

@@ -195,6 +195,12 @@ def _unaliased(cursor: Cursor) -> Source:
 
 
 def _function_argument(cursor: Cursor) -> Expression:
+    start = cursor.token.start
+    if cursor.is_clickhouse and (cursor.token.kind, cursor.peek().key) == (TokenKind.WORD, "="):
+        name = cursor.advance().text
+        cursor.advance()
+        value = operators.parse_expression(cursor)
+        return NamedArgument(cursor.span_from(start), name, value)
     argument = terms.parse_argument(cursor)
     match argument:
         case Operator(symbol="=", operands=(Name(parts=(name,)), value)):
