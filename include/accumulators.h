@@ -39,7 +39,11 @@ struct States {
 struct Setup {
     const void* parameters;
     const StateFormat* format;  // where states are read or written
-    uint64_t morsel;            // of the rows being added; states put lower ones first
+    union {
+        uint64_t morsel;  // of the rows being added; states put lower ones first
+        // For finishing, unless it is null: once this is set, nobody will look at the results.
+        const int64_t* cancelled;
+    };
 };
 
 // The heap of `add` and `merge` lives as long as the states are used; that of `finish` as long as

@@ -205,7 +205,7 @@ struct Arranged {
             size_t rows = records.bytes() / options.record_size();
             if (rows > UINT32_MAX) return TOO_LARGE;
             if (rows > capacity) OLAP_TRY(relocate(entries, 0, capacity = rows + capacity, heap));
-            OLAP_TRY(arrange(entries, rows, records, options, heap));
+            OLAP_TRY(arrange(entries, rows, records, options, heap, setup->cancelled));
             inner[i] = zeros + i * state_size;
             for (size_t start = 0; start < rows; start += BATCH) {
                 const size_t size = std::min(BATCH, rows - start);
@@ -229,7 +229,8 @@ private:
         const char* record;
     };
 
-    __attribute__((noinline)) static void sort_by_key(Entry* entries, size_t count, size_t offset) {
+    __attribute__((noinline)) static bool sort_by_key(Entry* entries, size_t count, size_t offset,
+                                                      const int64_t* cancelled) {
         bool any_long = false;
         for (Entry* entry = entries; entry < entries + count; entry++) {
             const String key = load<String>(entry->record + offset);
@@ -247,28 +248,28 @@ private:
             const int order = compare_strings(&left, &right);
             return order ? order < 0 : a.arrival < b.arrival;
         };
-        if (!std::is_sorted(entries, entries + count, earlier))
-            std::sort(entries, entries + count, earlier);
+        return sort_unless(cancelled, entries, entries + count, earlier);
     }
 
+    // No row is left if the query is cancelled.
     static int arrange(Entry* entries, size_t& count, const Records& records,
-                       const Options& options, Heap* heap) {
+                       const Options& options, Heap* heap, const int64_t* cancelled) {
         const size_t size = options.record_size(), offset = options.inner_size();
         uint32_t arrival = 0;
         OLAP_TRY(records.visit_in_order(heap, [&](const char* at, const char* end) {
             for (; at < end; at += size, arrival++) entries[arrival] = {0, 0, arrival, at};
         }));
         if (options.drops_duplicates) {
-            sort_by_key(entries, count, offset);
+            if (!sort_by_key(entries, count, offset, cancelled)) return count = 0, FINE;
             count = std::unique(entries, entries + count, [=](const Entry& a, const Entry& b) {
                 return load<TextKey>(a.record + offset) == load<TextKey>(b.record + offset);
             }) - entries;
         }
-        if (options.sorts) sort_by_key(entries, count, size - KEY_SIZE);
-        else
-            std::sort(entries, entries + count,
-                      [](auto& a, auto& b) { return a.arrival < b.arrival; });
-        return FINE;
+        const auto came_first = [](auto& a, auto& b) { return a.arrival < b.arrival; };
+        const bool is_sorted = options.sorts
+                                   ? sort_by_key(entries, count, size - KEY_SIZE, cancelled)
+                                   : sort_unless(cancelled, entries, entries + count, came_first);
+        return count = is_sorted ? count : 0, FINE;
     }
 
     static void load_inputs(Vector* inputs, char* room, const Entry* entries, size_t count,

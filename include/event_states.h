@@ -4,12 +4,14 @@
 // condition that the row meets.
 #pragma once
 
+#include <functional>
+
 #include "records.h"
 
 namespace olap::accumulators {
 
 struct EventOptions {
-    enum Search : uint8_t { FUNNEL, ANY_MATCH, MATCHES };
+    enum Search : uint8_t { FUNNEL, FUNNEL_OF_DISTINCT_ROWS, ANY_MATCH, MATCHES };
     // One part of a pattern. Those from AT_MOST on limit the time since the last event matched.
     struct Part {
         enum Kind : uint64_t { EVENT, ANY_EVENT, ANY_EVENTS, AT_MOST, LESS, AT_LEAST, MORE, EQUAL };
@@ -55,6 +57,52 @@ inline uint32_t funnel_level(const Event* events, size_t count, const EventOptio
                    (time > before.reached || !options.strict_increase)) {
             chains[step] = {before.started, time}, level = std::max(level, step);
             if (level == options.count) break;
+        }
+    }
+    return level;
+}
+
+// Gives each of some steps a row of its own, among the rows of one time.
+class StepRows {
+public:
+    StepRows(const Event* begin, const Event* end) : begin(begin), end(end) {}
+
+    // If need be, other steps move to other rows. Steps count from 0 here.
+    bool add(uint32_t step) { return moved = 0, place(step); }
+
+private:
+    const Event *begin, *end;
+    const Event* rows[32] = {};
+    uint32_t moved;
+
+    bool place(uint32_t step) {
+        moved |= 1u << step;
+        for (const Event* row = begin; row < end; row++) {
+            if (!(row->what >> step & 1)) continue;
+            const uint32_t owner = std::find(rows, rows + 32, row) - rows;
+            if (owner == 32 || (!(moved >> owner & 1) && place(owner)))
+                return rows[step] = row, true;
+        }
+        return false;
+    }
+};
+
+// The same where no row may be two steps of a chain. Its events are rows.
+inline uint32_t level_of_distinct_rows(const Event* at, const Event* end,
+                                       const EventOptions& options) {
+    uint64_t started[33] = {};
+    uint32_t level = 0;
+    for (const Event* next = at; at < end && level < options.count; at = next) {
+        uint32_t met = 0;
+        while (next < end && next->time == at->time) met |= next++->what;
+        started[0] = at->time;
+        for (uint32_t from = level + 1; from--;) {  // longest first, which leaves the others as is
+            if (!(met >> from & 1) || at->time - started[from] > options.window) continue;
+            StepRows rows(at, next);
+            for (uint32_t step = from; step < options.count && rows.add(step); step++) {
+                started[step + 1] = std::max(started[step + 1], started[from]);
+                level = std::max(level, step + 1);
+            }
         }
     }
     return level;
@@ -150,8 +198,8 @@ struct Events {
     int finish(Results& out, const Scope& scope) const {
         if (!has_rows) return FINE;
         const EventOptions& options = scope.options<EventOptions>();
-        return options.search == EventOptions::FUNNEL ? put_level(out, options)
-                                                      : put_matches(out, scope);
+        return options.search == EventOptions::FUNNEL ? put_level(out, scope)
+                                                      : search_rows(out, scope);
     }
 
     template <class Out>
@@ -186,12 +234,12 @@ private:
         };
     }
 
-    __attribute__((noinline)) static void sort(Event* begin, Event* end) {
-        if (!std::is_sorted(begin, end)) std::sort(begin, end);
+    __attribute__((noinline)) static bool sort(Event* begin, Event* end, const Scope& scope) {
+        return sort_unless(scope.cancelled, begin, end, std::less<Event>());
     }
 
     // A row that meets several conditions is an event for each.
-    int put_level(Results& out, const EventOptions& options) const {
+    int put_level(Results& out, const Scope& scope) const {
         size_t count = 0;
         records.visit(each_record([&](uint64_t, uint32_t bits) {
             do count++;
@@ -206,11 +254,11 @@ private:
                 *filled++ = {time, step, step};
             } while (bits &= bits - 1);
         }));
-        sort(events, filled);
-        return out.put_number(funnel_level(events, count, options));
+        if (!sort(events, filled, scope)) return FINE;
+        return out.put_number(funnel_level(events, count, scope.options<EventOptions>()));
     }
 
-    int put_matches(Results& out, const Scope& scope) const {
+    int search_rows(Results& out, const Scope& scope) const {
         const EventOptions& options = scope.options<EventOptions>();
         Event* const events = out.scratch<Event>(records.bytes() / RECORD_SIZE);
         uint32_t count = 0;
@@ -218,7 +266,9 @@ private:
         OLAP_TRY(records.visit_in_order(scope.heap, each_record([&](uint64_t time, uint32_t bits) {
             events[count] = {time, bits, count}, count++;
         })));
-        sort(events, events + count);
+        if (!sort(events, events + count, scope)) return FINE;
+        if (options.search == EventOptions::FUNNEL_OF_DISTINCT_ROWS)
+            return out.put_number(level_of_distinct_rows(events, events + count, options));
         SequenceSearch search(events, events + count, options);
         bool found = true;
         if (options.search == EventOptions::ANY_MATCH) {

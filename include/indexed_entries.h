@@ -47,11 +47,11 @@ struct IndexedEntries {
     // The entries in an order, in room that the next call of `scratch` takes back. Null without
     // memory.
     template <class Earlier>
-    const Entry** sorted(Results& out, Earlier earlier) const {
+    const Entry** sorted(Results& out, const int64_t* cancelled, Earlier earlier) const {
         const Entry** order = out.scratch<const Entry*>(size);
         if (!order) return nullptr;
         for (size_t i = 0; i < size; i++) order[i] = entries + i;
-        return std::sort(order, order + size, earlier), order;
+        return sort_unless(cancelled, order, order + size, earlier), order;
     }
 
 private:

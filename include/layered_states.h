@@ -151,8 +151,8 @@ struct StatesByKey {
         for (; results.row < states->count; results.row++) {
             const auto& [table, has_rows] = at(results.row);
             if (!has_rows) continue;
-            const Entry** order =
-                table.sorted(results, [](auto* a, auto* b) { return a->key < b->key; });
+            const Entry** order = table.sorted(results, setup->cancelled,
+                                               [](auto* a, auto* b) { return a->key < b->key; });
             if (!order) return -1;
             OLAP_TRY(results.begin_list(table.size));
             for (size_t i = 0; i < table.size; i++) {

@@ -19,6 +19,7 @@
 #include <cmath>
 
 #include "accumulators.h"
+#include "atomics.h"
 #include "scalar.h"
 
 // Pass on a status that is not FINE.
@@ -30,7 +31,10 @@ namespace olap::accumulators {
 struct Scope {
     Heap* heap;
     const void* parameters;
-    uint64_t morsel;
+    union {  // as in a Setup
+        uint64_t morsel;
+        const int64_t* cancelled;
+    };
 
     template <class Options>
     const Options& options() const { return *static_cast<const Options*>(parameters); }
@@ -48,6 +52,24 @@ int relocate(T*& items, size_t count, size_t capacity, Heap* heap) {
     T* moved = take_array<T>(heap, capacity);
     if (!moved) return -1;
     return std::copy(items, items + count, moved), items = moved, FINE;
+}
+
+// Returns false, and leaves any of the items in any place, if the query is cancelled meanwhile.
+template <class T, class Earlier>
+bool sort_unless(const int64_t* cancelled, T* begin, T* end, Earlier earlier) {
+    struct Cancelled {};
+    static const int64_t never = 0;
+    const int64_t* flag = cancelled ? cancelled : &never;
+    try {
+        if (!std::is_sorted(begin, end, earlier))
+            std::sort(begin, end, [=](const T& a, const T& b) {
+                if (__builtin_expect(load_shared(flag), 0)) throw Cancelled{};
+                return earlier(a, b);
+            });
+    } catch (Cancelled) {
+        return false;
+    }
+    return true;
 }
 
 // A flat value, padded with zeros.

@@ -26,6 +26,33 @@ struct DistinctSketch {
     int add(const Vector* inputs, size_t row, const Scope& scope) {
         return is_valid(inputs, row) ? insert(hash_at(inputs[0], row), scope.heap) : FINE;
     }
+    // Rows are hashed a few at a time, so that their cache misses overlap.
+    template <class StateOf>
+    static int add_batches(const Vector& input, size_t count, Heap* heap, StateOf state_of) {
+        constexpr size_t BATCH = 32;
+        uint64_t hashes[BATCH];
+        for (size_t start = 0; start < count; start += BATCH) {
+            const size_t size = std::min(BATCH, count - start);
+            hash_all(hashes, input, start, size);
+            for (size_t i = 0; i < size; i++) state_of(start + i).prefetch(hashes[i]);
+            for (size_t i = 0; i < size; i++)
+                if (is_valid(&input, start + i))
+                    OLAP_TRY(state_of(start + i).insert(hashes[i], heap));
+        }
+        return FINE;
+    }
+    int add_all(const Vector* inputs, size_t rows, const Scope& scope) {
+        return add_batches(*inputs, rows, scope.heap, [&](size_t) -> auto& { return *this; });
+    }
+    static AccumulatorLoops loops() {
+        AccumulatorLoops loops = RowLoops<DistinctSketch>::all();
+        loops.add = [](const States* states, const Vector* input, Heap* heap, const Setup*) {
+            return add_batches(*input, states->count, heap, [=](size_t i) -> auto& {
+                return state_at<DistinctSketch>(states->rows[i], states->offset);
+            });
+        };
+        return loops;
+    }
     int merge(const DistinctSketch& other, const Scope& scope) {
         if (other.is_dense) return raise_to(other.registers, scope.heap);
         OLAP_TRY(reserve(other.count, scope.heap));
@@ -80,6 +107,20 @@ private:
         for (size_t at = 0; at + 8 < text.length; at += 8)
             hash = mix(hash ^ load<uint64_t>(text.pointer + at));
         return mix(hash ^ load<uint64_t>(text.pointer + text.length - 8)) | 1;
+    }
+
+    static void hash_all(uint64_t* out, const Vector& input, size_t start, size_t count) {
+        if (input.physical != INT64 && input.physical != UINT64) {
+            for (size_t i = 0; i < count; i++) out[i] = hash_at(input, start + i);
+            return;
+        }
+        const uint64_t* words = static_cast<const uint64_t*>(input.data) + start;
+        const uint64_t to_rank = input.physical == INT64 ? SIGN_BIT : 0;
+        for (size_t i = 0; i < count; i++) out[i] = mix(words[i] ^ to_rank) | 1;
+    }
+
+    void prefetch(uint64_t hash) const {
+        if (capacity && !is_dense) __builtin_prefetch(slots + (hash >> 32 & (capacity - 1)));
     }
 
     uint64_t& slot_of(uint64_t hash) const {
@@ -381,8 +422,8 @@ private:
     }
 };
 
-inline AccumulatorLoops small_sketch_loops() { return RowLoops<DistinctSketch<12, 256>>::all(); }
-inline AccumulatorLoops large_sketch_loops() { return RowLoops<DistinctSketch<17, 65536>>::all(); }
+inline AccumulatorLoops small_sketch_loops() { return DistinctSketch<12, 256>::loops(); }
+inline AccumulatorLoops large_sketch_loops() { return DistinctSketch<17, 65536>::loops(); }
 inline AccumulatorLoops reservoir_loops() { return RowLoops<Reservoir>::all(); }
 inline AccumulatorLoops digest_loops() { return RowLoops<Digest>::all(); }
 

@@ -66,7 +66,7 @@ struct Tally : IndexedEntries<Counted<Key>> {
         if (!size) return FINE;
         if (summary == TallyOptions::COMMONEST)
             return out.put(std::min_element(entries, entries + size, commoner)->key.cell(physical));
-        const Entry** sorted = Table::sorted(out, [=](const Entry* a, const Entry* b) {
+        const Entry** sorted = Table::sorted(out, scope.cancelled, [=](auto* a, auto* b) {
             if (summary == TallyOptions::COMMONEST_FEW)
                 return commoner(*a, *b) || (!commoner(*b, *a) && a < b);
             if (summary != TallyOptions::FIRST_FEW) return a->key < b->key;

@@ -1,6 +1,6 @@
 # The contract of an aggregate function. `include/accumulators.h` documents it.
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from olap._kernels.vector cimport Heap, String, Vector
 
@@ -18,6 +18,7 @@ cdef extern from "accumulators.h" namespace "olap" nogil:
         const void* parameters
         const StateFormat* format
         uint64_t morsel
+        const int64_t* cancelled
 
     ctypedef int (*AddLoop)(
         const States* states, const Vector* values, Heap* heap, const Setup* setup

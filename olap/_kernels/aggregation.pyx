@@ -79,7 +79,8 @@ cdef class GroupTable:
         return BUCKETS if two_level else 1
 
     cdef int read(
-        self, Vector* out, size_t column, char** rows, size_t count, Heap* heap
+        self, Vector* out, size_t column, char** rows, size_t count, Heap* heap,
+        const int64_t* cancelled,
     ) except -1 nogil:
         if column < self.layout.key_count:
             return self.layout.load(out, column, rows, count, heap)
@@ -87,7 +88,9 @@ cdef class GroupTable:
         cdef States states = States(rows, slot.offset, count)
         allocate(out, &slot.result, count, heap)
         out.valid, out.lasting = <uint8_t*>take(heap, count), True
-        return (<Accumulator>slot.accumulator).finish(&states, out, heap)
+        cdef Setup setup = (<Accumulator>slot.accumulator).setup
+        setup.cancelled = cancelled
+        return checked((<Accumulator>slot.accumulator).loops.finish(&states, out, heap, &setup))
 
     cdef Groups new_part(self):
         cdef Groups part = Groups(self.layout, self.state_size, self.budget)
@@ -354,7 +357,10 @@ cdef class GroupScan(Source):
             heap = self.fresh_heap()
             columns = take_columns(heap, self.wanted.size())
             for index in range(self.wanted.size()):
-                self.table.read(&columns[index], self.wanted[index], rows + start, count, heap)
+                self.table.read(
+                    &columns[index], self.wanted[index], rows + start, count, heap,
+                    &self.run.cancellation.raised,
+                )
                 columns[index].lasting = columns[index].lasting and self.lasting
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from olap._kernels.windows import aggregates, filling, modes, positions, quantiles
 from olap._kernels.windows.evaluation import Evaluator
 from olap._kernels.windows.table import WindowTable
-from olap.errors import NotSupportedError
 from olap.execution import packing
 from olap.execution.flows import Context
 from olap.execution.window_totals import sees_whole_partitions
@@ -169,8 +168,6 @@ class _CallPlanner:
             distinct = [self._payload.key(each) for each in row_values(function)]
             function = replace(function, distinct=False)
         accumulator, arguments, held = accumulation_for(function, never_empty=False)
-        if function.name != "count" and any(each.type.is_nested for each in arguments):
-            raise NotSupportedError(f"this form of {function.name} is not supported over a window")
         kind: type[aggregates.Direct]
         if self._only_grows():
             name, kind = "a running state", aggregates.Running
@@ -180,7 +177,12 @@ class _CallPlanner:
             name, kind = "a segment tree", aggregates.SegmentTree
         inputs = self._inputs(arguments, (), self._frame)
         evaluator = partial(
-            kind, call=inputs, accumulator=accumulator, result=held, distinct=distinct
+            kind,
+            call=inputs,
+            accumulator=accumulator,
+            result=held,
+            distinct=distinct,
+            input_types=[each.type for each in arguments],
         )
         return Method(name, evaluator, held, _reach(self._frame))
 

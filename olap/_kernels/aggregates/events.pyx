@@ -13,7 +13,7 @@ cdef extern from "event_states.h" namespace "olap::accumulators":
 
 cdef extern from "event_states.h" namespace "olap::accumulators::EventOptions":
     cdef enum:
-        FUNNEL, ANY_MATCH, MATCHES
+        FUNNEL, FUNNEL_OF_DISTINCT_ROWS, ANY_MATCH, MATCHES
 
 
 MOST_PARTS = SEARCHED_PARTS
@@ -22,6 +22,10 @@ MOST_PARTS = SEARCHED_PARTS
 def funnel(steps, window, strictness):
     """`strictness` is the three flags of `EventOptions`."""
     return accumulator(event_loops(), struct.pack("B???IQ", FUNNEL, *strictness, steps, window))
+
+
+def funnel_of_distinct_rows(steps, window):
+    return accumulator(event_loops(), struct.pack("B3xIQ", FUNNEL_OF_DISTINCT_ROWS, steps, window))
 
 
 cdef Accumulator search(kind, parts):

@@ -14,6 +14,7 @@ class Direct(Evaluator):
         accumulator: Accumulator,
         result: Type,
         distinct: Sequence[int],
+        input_types: Sequence[Type],
     ) -> None: ...
 
 @final

@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 
 from olap._kernels.accumulators cimport Accumulator, States
 from olap._kernels.memory cimport Arena
-from olap._kernels.ordering cimport Direction
+from olap._kernels.ordering cimport Direction, unpack_values
 from olap._kernels.pipeline cimport take_columns
 from olap._kernels.vector cimport (
     LIST, STRING, Heap, String, Vector, allocate, describe, gather, keep_string, take,
@@ -39,6 +39,7 @@ cdef class Direct(Evaluator):
     cdef vector[OrderKey] distinct
     cdef Arena types
     cdef Vector like
+    cdef Vector* input_likes  # where one is a list, the table has it packed
     cdef Vector* inputs  # by slot
     cdef Vector* sliced
     cdef uint32_t* equal_before  # by slot: one more than the last equal slot before it, or 0
@@ -49,18 +50,24 @@ cdef class Direct(Evaluator):
     cdef Frame last_frame
     cdef Vector last_value
 
-    def __init__(self, table, call, Accumulator accumulator not None, result, distinct):
+    def __init__(
+        self, table, call, Accumulator accumulator not None, result, distinct, input_types
+    ):
         Evaluator.__init__(self, table, call)
         budget = self.table.arena.budget
         self.types, self.states, self.remembered = Arena(budget), Arena(budget), Arena(budget)
         self.accumulator = accumulator
         describe(&self.like, result, &self.types.heap)
+        self.input_likes = take_columns(&self.types.heap, len(input_types) + 1)
+        for index, input_type in enumerate(input_types):
+            describe(self.input_likes + <size_t>index, input_type, &self.types.heap)
         for column in distinct:
             self.distinct.push_back(OrderKey(column, Direction(False, False, True)))
 
     cdef int prepare(self) except -1 nogil:
         cdef Heap* heap = &self.arena.heap
         cdef size_t width = self.arguments.size(), index
+        cdef Vector packed
         self.remembers = False
         self.equal_before = NULL
         self.inputs, self.sliced = take_columns(heap, width), take_columns(heap, width + 1)
@@ -72,6 +79,11 @@ cdef class Direct(Evaluator):
                 gather(
                     self.inputs + index, argument(self, index), self.slot_rows, self.slot_count,
                     heap,
+                )
+            if self.input_likes[index].physical == LIST:
+                packed = self.inputs[index]
+                unpack_values(
+                    self.inputs + index, self.input_likes + index, &packed, self.slot_count, heap
                 )
         return 0 if self.distinct.empty() else self.link_equals()
 

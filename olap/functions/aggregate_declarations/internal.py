@@ -89,6 +89,7 @@ _declare(
         _given("k"),
         holdings=_COUNTED,
     ),
+    Order.ALWAYS,
 )
 _enter(
     AggregateFunction(
@@ -197,6 +198,8 @@ def _declare_of_events(
 
 
 def _funnel(steps: int, window: int, modes: Sequence[str]) -> Accumulator:
+    if "strict_once" in modes:
+        return events.funnel_of_distinct_rows(steps, window)
     return events.funnel(steps, window, [each in modes for each in STRICTNESSES])
 
 

@@ -86,10 +86,10 @@ def aggregate_expression(
 def state_type(name: str, arguments: Sequence[Type], parameters: Sequence[Literal] = ()) -> Type:
     """The type that `AggregateFunction(name(parameters), arguments)` means."""
     columns = [Column(name, each) for each in arguments]
-    written = read_name(name, parameter_values(parameters) or None, ())
-    if {_STATE, _MERGE}.intersection(written.combinators):
-        raise ProgrammingError(f'there is no aggregate function "{name}" that has states')
-    state = written.having([*written.combinators, _STATE])
+    plain = duckdb_first(name)
+    if plain is None or {_STATE, _MERGE}.intersection(plain.combinators):
+        raise ProgrammingError(f'there is no aggregate function "{name}"')
+    state = read_name(name + _STATE, parameter_values(parameters) or None, ())
     return bind_name(state, columns, Modifiers(), lambda c: Column(name, c.type)).value.type
 
 
@@ -100,7 +100,11 @@ def read_name(
     states = [each.type for each in arguments[:1] if each.type.kind is Kind.AGGREGATE_STATE]
     is_clickhouses = parameters is not None or speaks_clickhouse()
     is_clickhouses |= any(isinstance(name_in(each).base, Recipe) for each in states)
-    name = clickhouse_first(text) if is_clickhouses else duckdb_first(text)
+    name = clickhouse_first(text)
+    # DuckDB's `quantile` has its states under its own name, `quantile_disc`.
+    if name and name.base is RECIPES["quantile"] and text.lower().startswith("quantile"):
+        is_clickhouses |= _STATE in name.combinators and _MERGE not in name.combinators
+    name = name if is_clickhouses else duckdb_first(text)
     if name is None:
         raise ProgrammingError(f'there is no aggregate function "{text}"')
     if text.lower() == "count_star" and arguments:

@@ -38,7 +38,7 @@ def _bind(values: Expression, name: Expression, *others: Expression) -> Expressi
     spelling = require_constant(name, "the name of the aggregate").value
     written, form = duckdb_first(spelling or ""), find_form(spelling or "")
     is_declared = written is not None and isinstance(written.base, AggregateFunction)
-    if form is None or not is_declared or form.function.expand is not None:
+    if form is None or not is_declared or form.function.expand or spelling.lower() == "count_star":
         raise ProgrammingError(f'there is no aggregate "{spelling}" to run over a list')
     if values.type == NULL:
         return Literal(None, NULL)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from olap.errors import ProgrammingError
 from olap.functions.coercion import cast_to
 from olap.functions.registry import spell
+from olap.functions.resolution import call
 from olap.functions.values import zero_of
 from olap.plan.expressions import Case, Coalesce, Expression, Literal
 from olap.types import BOOLEAN, NULL, UTINYINT, Kind, Type
@@ -69,13 +70,16 @@ class Given(NamedTuple):
         return self.arguments
 
     def numbers(self, count: int) -> list[Expression]:
-        numbers = list(map(as_number, self.values(count)))
+        numbers = [
+            call("toInt16", each) if each.type.numbers else as_number(each)  # an Enum8 or Enum16
+            for each in self.values(count)
+        ]
         if not all(each.type.is_numeric or each.type == NULL for each in numbers):
             raise self.mismatch()
         return numbers
 
-    def count(self, position: int, default: int | None, most: int) -> int:
-        """The parameter at a position, which is a whole number from 1."""
+    def whole_number(self, position: int, default: int | None, most: int) -> int:
+        """The parameter at a position, which is at least 1."""
         value = self.parameters[position] if position < len(self.parameters) else default
         if not isinstance(value, int) or not 1 <= value <= most:
             raise ProgrammingError(f"{self.usage} takes a whole number from 1 to {most:,}")
@@ -101,7 +105,7 @@ class Recipe(NamedTuple):
     most_parameters: float = 0
     # Recipes of one family merge each other's states, whatever their parameters.
     family: str | None = None
-    # One that has a declared aggregate's name must have its states, and so may need another way.
+    # One that shares a name with a declared aggregate must have its states, if need be by this.
     reduce_states: Reduce | None = None
 
     @property

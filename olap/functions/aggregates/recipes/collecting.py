@@ -48,7 +48,7 @@ def literal_of(parameter: Parameter) -> Expression:
 
 
 def _listed(function: str, default: int | None, given: Given) -> Reduction:
-    limit = min(given.count(0, default, 2**64 - 1), _ALL)
+    limit = min(given.whole_number(0, default, 2**64 - 1), _ALL)
     return Reduction(function, given.values(1), [Literal(limit, BIGINT)], empty=())
 
 
@@ -63,7 +63,7 @@ def _at(items: Expression, position: Expression) -> Expression:
 def _moving_sums(given: Given, values: Expression) -> Expression:
     if not given.parameters:
         return call("arrayCumSum", values)
-    reach = Literal(given.count(0, None, _ALL) - 1, BIGINT)
+    reach = Literal(given.whole_number(0, None, _ALL) - 1, BIGINT)
     finish = sum_of(Column("value", values.type.element)).finish
 
     def total(_: Column, position: Column) -> Expression:
@@ -110,7 +110,9 @@ def _inserted(given: Given) -> Reduction:
     default: Expression = default_of(value.type, nullable_places(value) - {()})
     if given.parameters:
         default = cast_to(literal_of(given.parameters[0]), value.type)
-    size = Literal(given.count(1, None, 2**24), BIGINT) if len(given.parameters) > 1 else None
+    size = (
+        Literal(given.whole_number(1, None, 2**24), BIGINT) if len(given.parameters) > 1 else None
+    )
 
     def finish(found: Expression) -> Expression:
         last = _at(call("map_keys", found), Literal(-1, BIGINT))
@@ -136,7 +138,7 @@ def _joined(given: Given) -> Reduction:
         separator = require_constant(cast_to(others[0], VARCHAR), "the separator")
     if len(given.parameters) < 2:
         return Reduction("string_agg", [text], [separator])
-    limit = Literal(given.count(1, None, _ALL), BIGINT)
+    limit = Literal(given.whole_number(1, None, _ALL), BIGINT)
     return Reduction(
         "first_values", [text], [limit], lambda all_: call("array_to_string", all_, separator)
     )
@@ -152,8 +154,8 @@ def _with_counts(counts: Expression) -> Expression:
 
 def _commonest(given: Given, value: Expression, weight: Expression) -> Reduction:
     """The load factor is checked, but always more values are counted than it asks for."""
-    few = Literal(given.count(0, 10, _MOST_RANKED), BIGINT)
-    given.count(1, 3, _ALL)
+    few = Literal(given.whole_number(0, 10, _MOST_RANKED), BIGINT)
+    given.whole_number(1, 3, _ALL)
     has_counts = given.name.startswith("approx_top") or len(given.parameters) > 2
     if given.text(2, "counts") != "counts":
         raise ProgrammingError(f"the third parameter of {given.name} can only be 'counts'")
@@ -162,7 +164,7 @@ def _commonest(given: Given, value: Expression, weight: Expression) -> Reduction
 
 
 def _top(given: Given) -> Reduction:
-    return _commonest(given, *given.values(1), _ONE)
+    return _commonest(given, given.values(1)[0], _ONE)
 
 
 def _weighted_top(given: Given) -> Reduction:

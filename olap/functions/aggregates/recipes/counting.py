@@ -19,14 +19,14 @@ from olap.types import (
     BIGINT,
     DATE,
     INTEGER_RANGES,
-    INTERVAL,
     SECOND_DIGITS,
     UBIGINT,
     Kind,
     Type,
+    second_digits,
 )
 
-_HALF_A_DAY = Literal((0, 0, 43_200 * 10**6), INTERVAL)
+_DAY_MICROS = 86_400 * 10**6
 _MOST_UP_TO = 100
 
 
@@ -64,7 +64,7 @@ def _combined(given: Given) -> Reduction:
 
 
 def _up_to(given: Given) -> Reduction:
-    most = 0 if list(given.parameters) == [0] else given.count(0, 5, _MOST_UP_TO)
+    most = 0 if list(given.parameters) == [0] else given.whole_number(0, 5, _MOST_UP_TO)
     estimate = _distinct_count("approx_count_distinct", given)
     return estimate.then(lambda count: call("least", count, Literal(most + 1, UBIGINT)))
 
@@ -94,7 +94,14 @@ def _sum_and_count(given: Given) -> Reduction:
 
 
 def _nearest(type_: Type, mean: Expression) -> Expression:
-    return cast_to(call("+", mean, _HALF_A_DAY) if type_ == DATE else mean, type_)
+    """The day or the tick; a half goes to the even one."""
+    unit = _DAY_MICROS if type_ == DATE else 10 ** max(6 - second_digits(type_), 0)
+    if unit == 1:
+        return cast_to(mean, type_)
+    past_even = call("%", call("epoch_us", mean), Literal(2 * unit, BIGINT))
+    goes_down = cast_to(call("=", past_even, Literal(unit // 2, BIGINT)), BIGINT)
+    shift = call("-", Literal(unit // 2 if type_ == DATE else 0, BIGINT), goes_down)
+    return cast_to(call("+", mean, call("to_microseconds", shift)), type_)
 
 
 def _average(given: Given) -> Reduction:

@@ -26,6 +26,8 @@ from olap.functions.resolution import call
 from olap.plan.expressions import Expression, Literal
 from olap.types import BIGINT, UBIGINT, UINTEGER, UTINYINT, VARCHAR, Kind, list_of
 
+_MODES = (*STRICTNESSES, "strict_once")
+
 
 def _bits(given: Given, conditions: Sequence[Expression]) -> Expression:
     tests = [test for each in conditions if (test := as_condition(each))]
@@ -47,13 +49,12 @@ def _events(given: Given) -> list[Expression]:
 
 
 def _funnel(given: Given) -> Reduction:
-    window = 0 if given.parameters[:1] == (0,) else given.count(0, None, 2**64 - 1)
+    window = 0 if given.parameters[:1] == (0,) else given.whole_number(0, None, 2**64 - 1)
     modes = tuple([given.text(at) for at in range(1, len(given.parameters))])
-    for mode in modes:
-        if mode in ("strict_once", "allow_reentry"):
-            raise NotSupportedError(f"the mode '{mode}' of {given.name} is not supported")
-        if mode not in STRICTNESSES:
-            raise ProgrammingError(f"the modes of {given.name} are {', '.join(STRICTNESSES)}")
+    if "allow_reentry" in modes or ("strict_once" in modes and len(set(modes)) > 1):
+        raise NotSupportedError(f"{given.name} with {' and '.join(modes)} is not supported")
+    if not set(modes) <= set(_MODES):
+        raise ProgrammingError(f"the modes of {given.name} are {', '.join(_MODES)}")
     constants = [
         Literal(len(given.arguments) - 1, BIGINT),
         Literal(window, UBIGINT),

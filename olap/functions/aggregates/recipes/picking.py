@@ -34,6 +34,11 @@ def _by_key(function: str, value: Expression, key: Expression) -> Reduction:
     return Reduction(function, [value, key], empty=empty_if_array(value.type))
 
 
+def _stored_arg_max(given: Given) -> Reduction:
+    value, key = given.values(2)
+    return Reduction("arg_max", [value, key], empty=empty_if_array(value.type))
+
+
 def _with_key(function: str, given: Given) -> Reduction:
     value, key = given.values(2)
     present = call("is_not_null", value)
@@ -113,6 +118,7 @@ for _recipe in (
         "The x of the greatest key. Rows with a NULL are skipped.",
         {"argMax(10 * x, x)": 50},
         aliases=["max_by"],
+        reduce_states=_stored_arg_max,
     ),
     Recipe(
         "argAndMin",
