@@ -8,13 +8,11 @@ from olap.functions.nullability import (
     ITSELF,
     NOWHERE,
     Places,
-    column_with,
     default_of,
-    within,
+    spelled,
     written_places,
 )
 from olap.plan.expressions import Column, Literal
-from olap.sql.type_spelling import type_spelling
 from olap.sql.type_text import parse_type_text
 from olap.storage.schema import ColumnSchema
 from olap.types import Kind, Type
@@ -23,7 +21,9 @@ _FIRST_DATE32 = -25567  # 1900-01-01
 
 
 def plan_column(column: ColumnSchema) -> Column:
-    return column_with(column.name, column.type, places_of(column))
+    return Column(
+        column.name, column.type, nullable_places=places_of(column), spelling=column.declared_type
+    )
 
 
 def places_of(column: ColumnSchema) -> Places:
@@ -50,24 +50,6 @@ def declared_as(column: ColumnSchema, places: Places) -> ColumnSchema:
     is_nullable = () in places and not column.type.is_nested
     not_null = not is_nullable and column.type.kind is not Kind.AGGREGATE_STATE
     return replace(column, not_null=not_null, declared_type=spelled(column.type, places))
-
-
-def spelled(type_: Type, places: Places) -> str:
-    if not places or type_.kind is Kind.AGGREGATE_STATE:
-        return type_spelling(type_)
-    if not type_.is_nested:
-        return f"Nullable({type_spelling(type_)})"
-    if type_.kind is Kind.MAP:
-        key, value = [field.type for field in type_.element.fields]
-        return f"Map({type_spelling(key)}, {spelled(value, within(places, 0, 1))})"
-    if type_.kind is not Kind.STRUCT:
-        return f"Array({spelled(type_.element, within(places, 0))})"
-    members = [
-        f"{name if name.isidentifier() or not name else quoted_name(name)}"
-        f" {spelled(each, within(places, position))}".lstrip()
-        for position, (name, each) in enumerate(type_.fields)
-    ]
-    return f"Tuple({', '.join(members)})"
 
 
 def quoted_name(name: str) -> str:

@@ -11,11 +11,12 @@ from olap.binder.literals import bind_type
 from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error
+from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import AggregateCall, Column, Expression
 from olap.plan.nodes import Plan, Project, Query, UnionAll, Values
 from olap.sql import syntax
 from olap.sql.walking import nodes_in
-from olap.types import Field, Type
+from olap.types import Field, Kind, Type
 
 
 def bind_column_type(node: syntax.TypeName, source: str, environment: Environment) -> Type:
@@ -106,7 +107,9 @@ def bind_inserted_values(
 
 def _alike(values: Sequence[Expression], wanted: Type) -> list[Expression]:
     given = {value.type for value in values} - {types.NULL}
-    type_ = given.pop() if len(given) == 1 else wanted
+    # There 0.29 is a float, whose digits survive only a conversion of the constant itself.
+    needs_digits = speaks_clickhouse() and wanted.contains(Kind.DECIMAL)
+    type_ = given.pop() if len(given) == 1 and not needs_digits else wanted
     return [conformed(value, type_) for value in values]
 
 

@@ -28,15 +28,18 @@ from olap._kernels.memory import Budget
 from olap.storage.schema import (
     Codec,
     ColumnSchema,
+    Condition,
     Engine,
     MacroEntry,
     MaterializedViewEntry,
+    Role,
     SchemaEntry,
     SequenceEntry,
     SkipIndex,
     Sql,
     TableEntry,
     TableSchema,
+    TtlRule,
     TypeEntry,
     ViewEntry,
 )
@@ -72,13 +75,27 @@ def test_every_field_and_every_type_comes_back(tmp_path):
     all_types = [*map(Type, Kind), nested, types.state_of("arg_max", [nested, types.decimal(9, 2)])]
     all_types += [types.array_of(types.enum_of(["b", "'"]), 3)]
     codec = Codec("ZSTD", 3)
-    full = ColumnSchema(99, "../é", types.decimal(38, 7), True, sql, codec, sql, sql, "note")
-    index = SkipIndex(100, "i", 1, "bloom_filter", 0.025, 4, True)
+    full = ColumnSchema(
+        99,
+        "../é",
+        types.decimal(38, 7),
+        True,
+        sql,
+        codec,
+        sql,
+        sql,
+        "note",
+        *(Role.MATERIALIZED, "Decimal(38, 7)", ("Delta",), "sum", sql),
+    )
+    index = SkipIndex(100, "i", 1, "bloom_filter", 0.025, 4, True, "tokenbf_v1(8, 1, 0)")
     schema = TableSchema(
         (*(ColumnSchema(id_, f"c{id_}", type_) for id_, type_ in enumerate(all_types)), full),
-        *(101, Engine.SUMMING, (1,), (2,), (3, 4), 1, ((1,), (2, 3)), (sql,), sql, (index,)),
+        *(101, Engine.SUMMING, (1,), (2,), (3, 4), 1, ((1,), (2, 3))),
+        (Condition(sql), Condition(sql, "named", False, False)),
+        (TtlRule(sql), TtlRule(sql, sql, (3,), ((1, sql),))),
+        (index,),
         (("index_granularity", 16),),
-        *((2, 3), "note"),
+        *((2, 3), "note", (3,), "Memory", (full,), (99, 0)),
     )
     for value in (full, index, schema):  # a new field must be added above
         assert all(getattr(value, f.name) != f.default for f in dataclasses.fields(value))
