@@ -1,4 +1,4 @@
-// MD5 (RFC 1321), SHA-1 and SHA-256 (FIPS 180-4). All three pad a message into blocks of 64 bytes.
+// MD5 (RFC 1321), SHA-1 and SHA-2 (FIPS 180-4). Each pads a message into blocks of 16 words.
 #pragma once
 
 #include <array>
@@ -99,6 +99,14 @@ struct Sha256 {
     }
 };
 
+// Its digest is the first 28 bytes.
+struct Sha224 : Sha256 {
+    Sha224() {
+        state = {0xC1059ED8, 0x367CD507, 0x3070DD17, 0xF70E5939,
+                 0xFFC00B31, 0x68581511, 0x64F98FA7, 0xBEFA4FA4};
+    }
+};
+
 // Writes the digest, of at most 32 bytes, and returns its size.
 template <class Algorithm>
 size_t digest(uint8_t* out, const char* data, size_t size) {
@@ -119,6 +127,39 @@ size_t digest(uint8_t* out, const char* data, size_t size) {
     for (uint32_t& word : algorithm.state) word = swaps ? __builtin_bswap32(word) : word;
     store(out, algorithm.state);
     return sizeof algorithm.state;
+}
+
+// SHA-512 and SHA-384, which differ in the first state. `constants` has its 8 words, and then the
+// 80 of the rounds. Writes 64 bytes.
+inline void sha512(uint8_t* out, const char* data, size_t size, const uint64_t* constants) {
+    const auto turn = [](uint64_t word, int bits) { return word >> bits | word << (64 - bits); };
+    auto state = load<std::array<uint64_t, 8>>(constants);
+    const size_t whole = size / 128 * 128, padded = (size + 16) / 128 * 128 + 128;
+    char tail[256] = {};
+    std::memcpy(tail, data + whole, size - whole);
+    tail[size - whole] = char(0x80);
+    store<uint64_t>(tail + padded - whole - 8, __builtin_bswap64(8 * size));
+    for (size_t at = 0; at < padded; at += 128) {
+        uint64_t w[16];
+        std::memcpy(w, at < whole ? data + at : tail + at - whole, 128);
+        auto [a, b, c, d, e, f, g, h] = state;
+        for (int i = 0; i < 80; i++) {
+            uint64_t& word = w[i % 16];
+            const uint64_t early = w[(i + 1) % 16], late = w[(i + 14) % 16];
+            word = i < 16 ? __builtin_bswap64(word)
+                          : word + (turn(early, 1) ^ turn(early, 8) ^ early >> 7) +
+                                w[(i + 9) % 16] + (turn(late, 19) ^ turn(late, 61) ^ late >> 6);
+            const uint64_t first = h + (turn(e, 14) ^ turn(e, 18) ^ turn(e, 41)) +
+                                   (g ^ (e & (f ^ g))) + constants[8 + i] + word;
+            const uint64_t second =
+                (turn(a, 28) ^ turn(a, 34) ^ turn(a, 39)) + ((a & b) | (c & (a | b)));
+            h = g, g = f, f = e, e = d + first, d = c, c = b, b = a, a = first + second;
+        }
+        const uint64_t mixed[8] = {a, b, c, d, e, f, g, h};
+        for (int i = 0; i < 8; i++) state[i] += mixed[i];
+    }
+    for (uint64_t& word : state) word = __builtin_bswap64(word);
+    store(out, state);
 }
 
 }  // namespace olap::digests

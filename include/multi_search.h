@@ -1,8 +1,8 @@
 // Whether a string has any of several needles, in one pass over its bytes.
 //
-// The needles are dealt into eight buckets, and three bytes of each are its fingerprint. A table for
-// each of the three gives the buckets that allow a byte there, so their AND names the few needles
-// worth comparing at a place. AVX2 first looks up the halves of 32 bytes at once, in tables of 16.
+// The needles are dealt into eight buckets, and three bytes of each are its fingerprint. A table
+// for each of the three gives the buckets that allow a byte there, so their AND names the few
+// needles worth comparing. AVX2 first looks up the halves of 32 bytes at once, in tables of 16.
 #pragma once
 
 #include "search.h"
@@ -16,7 +16,7 @@ struct Sought {
     uint64_t offset, length, fingerprint_at, pattern_offset, pattern_length;
 };
 
-// The kernel's parameters. The needles follow, by bucket; then those that are empty; then the bytes.
+// The kernel's parameters. Then come the needles by bucket, those that are empty, and the bytes.
 struct Needles {
     uint8_t by_byte[FINGERPRINT][256];
     uint8_t by_half[FINGERPRINT][2][16];
@@ -109,8 +109,8 @@ class MultiSearch {
             for (; __builtin_expect(places, 0); places &= places - 1) {
                 const size_t lane = __builtin_ctz(places);
                 while (text + strings[row].length <= at + lane) text += strings[row++].length;
-                if (!out[row])
-                    out[row] = has_needle(needles.buckets_at(block + lane), row, text, at + lane - text);
+                const uint32_t buckets = needles.buckets_at(block + lane);
+                out[row] = out[row] || has_needle(buckets, row, text, at + lane - text);
             }
             at += left < BLOCK ? left : BLOCK;
             if (out[row] && text + strings[row].length > at) at = text + strings[row].length;

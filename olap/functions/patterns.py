@@ -10,11 +10,11 @@ from functools import partial
 
 from olap._kernels.functions import patterns as kernels
 from olap._kernels.scalar import Kernel
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, costly
 from olap.functions.multi_search import Sought, commonness, search_for_any
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Topic
 from olap.functions.resolution import call
-from olap.functions.text import costly, recase
+from olap.functions.text import recase
 from olap.functions.values import constant, failure, int64s
 from olap.plan.expressions import Call, Expression, Literal, Or
 from olap.types import BOOLEAN, VARCHAR, Kind

@@ -6,6 +6,7 @@ Each function is a recipe: from a pattern and its settings it prepares a functio
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
 from typing import TypeAlias
 
 import numpy as np
@@ -14,15 +15,14 @@ import pyarrow as pa
 from olap._kernels.functions import text_building
 from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.functions import regex_matches
-from olap.functions.implementation import Batched, Implementation
+from olap.functions.implementation import Batched, Implementation, costly
 from olap.functions.regex_syntax import MAX_GROUP, Regex, compute, parse
 from olap.functions.registry import Macro, Overload, Signature, Topic
 from olap.functions.resolution import call
 from olap.functions.surroundings import require_constant
-from olap.functions.text import costly
 from olap.functions.values import constant
 from olap.plan.expressions import Call, Case, Expression, Literal
-from olap.types import BOOLEAN, INTEGER, VARCHAR, Kind, Type, list_of, struct_of
+from olap.types import BOOLEAN, INTEGER, UBIGINT, VARCHAR, Kind, Type, list_of, struct_of
 
 scalar = Topic("Patterns")
 
@@ -32,7 +32,9 @@ _TEXTS = list_of(VARCHAR)
 _ARROW_TYPES = {
     BOOLEAN: pa.bool_(),
     VARCHAR: pa.large_string(),
+    UBIGINT: pa.uint64(),
     _TEXTS: pa.large_list(pa.large_string()),
+    list_of(_TEXTS): pa.large_list(pa.large_list(pa.large_string())),
 }
 _NO_OPTIONS = Literal("", VARCHAR)
 
@@ -47,7 +49,7 @@ def _full_match(pattern: str, options: str = "") -> Prepared:
     return lambda strings: compute().match_substring_regex(strings, source)
 
 
-def _replace(pattern: str, replacement: str, options: str = "") -> Prepared:
+def replace_matches(pattern: str, replacement: str, options: str = "") -> Prepared:
     source, groups, anchored, _ = parse(pattern, options.replace("g", ""))
     named = [int(c) for c in re.findall(r"\\(.)", replacement, re.DOTALL) if c in "0123456789"]
     if max(named, default=0) > groups:
@@ -66,7 +68,7 @@ def _next_group(escape: re.Match[str]) -> str:
     return f"\\{int(escape[1]) + 1}" if escape[1] in "0123456789" else escape[0]
 
 
-def _extract(pattern: str, group: int = 0, options: str = "") -> Prepared:
+def extract_group(pattern: str, group: int = 0, options: str = "") -> Prepared:
     if not 0 <= group <= MAX_GROUP:
         raise DataError(f"the group must be from 0 to {MAX_GROUP}, not {group}")
     regex = parse(pattern, options.replace("k", ""))
@@ -137,13 +139,13 @@ def _by_settings(
     return pa.concat_arrays(answers).take(np.argsort(order))
 
 
-def _overloads(
+def overloads_for(
     recipe: Callable[..., Prepared], result: Type, *settings: tuple[Type, ...]
 ) -> list[Overload | Macro]:
     arrow_type = _ARROW_TYPES[result]
 
     def typed(*arguments: Expression) -> Signature:
-        has_options = len(arguments) - 1 == max(map(len, settings))
+        has_options = "options" in list(signature(recipe).parameters)[: len(arguments) - 1]
         if has_options and arguments[-1] == Literal(None, VARCHAR):
             raise ProgrammingError("the options of a regular expression must not be NULL")
         return Signature([each.type for each in arguments], result)
@@ -208,20 +210,22 @@ def _split_unless_null(text: Expression, pattern: Expression) -> Expression:
 
 scalar(
     "regexp_matches",
-    overloads=_overloads(_matches, BOOLEAN, (VARCHAR,), (VARCHAR, VARCHAR)),
+    overloads=overloads_for(_matches, BOOLEAN, (VARCHAR,), (VARCHAR, VARCHAR)),
     doc="Whether a regular expression matches somewhere in the string. Among the options, `i` "
     "ignores case, `s` lets `.` match a newline and `l` takes the pattern as plain text.",
     examples={"regexp_matches('granule', 'an.l')": True, "regexp_matches('A', 'a', 'i')": True},
 )
 scalar(
     "regexp_full_match",
-    overloads=_overloads(_full_match, BOOLEAN, (VARCHAR,), (VARCHAR, VARCHAR)),
+    overloads=overloads_for(_full_match, BOOLEAN, (VARCHAR,), (VARCHAR, VARCHAR)),
     doc="Whether a regular expression matches the whole string.",
     examples={"regexp_full_match('granule', 'an.l')": False},
 )
 scalar(
     "regexp_replace",
-    overloads=_overloads(_replace, VARCHAR, (VARCHAR, VARCHAR), (VARCHAR, VARCHAR, VARCHAR)),
+    overloads=overloads_for(
+        replace_matches, VARCHAR, (VARCHAR, VARCHAR), (VARCHAR, VARCHAR, VARCHAR)
+    ),
     doc="The string with the first match replaced, or with the option `g` every match. "
     "In the replacement, `\\1` is the first group.",
     examples={
@@ -232,7 +236,9 @@ scalar(
 scalar(
     "regexp_extract",
     overloads=[
-        *_overloads(_extract, VARCHAR, (VARCHAR,), (VARCHAR, INTEGER), (VARCHAR, INTEGER, VARCHAR)),
+        *overloads_for(
+            extract_group, VARCHAR, (VARCHAR,), (VARCHAR, INTEGER), (VARCHAR, INTEGER, VARCHAR)
+        ),
         *_by_name(_extract_named, lambda struct: struct),
         Macro(
             (VARCHAR, VARCHAR, VARCHAR),
@@ -251,7 +257,7 @@ scalar(
 scalar(
     "regexp_extract_all",
     overloads=[
-        *_overloads(
+        *overloads_for(
             _extract_all, _TEXTS, (VARCHAR,), (VARCHAR, INTEGER), (VARCHAR, INTEGER, VARCHAR)
         ),
         *_by_name(_extract_all_named, list_of),
@@ -264,7 +270,7 @@ scalar(
     "regexp_split_to_array",
     aliases=["string_split_regex", "str_split_regex"],
     overloads=[
-        *_overloads(_split, _TEXTS, (VARCHAR, VARCHAR)),
+        *overloads_for(_split, _TEXTS, (VARCHAR, VARCHAR)),
         Macro((VARCHAR, VARCHAR), _split_unless_null),
     ],
     doc="The pieces between the matches.",

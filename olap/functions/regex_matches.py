@@ -33,7 +33,7 @@ class _Matches(NamedTuple):
 
 def as_lists(strings: pa.Array, counts: Numbers, values: pa.Array) -> pa.Array:
     """A list of so many of the values for each string."""
-    offsets = _arrow(np.concatenate([[0], np.cumsum(counts)]))
+    offsets = as_arrow(np.concatenate([[0], np.cumsum(counts)]))
     return pa.LargeListArray.from_arrays(offsets, values, mask=strings.is_null())
 
 
@@ -48,8 +48,8 @@ def find_all(
         # Before a match lie `each` pieces of every earlier one, and one of every earlier string.
         earlier = np.repeat(np.cumsum(sizes > 0) - 1, counts)
         before = np.arange(len(earlier)) * each + earlier
-        found = [pieces.take(_arrow(before + place)) for place in range(1, each)]
-        if all(np.diff(_offsets(texts)).all() for texts in found):
+        found = [pieces.take(as_arrow(before + place)) for place in range(1, each)]
+        if all(lengths(texts).all() for texts in found):
             return counts, _checked(found)
     matches = _search(strings, regex, [0, *groups])
     spans = zip(matches.starts[1:], matches.ends[1:], strict=True)
@@ -70,7 +70,7 @@ def split(strings: pa.Array, regex: Regex) -> tuple[Numbers, pa.Array]:
     has_character = is_empty & (starts < limits[rows])
     # What follows the last match is a piece, unless an empty match took the last character.
     # An empty pattern gives the characters, of which an empty string has none.
-    has_rest = _is_valid(strings) & ((offsets[:-1] < limits) | bool(regex.unconditional))
+    has_rest = validity(strings) & ((offsets[:-1] < limits) | bool(regex.unconditional))
     has_rest[rows[has_character & (resumed == limits[rows])]] = False
     rests = offsets[:-1].copy()
     np.maximum.at(rests, rows, np.minimum(resumed, limits[rows]))
@@ -81,6 +81,38 @@ def split(strings: pa.Array, regex: Regex) -> tuple[Numbers, pa.Array]:
     firsts = np.concatenate([np.column_stack([searched, starts]).ravel(), rests])[kept][order]
     lasts = np.concatenate([np.column_stack([starts, resumed]).ravel(), limits])[kept][order]
     return np.bincount(owners, minlength=len(strings)), _checked([_cut(strings, firsts, lasts)])[0]
+
+
+def replace_each(strings: pa.Array, regex: Regex, parts: Sequence[str | int]) -> pa.Array:
+    """Put plain text and groups in place of each match, even an empty one after another."""
+    groups = sorted({0, *[part for part in parts if isinstance(part, int)]})
+    matches, offsets, pc = _search(strings, regex, groups), _offsets(strings), compute()
+    rows, starts, ends = matches.rows, matches.starts[0], matches.ends[0]
+    gap_starts = np.maximum(offsets[rows], np.concatenate([[0], ends])[:-1])
+    spans = dict(zip(groups, zip(matches.starts, matches.ends, strict=True), strict=True))
+    pieces = [
+        _cut(strings, *spans[part]) if isinstance(part, int) else repeated(part, len(rows))
+        for part in parts
+    ]
+    replaced = pc.binary_join_element_wise(
+        _cut(strings, gap_starts, starts), *pieces, repeated("", len(rows)), null_handling="replace"
+    )
+    lists = as_lists(strings, np.bincount(rows, minlength=len(strings)), replaced)
+    rests, nothing = offsets[:-1].copy(), repeated("", len(strings))
+    np.maximum.at(rests, rows, ends)
+    fronts = pc.binary_join(lists, nothing)
+    whole = pc.binary_join_element_wise(fronts, _cut(strings, rests, offsets[1:]), nothing)
+    return _checked([whole])[0]
+
+
+def repeated(text: str, count: int) -> pa.Array:
+    data = text.encode()
+    buffers = [None, pa.py_buffer(np.arange(count + 1) * len(data)), pa.py_buffer(data * count)]
+    return pa.Array.from_buffers(pa.large_string(), count, buffers)
+
+
+def lengths(strings: pa.Array) -> Numbers:
+    return np.diff(_offsets(strings))
 
 
 def _mark(strings: pa.Array, regex: Regex, groups: Sequence[int]) -> tuple[Numbers, pa.Array]:
@@ -96,13 +128,13 @@ def _mark(strings: pa.Array, regex: Regex, groups: Sequence[int]) -> tuple[Numbe
 def _search(strings: pa.Array, regex: Regex, groups: Sequence[int]) -> _Matches:
     offsets = _offsets(strings)
     data = np.append(np.frombuffer(strings.buffers()[2] or b"", np.uint8), np.zeros(4, np.uint8))
-    rows = np.flatnonzero(_is_valid(strings))
+    rows = np.flatnonzero(validity(strings))
     places = shown_from = offsets[rows]
     pattern = f"(?P<g0>{regex.source})"
     rounds: list[_Matches] = []
     while len(rows) or not rounds:
         spans = compute().extract_regex_span(_cut(strings, shown_from, offsets[rows + 1]), pattern)
-        is_found = _is_valid(spans)
+        is_found = validity(spans)
         rows, places, shown_from = rows[is_found], places[is_found], shown_from[is_found]
         spans = spans.drop_null()
         starts, ends = np.array([_span(spans.field(g), shown_from) for g in groups]).swapaxes(0, 1)
@@ -128,7 +160,7 @@ def _step(data: npt.NDArray[np.uint8], places: Numbers, direction: int) -> Numbe
 
 def _span(spans: pa.Array, base: Numbers) -> tuple[Numbers, Numbers]:
     pairs = np.frombuffer(spans.values.buffers()[1] or b"", np.int64, 2 * len(spans))
-    starts = np.where(_is_valid(spans), base + pairs[::2], _ABSENT)
+    starts = np.where(validity(spans), base + pairs[::2], _ABSENT)
     return starts, np.where(starts == _ABSENT, _ABSENT, starts + pairs[1::2])
 
 
@@ -139,7 +171,7 @@ def _cut(strings: pa.Array, starts: Numbers, ends: Numbers) -> pa.Array:
     bounds = np.maximum.accumulate(np.column_stack([starts, ends]).ravel().clip(0))
     buffers = [None, pa.py_buffer(np.append(bounds, bounds[-1:] if len(bounds) else 0))]
     both = pa.Array.from_buffers(pa.large_string(), len(bounds), [*buffers, strings.buffers()[2]])
-    return both.take(_arrow(np.arange(0, len(bounds), 2), is_present))
+    return both.take(as_arrow(np.arange(0, len(bounds), 2), is_present))
 
 
 def _checked(texts: list[pa.Array]) -> list[pa.Array]:
@@ -155,13 +187,13 @@ def _offsets(strings: pa.Array) -> Numbers:
     return np.frombuffer(strings.buffers()[1], np.int64, len(strings) + 1, 8 * strings.offset)
 
 
-def _is_valid(values: pa.Array) -> npt.NDArray[np.bool_]:
+def validity(values: pa.Array) -> npt.NDArray[np.bool_]:
     flags = values.is_valid()
     bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)
     return np.unpackbits(bits, bitorder="little")[flags.offset :][: len(flags)].astype(bool)
 
 
-def _arrow(numbers: Numbers, is_valid: npt.NDArray[np.bool_] | None = None) -> pa.Array:
+def as_arrow(numbers: Numbers, is_valid: npt.NDArray[np.bool_] | None = None) -> pa.Array:
     """Put together by hand, since `pa.array` would import pandas."""
     bits = None if is_valid is None else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
     return pa.Array.from_buffers(pa.int64(), len(numbers), [bits, pa.py_buffer(numbers)])

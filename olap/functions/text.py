@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from olap._kernels.functions import nested
+from olap._kernels.functions import subscripts
 from olap._kernels.functions import text as kernels
 from olap._kernels.scalar import Kernel
 from olap.errors import ProgrammingError
 from olap.functions.coercion import cast_to
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, costly
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Topic
 from olap.functions.resolution import call
 from olap.functions.values import constant, failure, int64s
@@ -29,13 +29,8 @@ _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x2
 _LEFT, _RIGHT = 1, 2
 
 
-def costly(kernel: Kernel, parameters: bytes = b"") -> Callable[[Call], Implementation]:
-    """The `compute` of a kernel that reads whole strings and cannot fail."""
-    return lambda bound: Native(kernel, bound.arguments, parameters, costly=True)
-
-
 def fallible(kernel: Kernel, complaint: str, *settings: int) -> Callable[[Call], Implementation]:
-    """The same for one that can. The complaint may have a `{}` for each argument."""
+    """The `compute` of a kernel that can fail. The complaint may have a `{}` for each argument."""
     return lambda bound: Native(
         kernel, bound.arguments, int64s(*settings), failure(complaint, bound.arguments), costly=True
     )
@@ -80,6 +75,13 @@ def _case_table(case: str) -> bytes:
     )
 
 
+def ascii_case_table(case: str) -> bytes:
+    """The same for ASCII letters alone, which all lie in the first page."""
+    numbers = np.arange(_CASED_CHARACTERS // _PAGE) == 0
+    offsets = [ord(recase(chr(code), case)) - code for code in range(_PAGE)]
+    return np.concatenate([numbers, np.zeros(_PAGE), offsets]).astype("<i4").tobytes()
+
+
 def _recase(bound: Call) -> Implementation:
     return costly(kernels.recase, _case_table(bound.name))(bound)
 
@@ -113,7 +115,7 @@ scalar(
     aliases=["len", "char_length", "character_length"],
     overloads=[
         Overload((VARCHAR,), BIGINT, costly(kernels.character_count)),
-        Overload((Kind.LIST,), BIGINT, nested.list_length),
+        Overload((Kind.LIST,), BIGINT, subscripts.length),
     ],
     doc="The number of characters in a string, or of elements in a list.",
     examples={"length('naïve')": 5, "len([4, NULL])": 2},

@@ -6,10 +6,10 @@ from olap._kernels.functions import splitting
 from olap._kernels.functions import text_building as kernels
 from olap._kernels.scalar import Kernel
 from olap.errors import ProgrammingError
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, costly
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature
 from olap.functions.resolution import call
-from olap.functions.text import costly, fallible, scalar
+from olap.functions.text import fallible, scalar
 from olap.functions.values import int64s
 from olap.plan.expressions import FALSE, Call, Expression, Literal
 from olap.types import BIGINT, BLOB, BOOLEAN, DOUBLE, INTEGER, VARCHAR, Kind, Type, list_of

@@ -3,11 +3,11 @@
 from olap._kernels.functions import digests
 from olap._kernels.functions import encodings as kernels
 from olap.errors import DataError
-from olap.functions.implementation import Implementation
+from olap.functions.implementation import Implementation, costly
 from olap.functions.registry import Macro, Overload, Signature, Topic
 from olap.functions.resolution import call
 from olap.functions.surroundings import require_constant
-from olap.functions.text import costly, fallible
+from olap.functions.text import fallible
 from olap.functions.values import int64s
 from olap.plan.expressions import Call, Expression, Literal
 from olap.types import BIGINT, BLOB, HUGEINT, INTEGER, UBIGINT, VARCHAR

@@ -8,13 +8,13 @@ from olap.functions.text import fallible, scalar
 from olap.plan.expressions import Case, Expression, Literal
 from olap.types import BIGINT, DOUBLE, VARCHAR, Type
 
-_TOO_LONG = (
+TOO_LONG = (
     "{} and {} are too long to compare: "
     f"their lengths may multiply to at most {kernels.MOST_PAIRS:,}"
 )
 
 
-def _measure(kernel: Kernel, result: Type, complaint: str = _TOO_LONG) -> Overload:
+def _measure(kernel: Kernel, result: Type, complaint: str = TOO_LONG) -> Overload:
     return Overload((VARCHAR, VARCHAR), result, fallible(kernel, complaint))
 
 

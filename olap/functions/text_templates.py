@@ -2,9 +2,9 @@
 
 from olap._kernels.functions import templates as kernels
 from olap.errors import DataError, Error
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, costly
 from olap.functions.registry import ANY, MORE, Overload, Signature
-from olap.functions.text import costly, scalar
+from olap.functions.text import scalar
 from olap.functions.values import int64s, show
 from olap.plan.expressions import Call, Expression
 from olap.types import BIGINT, BOOLEAN, DOUBLE, HUGEINT, UBIGINT, VARCHAR, Type

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from olap._kernels.functions import graphemes as kernels
 from olap._kernels.scalar import Kernel
-from olap.functions.implementation import Batched, Implementation
+from olap.functions.implementation import Batched, Implementation, costly
 from olap.functions.regex_syntax import compute
 from olap.functions.registry import Macro, Overload
 from olap.functions.resolution import call
-from olap.functions.text import costly, scalar, substrings
+from olap.functions.text import scalar, substrings
 from olap.plan.expressions import Call, Case, Expression, Literal
 from olap.types import BIGINT, VARCHAR
 

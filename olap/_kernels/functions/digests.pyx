@@ -15,21 +15,29 @@ cdef extern from "digests.h" nogil:
     size_t digest_sha256 "olap::digests::digest<olap::digests::Sha256>"(
         uint8_t*, const char*, size_t
     )
+    size_t digest_sha224 "olap::digests::digest<olap::digests::Sha224>"(
+        uint8_t*, const char*, size_t
+    )
+    void digest_sha512 "olap::digests::sha512"(uint8_t*, const char*, size_t, const uint64_t*)
 
 cdef const char* DIGITS = "0123456789abcdef"
 
 
 cdef bint write_digest(Draft* draft, Call* call, size_t row) except -1 nogil:
-    """The parameter is the digest's size, which tells the algorithm."""
+    """The parameter is the digest's size, which tells the algorithm. SHA-512's constants follow."""
     cdef Span data = text_at(call, 0, row)
     cdef size_t size = parameter(call, 0), index
-    cdef uint8_t[32] digest
+    cdef uint8_t[64] digest
     if size == 16:
         digest_md5(digest, data.at, size_of(data))
     elif size == 20:
         digest_sha1(digest, data.at, size_of(data))
-    else:
+    elif size == 28:
+        digest_sha224(digest, data.at, size_of(data))
+    elif size == 32:
         digest_sha256(digest, data.at, size_of(data))
+    else:
+        digest_sha512(digest, data.at, size_of(data), <const uint64_t*>call.parameters + 1)
     cdef char* to = extend(draft, 2 * size)
     for index in range(size):
         to[2 * index], to[2 * index + 1] = DIGITS[digest[index] >> 4], DIGITS[digest[index] & 15]

@@ -69,20 +69,29 @@ cdef inline Span text_at(const Call* call, size_t argument, size_t row) noexcept
     return span_of(<const String*>call.arguments[argument].data + row)
 
 
+cdef inline Draft empty_draft(Heap* heap) noexcept nogil:
+    """It has no room, but does not lie at NULL, which would mean an error."""
+    return Draft(<char*>heap, <char*>heap, <char*>heap, heap)
+
+
+cdef inline String finish(Draft* draft) noexcept nogil:
+    """The string in hand. The next one begins after it, or over it if it lies in its view."""
+    cdef String string = view_of(draft.start, draft.at)
+    if string.length > INLINE_LENGTH:
+        draft.start = draft.at
+    draft.at = draft.start
+    return string
+
+
 cdef inline int64_t write_rows(Call* call, RowWriter write) except -1 nogil:
     cdef String* out = <String*>call.out.data
-    cdef Draft draft
+    cdef Draft draft = empty_draft(call.heap)
     cdef size_t row
-    draft.heap = call.heap
-    draft.start = draft.at = draft.end = take_bytes(call.heap, 0)
     for row in range(call.count):
         if is_valid(call.out, row) and not write(&draft, call, row):
             if reject(call, row):
                 return row + 1
             draft.at = draft.start
         check_size(draft.at - draft.start)
-        out[row] = view_of(draft.start, draft.at)
-        if out[row].length > INLINE_LENGTH:
-            draft.start = draft.at
-        draft.at = draft.start
+        out[row] = finish(&draft)
     return 0

@@ -5,40 +5,12 @@ from libc.string cimport memchr, memcmp
 
 from olap._kernels.functions.drafts cimport text_at
 from olap._kernels.functions.operands cimport int64s
-from olap._kernels.functions.results cimport check_size
-from olap._kernels.functions.spans cimport Span, find_span, next_character, size_of, view_of
+from olap._kernels.functions.pieces cimport Cutter, add_piece, list_pieces, one_piece
+from olap._kernels.functions.spans cimport (
+    Span, find_span, next_character, size_of, skip_characters,
+)
 from olap._kernels.scalar cimport Call, is_valid, kernel
-from olap._kernels.vector cimport ListEntry, String, allocate
-
-# Writes a row's pieces to `out`, unless that is NULL, and returns how many there are.
-ctypedef size_t (*Splitter)(String* out, const Call* call, size_t row) noexcept nogil
-ctypedef Span (*Cutter)(const Call* call, size_t row) noexcept nogil
-
-
-cdef inline int64_t list_pieces(Call* call, Splitter split) except -1 nogil:
-    cdef ListEntry* lists = <ListEntry*>call.out.data
-    cdef size_t total = 0, row
-    call.out.valid = call.arguments[0].valid
-    for row in range(call.count):
-        lists[row] = ListEntry(total, split(NULL, call, row) if is_valid(call.out, row) else 0)
-        total += lists[row].length
-    check_size(total)
-    allocate(call.out.children, call.out.children, total, call.heap)
-    call.out.element_count, call.out.children.lasting = total, call.arguments[0].lasting
-    for row in range(call.count):
-        if lists[row].length:
-            split(<String*>call.out.children.data + lists[row].offset, call, row)
-    return 0
-
-
-cdef inline int64_t one_piece(Call* call, Cutter cut) except -1 nogil:
-    cdef Span piece
-    cdef size_t row
-    call.out.lasting = call.arguments[0].lasting
-    for row in range(call.count):
-        piece = cut(call, row)
-        (<String*>call.out.data)[row] = view_of(piece.at, piece.end)
-    return 0
+from olap._kernels.vector cimport String
 
 
 cdef inline bint take_piece(Span* piece, Span* rest, Span separator) noexcept nogil:
@@ -59,13 +31,9 @@ cdef size_t split_at_separator(String* out, const Call* call, size_t row) noexce
     cdef Span rest = text_at(call, 0, row), piece
     cdef size_t count = 0
     if not is_valid(&call.arguments[1], row):
-        if out != NULL:
-            out[0] = view_of(rest.at, rest.end)
-        return 1
+        return add_piece(out, 0, rest.at, rest.end)
     while take_piece(&piece, &rest, text_at(call, 1, row)):
-        if out != NULL:
-            out[count] = view_of(piece.at, piece.end)
-        count += 1
+        count = add_piece(out, count, piece.at, piece.end)
     return count
 
 
@@ -79,6 +47,45 @@ cdef Span numbered_piece(const Call* call, size_t row) noexcept nogil:
         if number == 0:
             return piece
     return Span(rest.end, rest.end)
+
+
+cdef Span up_to_separator(const Call* call, size_t row) noexcept nogil:
+    """The first so many pieces with their separators; or, for a negative number, the last."""
+    cdef Span text = text_at(call, 0, row), rest = text, piece = Span(text.at, text.at)
+    cdef int64_t wanted = int64s(call, 2)[row], number = wanted
+    if wanted < 0:
+        number += <int64_t>split_at_separator(NULL, call, row)
+    while number > 0 and take_piece(&piece, &rest, text_at(call, 1, row)):
+        number -= 1
+    return Span(rest.at, text.end) if wanted < 0 else Span(text.at, piece.end)
+
+
+cdef size_t split_into_tokens(String* out, const Call* call, size_t row) noexcept nogil:
+    """The parameters say of each byte whether it belongs in a token."""
+    cdef const uint8_t* belongs = <const uint8_t*>call.parameters
+    cdef Span rest = text_at(call, 0, row)
+    cdef const char* start
+    cdef size_t count = 0
+    while rest.at < rest.end:
+        start = rest.at
+        while rest.at < rest.end and belongs[<uint8_t>rest.at[0]]:
+            rest.at += 1
+        if rest.at > start:
+            count = add_piece(out, count, start, rest.at)
+        else:
+            rest.at += 1
+    return count
+
+
+cdef size_t split_into_ngrams(String* out, const Call* call, size_t row) noexcept nogil:
+    cdef Span rest = text_at(call, 0, row)
+    cdef const char* end = skip_characters(rest.at, rest.end, int64s(call, 1)[row] - 1)
+    cdef size_t count = 0
+    while end < rest.end:
+        end = next_character(end, rest.end)
+        count = add_piece(out, count, rest.at, end)
+        rest.at = next_character(rest.at, rest.end)
+    return count
 
 
 # The bytes that end a path's parts. They may be the same.
@@ -127,9 +134,7 @@ cdef size_t split_path(String* out, const Call* call, size_t row) noexcept nogil
         end = next_slash(rest, slashes)
         if end > rest.at or count == 0:
             end += end == rest.at  # the root
-            if out != NULL:
-                out[count] = view_of(rest.at, end)
-            count += 1
+            count = add_piece(out, count, rest.at, end)
         rest.at = max(end, rest.at + 1)
     return count
 
@@ -164,6 +169,7 @@ cdef inline int64_t path_piece(Call* call, Cutter cut) except -1 nogil:
 
 
 cdef int64_t split_rows(Call* call) except -1 nogil:
+    call.out.valid = call.arguments[0].valid
     return list_pieces(call, split_at_separator)
 
 
@@ -171,7 +177,20 @@ cdef int64_t pick_pieces(Call* call) except -1 nogil:
     return one_piece(call, numbered_piece)
 
 
+cdef int64_t pick_outer_pieces(Call* call) except -1 nogil:
+    return one_piece(call, up_to_separator)
+
+
+cdef int64_t list_tokens(Call* call) except -1 nogil:
+    return list_pieces(call, split_into_tokens)
+
+
+cdef int64_t list_ngrams(Call* call) except -1 nogil:
+    return list_pieces(call, split_into_ngrams)
+
+
 cdef int64_t split_paths(Call* call) except -1 nogil:
+    call.out.valid = call.arguments[0].valid
     return list_pieces(call, split_path)
 
 
@@ -189,6 +208,9 @@ cdef int64_t pick_file_names(Call* call) except -1 nogil:
 
 split = kernel(split_rows)
 split_part = kernel(pick_pieces)
+outer_pieces = kernel(pick_outer_pieces)
+tokens = kernel(list_tokens)
+ngrams = kernel(list_ngrams)
 parse_path = kernel(split_paths)
 parse_dirname = kernel(pick_top_folders)
 parse_dirpath = kernel(pick_folders)

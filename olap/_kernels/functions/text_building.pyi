@@ -3,6 +3,8 @@ from olap._kernels.scalar import Kernel
 pad: Kernel
 repeat: Kernel
 translate: Kernel
+final_sigmas: Kernel
+expand: Kernel
 overlay: Kernel
 character: Kernel
 escape: Kernel

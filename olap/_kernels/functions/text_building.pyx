@@ -17,6 +17,8 @@ from olap._kernels.vector cimport LIST, ListEntry, String, Vector
 cdef enum:
     FULL_BLOCK = 0x2588  # the next seven characters are ever thinner
     WIDEST_BAR = 1000
+    CAPITAL_SIGMA = 0x3A3
+    FINAL_SIGMA = 0x3C2
 
 
 cdef bint write_padded(Draft* draft, Call* call, size_t row) except -1 nogil:
@@ -55,6 +57,50 @@ cdef bint write_translated(Draft* draft, Call* call, size_t row) except -1 nogil
             piece.at = skip_characters(new.at, new.end, count_characters(old.at, found))
             piece.end = skip_characters(piece.at, new.end, 1)
         put(draft, piece)
+    return True
+
+
+cdef inline bint may_have_case(uint32_t code) noexcept nogil:
+    """Whether it is a Latin, Greek or Cyrillic letter, or a ligature."""
+    if code < 0xC0:
+        return c"a" <= code | 0x20 <= c"z"
+    return (code < 0x530 and code | 0x20 != 0xF7) or 0x1E00 <= code < 0x2000 or code >> 5 == 0x7D8
+
+
+cdef bint write_with_final_sigmas(Draft* draft, Call* call, size_t row) except -1 nogil:
+    """A capital sigma that ends a word has a small form of its own."""
+    cdef Span text = text_at(call, 0, row), rest
+    cdef uint32_t code, before = 0
+    if find_bytes(text.at, text.end, "\xce\xa3", 2) == NULL:
+        return put(draft, text) == 0
+    while text.at < text.end:
+        code = take_character(&text)
+        rest = text
+        if code == CAPITAL_SIGMA and may_have_case(before):
+            if rest.at == rest.end or not may_have_case(take_character(&rest)):
+                code = FINAL_SIGMA
+        put_character(draft, code)
+        before = code
+    return True
+
+
+cdef bint write_expanded(Draft* draft, Call* call, size_t row) except -1 nogil:
+    """The parameters are a count, and for each character its code and three that replace it."""
+    cdef const int64_t* table = <const int64_t*>call.parameters + 1
+    cdef Span text = text_at(call, 0, row)
+    cdef int64_t code, place, count = parameter(call, 0), index
+    if count_characters(text.at, text.end) == <int64_t>size_of(text):
+        return put(draft, text) == 0
+    while text.at < text.end:
+        code, place = take_character(&text), 0
+        while place < count and table[4 * place] < code:
+            place += 1
+        if place == count or table[4 * place] != code:
+            put_character(draft, code)
+            continue
+        for index in range(4 * place + 1, 4 * place + 4):
+            if table[index]:
+                put_character(draft, table[index])
     return True
 
 
@@ -148,7 +194,8 @@ cdef int64_t first_codes(Call* call) except -1 nogil:
 
 
 cdef int64_t join_rows(Call* call) except -1 nogil:
-    call.out.valid = call.arguments[0].valid
+    if call.out.valid == NULL:  # as it is where the kernel sees NULLs
+        call.out.valid = call.arguments[0].valid
     return write_rows(call, write_joined)
 
 
@@ -162,6 +209,14 @@ cdef int64_t repeat_rows(Call* call) except -1 nogil:
 
 cdef int64_t translate_rows(Call* call) except -1 nogil:
     return write_rows(call, write_translated)
+
+
+cdef int64_t final_sigma_rows(Call* call) except -1 nogil:
+    return write_rows(call, write_with_final_sigmas)
+
+
+cdef int64_t expand_rows(Call* call) except -1 nogil:
+    return write_rows(call, write_expanded)
 
 
 cdef int64_t overlay_rows(Call* call) except -1 nogil:
@@ -183,6 +238,8 @@ cdef int64_t bar_rows(Call* call) except -1 nogil:
 pad = kernel(pad_rows)
 repeat = kernel(repeat_rows)
 translate = kernel(translate_rows)
+final_sigmas = kernel(final_sigma_rows)
+expand = kernel(expand_rows)
 overlay = kernel(overlay_rows)
 character = kernel(character_rows)
 escape = kernel(escape_rows)

@@ -83,6 +83,27 @@ cdef double edits(Word a, Word b, int64_t* costs) noexcept nogil:
     return costs[b.size]
 
 
+cdef double edits_or_swaps(Word a, Word b, int64_t* room) noexcept nogil:
+    """No character is both swapped and edited, so three rows of costs are enough."""
+    cdef int64_t* costs = room
+    cdef int64_t* above = costs + b.size + 1
+    cdef int64_t* two_above = above + b.size + 1
+    cdef int64_t i, j
+    if takes_too_long(a, b):
+        return -1
+    for j in range(b.size + 1):
+        costs[j] = j
+    for i in range(a.size):
+        two_above, above, costs = above, costs, two_above
+        costs[0] = i + 1
+        for j in range(b.size):
+            costs[j + 1] = min(costs[j], above[j + 1]) + 1
+            costs[j + 1] = min(costs[j + 1], above[j] + (a.codes[i] != b.codes[j]))
+            if i and j and a.codes[i] == b.codes[j - 1] and a.codes[i - 1] == b.codes[j]:
+                costs[j + 1] = min(costs[j + 1], two_above[j - 1] + 1)
+    return costs[b.size]
+
+
 cdef double edits_with_swaps(Word a, Word b, int64_t* room) noexcept nogil:
     """In linear space, as Zhao and Sahni showed: a swap pays only if it has edits on one side."""
     cdef int64_t width = b.size + 2, far = a.size + b.size + 1, i, j, cost
@@ -133,7 +154,8 @@ cdef double shared_characters(Word a, Word b, int64_t* room) noexcept nogil:
     return <double>shared / (a.size + b.size - shared)
 
 
-cdef double jaro(Word a, Word b, int64_t* room) noexcept nogil:
+cdef inline double jaro_with(Word a, Word b, int64_t* room, int64_t mask) noexcept nogil:
+    """The mask is for the number of characters out of order: ~1 counts only whole swaps."""
     cdef int64_t reach = max(max(a.size, b.size) // 2 - 1, 0), matches = 0, unordered = 0, i, j
     cdef uint8_t* is_taken = <uint8_t*>memset(room + a.size, 0, b.size)
     if takes_too_long(a, b):
@@ -152,15 +174,42 @@ cdef double jaro(Word a, Word b, int64_t* room) noexcept nogil:
             unordered += room[i] != b.codes[j]
             i += 1
     cdef double found = matches
-    return (found / a.size + found / b.size + (found - unordered // 2) / found) / 3
+    return (found / a.size + found / b.size + (found - (unordered & mask) / 2.0) / found) / 3
 
 
-cdef double jaro_winkler(Word a, Word b, int64_t* room) noexcept nogil:
-    cdef double similarity = jaro(a, b, room)
+cdef inline double with_prefix_bonus(double similarity, Word a, Word b) noexcept nogil:
     cdef int64_t prefix = 0
     while prefix < min(a.size, b.size, 4) and a.codes[prefix] == b.codes[prefix]:
         prefix += 1
     return similarity + prefix * 0.1 * (1 - similarity) if similarity > 0.7 else similarity
+
+
+cdef double jaro(Word a, Word b, int64_t* room) noexcept nogil:
+    return jaro_with(a, b, room, ~1)
+
+
+cdef double jaro_by_halves(Word a, Word b, int64_t* room) noexcept nogil:
+    return jaro_with(a, b, room, ~0)
+
+
+cdef double jaro_winkler(Word a, Word b, int64_t* room) noexcept nogil:
+    return with_prefix_bonus(jaro(a, b, room), a, b)
+
+
+cdef double jaro_winkler_by_halves(Word a, Word b, int64_t* room) noexcept nogil:
+    return with_prefix_bonus(jaro_by_halves(a, b, room), a, b)
+
+
+cdef int64_t count_edits_or_swaps(Call* call) except -1 nogil:
+    return measure_rows(call, edits_or_swaps)
+
+
+cdef int64_t compare_by_jaro_halves(Call* call) except -1 nogil:
+    return measure_rows(call, jaro_by_halves)
+
+
+cdef int64_t compare_by_jaro_winkler_halves(Call* call) except -1 nogil:
+    return measure_rows(call, jaro_winkler_by_halves)
 
 
 cdef int64_t count_mismatches(Call* call) except -1 nogil:
@@ -188,8 +237,11 @@ cdef int64_t compare_by_jaro_winkler(Call* call) except -1 nogil:
 
 
 hamming = kernel(count_mismatches)
+optimal_alignment = kernel(count_edits_or_swaps)
 levenshtein = kernel(count_edits)
 damerau_levenshtein = kernel(count_edits_with_swaps)
 jaccard = kernel(compare_sets)
 jaro_similarity = kernel(compare_by_jaro)
 jaro_winkler_similarity = kernel(compare_by_jaro_winkler)
+jaro_with_half_swaps = kernel(compare_by_jaro_halves)
+jaro_winkler_with_half_swaps = kernel(compare_by_jaro_winkler_halves)

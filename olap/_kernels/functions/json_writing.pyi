@@ -1,0 +1,3 @@
+from olap._kernels.scalar import Kernel
+
+to_json: Kernel
