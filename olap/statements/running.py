@@ -19,6 +19,7 @@ from olap.sql.syntax_statements import ExplainMode
 from olap.sql.walking import nodes_in
 from olap.statements import options
 from olap.statements.changing import Change, Changer
+from olap.statements.configuration import ENGINE_SETTINGS
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
@@ -49,9 +50,7 @@ class Running:
             case commands.SetSeveral():
                 for each in command.settings:
                     self.run(each)
-            case commands.Set(name=syntax.Name(parts=(name,))) if clickhouse_settings.is_known(
-                name
-            ):
+            case commands.Set(name=syntax.Name(parts=(name,))) if _is_only_clickhouses(name):
                 clickhouse_settings.require_harmless(name, self.value(command.value).value)
             case syntax_tables.SwitchMerges():
                 self._switch_merges(command)
@@ -159,3 +158,7 @@ class Running:
                 return runner.explain_pipelines(query)
             case ExplainMode.ANALYZE:
                 return runner.analyze(query)
+
+
+def _is_only_clickhouses(setting: str) -> bool:
+    return clickhouse_settings.is_known(setting) and setting.lower() not in ENGINE_SETTINGS
