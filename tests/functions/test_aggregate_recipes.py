@@ -169,6 +169,17 @@ def test_a_row_is_one_step_at_most_with_strict_once(con):
     assert got == [(longest_chain(each, 1),) for each in users]
 
 
+def test_windows_and_patterns_count_the_seconds_of_a_timestamp():
+    with olap.connect() as con:
+        got = con.execute("""
+            SELECT windowFunnel(2)(ts, i = 0, i = 1, i = 2),
+                   sequenceMatch('(?1)(?t>1)(?2)')(ts, i = 0, i = 1),
+                   sequenceMatch('(?1)(?t>2)(?2)')(ts, i = 0, i = 1)
+            FROM (SELECT range AS i, TIMESTAMP '2020-01-01' + i * INTERVAL '1.1 s' AS ts
+                  FROM range(3))""").fetchall()
+        assert got == [(2, True, False)]
+
+
 def test_both_zeros_are_one_value_inside_a_list():
     with olap.connect() as con:
         con.register("t", pa.table({"x": [[1.0], [0.0], [-0.0]]}))

@@ -26,6 +26,16 @@ _KINDS = {
 }
 
 
+def in_ticks(time: int, ticks: int) -> int:
+    return min(time * ticks, 2**64 - 1)
+
+
+def timed_parts(pattern: str, ticks: int) -> list[tuple[PartKind, int]]:
+    """For events whose times count so many ticks for each unit of the pattern's."""
+    parts = pattern_parts(pattern)
+    return [(kind, in_ticks(n, ticks) if kind >= PartKind.AT_MOST else n) for kind, n in parts]
+
+
 def pattern_parts(pattern: str, conditions: int = MOST_CONDITIONS) -> list[tuple[PartKind, int]]:
     """Each part's kind and operand. A match may start at any event."""
     parts, at = [(PartKind.ANY_EVENTS, 0)], 0

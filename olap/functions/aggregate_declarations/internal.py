@@ -22,7 +22,7 @@ from olap.functions.aggregate_declarations.declaring import (
     of_doubles,
     same_type,
 )
-from olap.functions.aggregate_declarations.event_patterns import STRICTNESSES, pattern_parts
+from olap.functions.aggregate_declarations.event_patterns import STRICTNESSES, timed_parts
 from olap.functions.aggregate_declarations.picks import Ranking
 from olap.functions.aggregate_declarations.quantiles import Method, shares_in
 from olap.functions.aggregate_declarations.statistics import Moments, Regression
@@ -205,8 +205,16 @@ def _funnel(steps: int, window: int, modes: Sequence[str]) -> Accumulator:
 
 _declare_of_events("funnel_level", UTINYINT, _funnel, "steps", "window", "modes")
 _declare_of_events(
-    "has_sequence", BOOLEAN, lambda text: events.any_match(pattern_parts(text)), "pattern"
+    "has_sequence",
+    BOOLEAN,
+    lambda *given: events.any_match(timed_parts(*given)),
+    "pattern",
+    "ticks",
 )
 _declare_of_events(
-    "sequences_found", UBIGINT, lambda text: events.match_count(pattern_parts(text)), "pattern"
+    "sequences_found",
+    UBIGINT,
+    lambda *given: events.match_count(timed_parts(*given)),
+    "pattern",
+    "ticks",
 )

@@ -32,12 +32,13 @@ from olap.functions.aggregates.reductions import (
     only_if,
 )
 from olap.functions.aggregates.shaping import LAYERS, reduction_of, stored_reduction_of
+from olap.functions.coercion import cast_to
 from olap.functions.nullability import ITSELF, default_element, marked
 from olap.functions.registry import spell
 from olap.functions.resolution import call
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, conjunction
-from olap.types import BIGINT, Kind, Type, state_of
+from olap.types import BIGINT, UBIGINT, Kind, Type, state_of
 
 # Gives what stands for an aggregate's value, such as the column in which a grouping will have it.
 Place: TypeAlias = Callable[[AggregateCall], Expression]
@@ -77,6 +78,11 @@ def aggregate_expression(
     if written.combinators in ((_OR_DEFAULT,), (_OR_DEFAULT, _IF)):
         written = _without(written, 0)
     value, of_nothing = bind_name(written, arguments, modifiers, place)
+    if isinstance(written.base, AggregateFunction) and (written.base.empty, value.type) == (
+        0,
+        BIGINT,
+    ):
+        value = cast_to(value, UBIGINT)  # a count
     if written.combinators == (_IF, _OR_DEFAULT):
         rows = place(bind_modified("count", [], Modifiers(filter=modifiers.filter)))
         value = only_if(call(">", rows, Literal(0, BIGINT)), value)

@@ -11,6 +11,7 @@ from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions.aggregate_declarations.event_patterns import (
     MOST_CONDITIONS,
     STRICTNESSES,
+    in_ticks,
     pattern_parts,
 )
 from olap.functions.aggregates.reductions import (
@@ -23,6 +24,7 @@ from olap.functions.aggregates.reductions import (
 )
 from olap.functions.coercion import cast_to
 from olap.functions.resolution import call
+from olap.functions.values import TICKS_PER_SECOND
 from olap.plan.expressions import Expression, Literal
 from olap.types import BIGINT, UBIGINT, UINTEGER, UTINYINT, VARCHAR, Kind, list_of
 
@@ -43,9 +45,14 @@ def _bits(given: Given, conditions: Sequence[Expression]) -> Expression:
 def _events(given: Given) -> list[Expression]:
     bits, time = _bits(given, given.arguments[1:]), given.arguments[0]
     is_whole = time.type.is_integer and time.type.kind is not Kind.HUGEINT
-    if not is_whole and time.type.kind not in (Kind.DATE, Kind.TIMESTAMP_S):
+    if not is_whole and time.type.kind not in (Kind.DATE, *TICKS_PER_SECOND):
         raise given.mismatch()
     return [time, bits]
+
+
+def _ticks(time: Expression) -> int:
+    """Windows and patterns count a timestamp's seconds, however fine its ticks are."""
+    return TICKS_PER_SECOND.get(time.type.kind, 1)
 
 
 def _funnel(given: Given) -> Reduction:
@@ -55,18 +62,21 @@ def _funnel(given: Given) -> Reduction:
         raise NotSupportedError(f"{given.name} with {' and '.join(modes)} is not supported")
     if not set(modes) <= set(_MODES):
         raise ProgrammingError(f"the modes of {given.name} are {', '.join(_MODES)}")
+    values = _events(given)
     constants = [
         Literal(len(given.arguments) - 1, BIGINT),
-        Literal(window, UBIGINT),
+        Literal(in_ticks(window, _ticks(values[0])), UBIGINT),
         Literal(modes, list_of(VARCHAR)),
     ]
-    return Reduction("funnel_level", _events(given), constants)
+    return Reduction("funnel_level", values, constants)
 
 
 def _sequence(function: str, given: Given) -> Reduction:
     values, pattern = _events(given), given.text(0)
     pattern_parts(pattern, len(given.arguments) - 1)
-    return Reduction(function, values, [Literal(pattern, VARCHAR)])
+    return Reduction(
+        function, values, [Literal(pattern, VARCHAR), Literal(_ticks(values[0]), BIGINT)]
+    )
 
 
 def _retention(given: Given) -> Reduction:
