@@ -5,8 +5,10 @@ BIN := .venv/bin
 
 .PHONY: build demo test lint debug vectorization clean
 
+# pip would compile the bytecode. Where Python may not write it, each import takes seconds without.
 build: .venv/.base
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python -m compileall -q olap
 
 demo: build
 	$(BIN)/python examples/demo.py

@@ -74,6 +74,8 @@ def select_from(source: sources.BoundSource, node: syntax.Select, context: Conte
 
 def bind_clauses(node: syntax.Select, query: syntax.Query, context: Context) -> Clauses:
     own = aliases.of_select(node, query, context) if speaks_clickhouse() else None
+    if node.prewhere is not None:
+        sources.check_prewhere(node.prewhere, node.source, context)
     if node.source is None:
         dummy = of_table("one", [("dummy", Literal(0, types.UTINYINT))]) if own else Namespace()
         source = sources.BoundSource(one_row(), dummy)

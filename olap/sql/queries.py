@@ -288,7 +288,8 @@ def _select(cursor: Cursor) -> Select:
         items = (SelectItem(Star(cursor.span_from(start))),)
     if source is None and cursor.accept("FROM"):
         source = sources.parse_from(cursor)
-    where = _where(cursor)
+    prewhere = operators.parse_aliased(cursor) if cursor.accept("PREWHERE") else None
+    where = _where(cursor, prewhere)
     group_by, group_by_all = None, False
     grouping_sets: tuple[tuple[int, ...], ...] = ()
     if cursor.accept("GROUP"):
@@ -316,20 +317,19 @@ def _select(cursor: Cursor) -> Select:
         qualify,
         sample,
         with_totals,
+        prewhere,
     )
     if with_totals:
         cursor.totals.append(select)
     return select
 
 
-def _where(cursor: Cursor) -> Expression | None:
+def _where(cursor: Cursor, prewhere: Expression | None) -> Expression | None:
     """`PREWHERE a WHERE b` becomes `WHERE a AND b`."""
-    start = cursor.token.start
-    words = ("PREWHERE", "WHERE")
-    conditions = [operators.parse_aliased(cursor) for word in words if cursor.accept(word)]
-    if len(conditions) < len(words):
-        return conditions[0] if conditions else None
-    return Logical(cursor.span_from(start), "AND", tuple(conditions))
+    where = operators.parse_aliased(cursor) if cursor.accept("WHERE") else None
+    if prewhere is None or where is None:
+        return prewhere or where
+    return Logical(cursor.span_from(prewhere.span[0]), "AND", (prewhere, where))
 
 
 def parse_select_item(cursor: Cursor) -> SelectItem:

@@ -445,6 +445,7 @@ class Select(Node):
     qualify: Expression | None = None
     sample: Sample | None = None
     with_totals: bool = False
+    prewhere: Expression | None = None  # which is part of `where` too
 
 
 @dataclass(frozen=True, slots=True)

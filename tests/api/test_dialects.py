@@ -65,6 +65,9 @@ def test_the_default_dialect_has_what_does_not_clash(con, query, rows):
         "SELECT * FROM (SELECT count() FROM numbers(2) WITH TOTALS)",
         "CREATE TABLE t ENGINE = Memory AS SELECT count() FROM numbers(2) WITH TOTALS",
         "SELECT 1 SETTINGS join_use_nulls = 0",
+        "SELECT 1 SETTINGS optimize_on_insert = 0",
+        "CREATE TABLE r (k Int8, v Int8) ENGINE = ReplacingMergeTree ORDER BY k;"
+        " SELECT * FROM r FINAL PREWHERE v = 1",
         "SELECT number FROM numbers(2) ORDER BY number WITH FILL STALENESS 1",
         "SELECT * FROM numbers(2) AS n SAMPLE 0.5",
     ],
