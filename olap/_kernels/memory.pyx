@@ -265,7 +265,9 @@ cdef class Arena:
         self.release()
 
     cdef char* add_slab(self, size_t size) except NULL nogil:
-        cdef size_t usual = min(max(self.size, <size_t>4096), <size_t>LARGEST_SLAB)
+        # Under a small limit, a doubling must not take the room that is left for spilling.
+        cdef size_t largest = min(self.budget.limit // 64, <int64_t>LARGEST_SLAB)
+        cdef size_t usual = max(min(self.size, largest), <size_t>4096)
         cdef size_t capacity = round_size(max(size + sizeof(Slab), 0 if CHECKS_BOUNDS else usual))
         cdef Slab* slab = <Slab*>self.budget.acquire(capacity)
         slab.previous, slab.capacity = self.slab, capacity
