@@ -1,6 +1,15 @@
 """The settings of a database: what `config=` and `SET` may change."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class JoinAlgorithm(StrEnum):
+    """For the joins that have an equality."""
+
+    AUTO = "auto"
+    HASH = "hash"
+    SORT_MERGE = "sort_merge"
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,3 +19,4 @@ class Settings:
     temp_directory: str = ""
     vector_size: int = 2048  # rows; a few 8-byte vectors of this size fit the L1 and L2 caches
     disabled_optimizers: frozenset[str] = frozenset()
+    join_algorithm: JoinAlgorithm = JoinAlgorithm.AUTO

@@ -91,4 +91,6 @@ cdef class Probe(Operator):
 
 # A way to find pairs other than by the table's chains. All workers share it.
 cdef class Search:
+    # The table has been given other rows, few enough to be got ready in one go.
+    cdef int index_page(self) except -1 nogil
     cdef int walk(self, Probe probe, const Batch* batch, Heap* heap) except -1 nogil

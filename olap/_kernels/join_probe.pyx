@@ -7,7 +7,7 @@ that their cache misses overlap. Any other join brings a Search that finds its p
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
-from libc.string cimport memchr, memset
+from libc.string cimport memchr, memcpy, memset
 from libcpp.vector cimport vector
 
 from olap._kernels.atomics cimport prefetch
@@ -20,8 +20,8 @@ from olap._kernels.rows cimport (
 )
 from olap._kernels.selection cimport select_rows
 from olap._kernels.vector cimport (
-    BOOL, Batch, Heap, Representatives, String, Vector, describe, fill_null, find_representatives,
-    gather, restrict_validity, take, true_mask,
+    BOOL, STRING, Batch, Heap, Representatives, String, Vector, describe, fill_null,
+    find_representatives, gather, keep_string, restrict_validity, take, true_mask,
 )
 
 from olap.errors import DataError
@@ -58,7 +58,7 @@ cdef class PairColumns:
                     pairs.count, heap,
                 )
             else:
-                table.layout.load(
+                table.load(
                     &columns[width + index], self.build[index], pairs.build, pairs.count, heap
                 )
         return columns
@@ -80,6 +80,9 @@ cdef class PairTest:
 
 
 cdef class Search:
+    cdef int index_page(self) except -1 nogil:
+        return 0
+
     cdef int walk(self, Probe probe, const Batch* batch, Heap* heap) except -1 nogil:
         raise NotImplementedError
 
@@ -308,8 +311,21 @@ cdef class SingleProbe(Probe):
             if self.outcomes[pairs.probe[index]] == MATCH:
                 refuse_second_row()
             self.outcomes[pairs.probe[index]] = MATCH
-            self.partners[pairs.probe[index]] = pairs.build[index]
+            self.partners[pairs.probe[index]] = self.keep(pairs.build[index])
         return MORE
+
+    cdef inline char* keep(self, char* row) except NULL nogil:
+        """A page may be turned before the batch is done."""
+        cdef size_t size = self.table.row_size, field
+        if self.table.page is None:
+            return row
+        row = <char*>memcpy(take(&self.scratch.heap, size), row, size)
+        for field in self.outputs.build:
+            if self.table.layout.fields[field].like.physical == STRING:
+                keep_string(
+                    <String*>(row + self.table.layout.fields[field].offset), &self.scratch.heap
+                )
+        return row
 
 
 cdef class ExistenceProbe(Probe):
@@ -419,7 +435,7 @@ cdef class InProbe(MarkProbe):
         for index in range(count):
             if self.outcomes[index] == NO_MATCH and (
                 self.table.saw_null_key
-                or (self.table.count > 0 and self.usable != NULL and not self.usable[index])
+                or (self.table.saw_key and self.usable != NULL and not self.usable[index])
             ):
                 self.outcomes[index] = UNKNOWN
 
@@ -497,5 +513,5 @@ cdef class TableRowScan(Source):
         for index in range(width):
             fill_null(&columns[index], &self.nulls[index], count, heap)
         for index in range(self.fields.size()):
-            self.table.layout.load(&columns[width + index], self.fields[index], rows, count, heap)
+            self.table.load(&columns[width + index], self.fields[index], rows, count, heap)
         return self.emit(columns, count, morsel)

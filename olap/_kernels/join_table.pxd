@@ -3,8 +3,10 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
+from olap._kernels.join_partitions cimport Partition, Partitions
 from olap._kernels.key_set cimport KeySet
 from olap._kernels.memory cimport Arena, Block, Budget
+from olap._kernels.pipeline cimport Run
 from olap._kernels.rows cimport Keys, RowLayout, Span
 from olap._kernels.vector cimport Heap, Vector
 
@@ -14,12 +16,14 @@ cdef class JoinTable:
     cdef readonly RowLayout layout
     cdef Budget budget
     cdef size_t row_size  # past `layout.size` may lie a byte that says whether the row has matched
-    cdef list arenas
+    cdef list row_arenas
+    cdef list string_arenas
     cdef vector[Span] spans
     cdef vector[uint64_t] morsels  # the one that each of `spans` came from
     cdef vector[Span] keyless_spans  # rows with a NULL key, if the join returns unmatched rows
     cdef readonly size_t count  # in `spans`
     cdef bint saw_null_key
+    cdef bint saw_key  # one without a NULL. Both are about the whole side, not only the rows in hand
     cdef list key_sets  # for each key; None unless it is an integer
 
     cdef KeySet dense_keys  # if set, the directory has a chain for each of its keys, in order
@@ -27,6 +31,22 @@ cdef class JoinTable:
     cdef Block directory
     cdef int shift  # a hash's top bits choose its chain
     cdef bint is_unique  # known to have one row for each key
+
+    cdef readonly Partitions overflow  # where the rows go if memory is short; None if they must stay
+    cdef size_t buffer_size  # what a worker then gathers before it writes
+    cdef int64_t held  # bytes that the workers have stored, and will need for a directory
+    cdef int64_t promised  # the directory's part of that
+    cdef int64_t overflows  # not 0 once the rows go to disk, all of them
+    cdef Run run  # of some worker, for its cancel flag
+    cdef Block page  # rows that were read back from disk; None in the table that was built
+
+    cdef bint is_too_big(self) noexcept nogil
+    # Replace the rows by those of `Partition.read`.
+    cdef int read_rows(self, Partition rows, size_t first, size_t size, Run run) except -1 nogil
+    # Read a field of some rows.
+    cdef int load(
+        self, Vector* out, size_t field, char** rows, size_t count, Heap* heap
+    ) except -1 nogil
 
     # Write the rows of `keys`, among those where `valid` is 1, that may match, and their chains.
     # Returns how many. The chains of a dense table hold nothing but matches.

@@ -3,19 +3,24 @@
 A lone integer key of modest range needs no hashing: its rank in a bitmap of the keys is its place
 in the directory. Otherwise a directory entry carries, above the pointer to its chain, a 16-bit
 Bloom filter of the chain's keys, which turns most misses away without touching a row.
+
+If memory runs short, all the rows go to partitions on disk instead, and the table is left empty.
 """
 
 cimport cython
+from libc.stdint cimport SIZE_MAX
 from libc.string cimport memchr
 
 from olap._kernels.arrow_reader cimport rows_of, widen_integers
 from olap._kernels.arrow_writer cimport ArrayWriter
-from olap._kernels.atomics cimport compare_exchange, prefetch
+from olap._kernels.atomics cimport compare_exchange, fetch_add, load_shared, prefetch
+from olap._kernels.block_cache cimport BlockCache
 from olap._kernels.key_set cimport count_keys, rank_keys
 from olap._kernels.pipeline cimport MORE, Operator, take_columns
 from olap._kernels.program cimport Program
 from olap._kernels.rows cimport Range, hash_keys, point_to, store_field, widen_range
 from olap._kernels.selection cimport and_masks, gather_values, select_rows
+from olap._kernels.spill cimport SpillFile
 from olap._kernels.vector cimport (
     INT64, INT128, UINT64, Batch, gather, intersect, take, take_bytes,
 )
@@ -24,6 +29,11 @@ cdef uint64_t POINTER_BITS = (<uint64_t>1 << 48) - 1
 
 cdef enum:
     LOOKAHEAD = 16
+    INDEX_BYTES = 16  # about what a row takes in a directory, or in the order of a sort-merge join
+
+# Shares of the memory limit. The first leaves room for the operators that run beside the probe.
+cdef double SHORT_OF_MEMORY = 0.55
+cdef double WORTH_WRITING = 1 / 32.0
 
 
 cdef inline uint64_t tag_of(uint64_t hash_) noexcept nogil:
@@ -66,7 +76,7 @@ cdef class JoinTable:
     def __init__(self, RowLayout layout not None, Budget budget not None, *, bint tracks_matches):
         self.layout, self.budget = layout, budget
         self.row_size = layout.size + (8 if tracks_matches else 0)
-        self.arenas = []
+        self.row_arenas, self.string_arenas = [], []
         self.ranks, self.directory = Block(budget), Block(budget)
         self.key_sets = [
             KeySet(budget) if is_integer(
@@ -82,6 +92,79 @@ cdef class JoinTable:
     @property
     def is_dense(self):
         return self.dense_keys is not None
+
+    def allow_spilling(self, SpillFile file, size_t fan_out, size_t buffer_size):
+        self.overflow = Partitions(file, self.layout, self.row_size, fan_out)
+        self.buffer_size = buffer_size
+
+    @property
+    def has_spilled(self):
+        return self.overflows != 0
+
+    @property
+    def size(self):
+        """The bytes in memory."""
+        return sum([(<Arena>arena).size for arena in self.row_arenas + self.string_arenas])
+
+    def spill(self, size_t part, size_t parts):
+        """As one of `parts` tasks, write the rows of the workers that ended before it spilled."""
+        cdef size_t count = self.spans.size(), first = count * part // parts
+        with nogil:
+            self.overflow.add(
+                self.spans.data() + first, count * (part + 1) // parts - first, self.run
+            )
+            if part == 0:
+                self.overflow.set_aside(
+                    self.keyless_spans.data(), self.keyless_spans.size(), self.run
+                )
+
+    def free_rows(self):
+        """Strings stay, since the operators above may point to them, unless the table spilled."""
+        self.spans.clear()
+        self.keyless_spans.clear()
+        self.count = 0
+        self.row_arenas.clear()
+        self.directory.release()
+        self.ranks.release()
+        if self.overflows:
+            self.string_arenas.clear()
+
+    def blank_page(self):
+        """An empty table for some of the rows that this one has spilled."""
+        cdef JoinTable table = JoinTable(
+            self.layout, self.budget, tracks_matches=self.row_size > self.layout.size
+        )
+        table.saw_null_key, table.saw_key = self.saw_null_key, self.saw_key
+        table.key_sets, table.page = [], Block(self.budget)
+        return table
+
+    def read(self, Partition rows not None, Run run not None):
+        """Fill a blank page."""
+        with nogil:
+            self.read_rows(rows, 0, SIZE_MAX, run)
+
+    cdef int read_rows(self, Partition rows, size_t first, size_t size, Run run) except -1 nogil:
+        rows.read(first, size, self.page, self.spans, run)
+        self.count = 0
+        for span in self.spans:
+            self.count += span.count
+        return 0
+
+    cdef bint is_too_big(self) noexcept nogil:
+        cdef int64_t needed = load_shared(&self.budget.used) + load_shared(&self.promised)
+        if self.budget.reclaim != NULL:  # cached blocks give way by themselves
+            needed -= load_shared(&(<BlockCache>self.budget.cache).size)
+        return (
+            needed > SHORT_OF_MEMORY * self.budget.limit
+            and load_shared(&self.held) > WORTH_WRITING * self.budget.limit
+        )
+
+    cdef int load(
+        self, Vector* out, size_t field, char** rows, size_t count, Heap* heap
+    ) except -1 nogil:
+        self.layout.load(out, field, rows, count, heap)
+        out.lasting = self.page is None
+        return 0
 
     def column(self, size_t field, arrow_type):
         """A field of the rows that can match, as an Arrow array."""
@@ -243,6 +326,7 @@ cdef class JoinBuild(Operator):
     cdef vector[Span] keyless_spans
     cdef vector[Range] ranges
     cdef bint saw_null_key
+    cdef bint saw_key
 
     def __init__(self, JoinTable table not None, Program inputs not None):
         self.table, self.inputs = table, inputs
@@ -253,7 +337,10 @@ cdef class JoinBuild(Operator):
         cdef JoinTable table = self.table
         cdef KeySet keys
         cdef size_t key
-        table.arenas += [self.rows, self.strings]
+        table.row_arenas.append(self.rows)
+        table.string_arenas.append(self.strings)
+        table.run = self.run
+        table.saw_key |= self.saw_key
         table.saw_null_key |= self.saw_null_key
         for span in self.spans:
             table.spans.push_back(span)
@@ -267,6 +354,32 @@ cdef class JoinBuild(Operator):
                 keys.range.high = max(keys.range.high, self.ranges[key].high)
 
     cdef int push(self, const Batch* batch) except -1 nogil:
+        cdef size_t before = self.rows.size + self.strings.size
+        self.add(batch)
+        if self.table.overflow is None:
+            return MORE
+        cdef size_t size = self.rows.size + self.strings.size
+        if not load_shared(&self.table.overflows):
+            fetch_add(&self.table.promised, INDEX_BYTES * batch.count)
+            fetch_add(&self.table.held, INDEX_BYTES * batch.count + size - before)
+            if not self.table.is_too_big():
+                return MORE
+            fetch_add(&self.table.overflows, 1)
+        return self.spill() if size > self.table.buffer_size else MORE
+
+    cdef int spill(self) except -1 nogil:
+        self.table.overflow.add(self.spans.data(), self.spans.size(), self.run)
+        self.table.overflow.set_aside(
+            self.keyless_spans.data(), self.keyless_spans.size(), self.run
+        )
+        self.spans.clear()
+        self.keyless_spans.clear()
+        self.morsels.clear()
+        self.rows.release()
+        self.strings.release()
+        return MORE
+
+    cdef int add(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
         cdef size_t count = batch.count, index
         cdef Vector* columns = self.inputs.run(batch.columns, NULL, count, heap)
@@ -302,6 +415,7 @@ cdef class JoinBuild(Operator):
         self, const Vector* columns, size_t count, uint64_t morsel, Heap* heap
     ) except -1 nogil:
         cdef size_t key
+        self.saw_key = True
         self.morsels.push_back(morsel)
         for key in range(self.table.layout.key_count):
             if is_integer(&columns[key]):

@@ -35,6 +35,13 @@ class Feed:
     calls_library: bool = False
 
 
+class Detour(NamedTuple):
+    """A stage must see all of its input after all, and so cuts its pipeline in two."""
+
+    open: Callable[[], Operator]  # the sink of the first part, for one worker
+    resume: Callable[[Run], Supply]  # the source of the second
+
+
 @dataclass(frozen=True)
 class Stage:
     """A streaming operator."""
@@ -42,6 +49,7 @@ class Stage:
     label: Label
     open: Callable[[], Operator]  # for one worker
     calls_library: bool = False
+    detour: Callable[[], Detour | None] = lambda: None  # asked each time that the pipeline starts
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class Pipeline:
     stages: list[Stage] = field(default_factory=list)
     waits_for: list[MetaPipeline | Pipeline] = field(default_factory=list)
     serial: bool = False  # one worker, which so sees the rows in order
+    afterwards: list[Task] = field(default_factory=list)  # free what only its operators needed
 
 
 @dataclass(eq=False)

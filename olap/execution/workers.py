@@ -2,12 +2,13 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from time import perf_counter
+from typing import NamedTuple
 
 from olap._kernels.memory import Budget
 from olap._kernels.pipeline import Meter, Operator, Run, Signal, Source
@@ -30,6 +31,15 @@ def vector_size(pipeline: Pipeline, meta: MetaPipeline, settings: Settings) -> i
 
 def largest_vector(metas: Sequence[MetaPipeline], settings: Settings) -> int:
     return max(vector_size(each, meta, settings) for meta in metas for each in meta.pipelines)
+
+
+class Leg(NamedTuple):
+    """A pipeline from its `first` stage on, up to its sink or the next detour."""
+
+    pipeline: Pipeline
+    first: int
+    start: Callable[[Run], Supply]
+    openers: list[Callable[[], Operator]]
 
 
 @dataclass
@@ -60,18 +70,20 @@ class Workers:
                 _run_together(tasks, self.settings.threads)
 
     def open_chains(self, meta: MetaPipeline) -> list[Source]:
-        """For each pipeline one worker's source, attached to its operators."""
+        """For each pipeline one worker's source, attached to its operators. None if any is cut."""
+        if any(stage.detour() for pipeline in meta.pipelines for stage in pipeline.stages):
+            return []
         sources = []
         for number, pipeline in enumerate(meta.pipelines):
             run = self._open_run(pipeline, meta)
             sources.append(pipeline.feed.start(run).open())
-            connect([sources[-1], *_open_operators(meta, number)], run)
+            connect([sources[-1], *(each() for each in _openers(meta, number))], run)
         return sources
 
     def finish(self, meta: MetaPipeline) -> Iterator[Sequence[Task]]:
         yield from meta.sink.finish(self.settings.threads)
 
-    def drive(self, pipeline: Pipeline, run: Run, source: Source, rest: list[Operator]) -> None:
+    def drive(self, leg: Leg, run: Run, source: Source, rest: list[Operator]) -> None:
         connect([source, *rest], run)
         source.drain()
         rest[-1].finish()
@@ -81,19 +93,33 @@ class Workers:
 
     def _start(self, meta: MetaPipeline, number: int) -> Iterator[Sequence[Task]]:
         pipeline = meta.pipelines[number]
-        run = self._open_run(pipeline, meta)
-        supply = pipeline.feed.start(run)
-        workers = 1 if pipeline.serial else self.settings.threads
-        if supply.morsels is not None:
-            workers = min(workers, supply.morsels)
-        yield [partial(self._work, meta, number, run, supply)] * workers
+        for leg in _legs(meta, number):
+            run = self._open_run(pipeline, meta)
+            supply = leg.start(run)
+            workers = 1 if pipeline.serial else self.settings.threads
+            if supply.morsels is not None:
+                workers = min(workers, supply.morsels)
+            yield [partial(self._work, leg, run, supply)] * workers
+        for task in pipeline.afterwards:
+            task()
 
-    def _work(self, meta: MetaPipeline, number: int, run: Run, supply: Supply) -> None:
-        self.drive(meta.pipelines[number], run, supply.open(), _open_operators(meta, number))
+    def _work(self, leg: Leg, run: Run, supply: Supply) -> None:
+        self.drive(leg, run, supply.open(), [each() for each in leg.openers])
 
 
-def _open_operators(meta: MetaPipeline, number: int) -> list[Operator]:
-    return [*(stage.open() for stage in meta.pipelines[number].stages), meta.sink.open(number)]
+def _openers(meta: MetaPipeline, number: int) -> list[Callable[[], Operator]]:
+    stages = meta.pipelines[number].stages
+    return [*(stage.open for stage in stages), partial(meta.sink.open, number)]
+
+
+def _legs(meta: MetaPipeline, number: int) -> Iterator[Leg]:
+    pipeline, openers = meta.pipelines[number], _openers(meta, number)
+    first, start = 0, pipeline.feed.start
+    for place, stage in enumerate(pipeline.stages):
+        if (detour := stage.detour()) is not None:
+            yield Leg(pipeline, first, start, [*openers[first:place], detour.open])
+            first, start = place + 1, detour.resume
+    yield Leg(pipeline, first, start, openers[first:])
 
 
 def _run_together(tasks: Sequence[Task], threads: int) -> None:
@@ -117,8 +143,8 @@ class MeteredWorkers(Workers):
 
     def __init__(self, settings: Settings, budget: Budget, cancellation: Signal) -> None:
         super().__init__(settings, budget, cancellation)
-        # For each worker, its whole time and the meter after each operator.
-        self._samples: dict[Pipeline, list[tuple[float, list[Meter]]]] = defaultdict(list)
+        # For each worker, its whole time, and its leg's first stage and the meter before each.
+        self._samples: dict[Pipeline, list[tuple[float, int, list[Meter]]]] = defaultdict(list)
         self._finishing: dict[Pipeline, list[float]] = defaultdict(list)
 
     def finish(self, meta: MetaPipeline) -> Iterator[Sequence[Task]]:
@@ -130,7 +156,7 @@ class MeteredWorkers(Workers):
         for tasks in super().finish(meta):
             yield [partial(timed, task) for task in tasks]
 
-    def drive(self, pipeline: Pipeline, run: Run, source: Source, rest: list[Operator]) -> None:
+    def drive(self, leg: Leg, run: Run, source: Source, rest: list[Operator]) -> None:
         meters = [Meter() for _ in rest]
         chain: list[Operator] = [source]
         for meter, operator in zip(meters, rest, strict=True):
@@ -140,15 +166,18 @@ class MeteredWorkers(Workers):
         source.drain()
         drained = perf_counter()
         chain[-1].finish()
-        self._finishing[pipeline].append(perf_counter() - drained)
-        self._samples[pipeline].append((drained - start, meters))
+        self._finishing[leg.pipeline].append(perf_counter() - drained)
+        self._samples[leg.pipeline].append((drained - start, leg.first, meters))
 
     def notes(self, pipeline: Pipeline) -> list[str]:
-        samples, links = self._samples[pipeline], range(len(pipeline.stages) + 1)
-        rows = [sum(meters[link].rows for _, meters in samples) for link in links]
-        # Each of these includes all that follows it.
-        seconds = [sum(total for total, _ in samples)]
-        seconds += [sum(meters[link].seconds for _, meters in samples) for link in links]
+        rows = [0] * (len(pipeline.stages) + 1)
+        seconds = [0.0] * (len(rows) + 1)  # each of these includes all that follows it
+        for total, first, meters in self._samples[pipeline]:
+            for link in range(first + 1):
+                seconds[link] += total
+            for link, meter in enumerate(meters, first):
+                rows[link] += meter.rows
+                seconds[link + 1] += meter.seconds
         seconds.append(-sum(self._finishing[pipeline]))
         return [
             f"  ({count:,} rows, {1000 * (own - later):,.1f} ms)"

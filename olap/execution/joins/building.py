@@ -2,12 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from olap._kernels.join_loops import BlockwiseLoop, NestedLoop
+from olap._kernels.join_merge import SortMergeSearch
 from olap._kernels.join_probe import Search
 from olap._kernels.join_sorted import AsofSearch, IESearch, MergeSearch
 from olap._kernels.join_table import JoinBuild, JoinTable
+from olap._kernels.memory import Budget
 from olap._kernels.rows import RowLayout
+from olap._kernels.spill import SpillFile
 from olap.execution import packing
 from olap.execution.flows import (
     RUNTIME_FILTERS,
@@ -30,12 +35,41 @@ from olap.plan.expressions import Column, Expression, SortKey, columns_in
 from olap.plan.nodes import Sort
 from olap.plan.printing import format_expression
 from olap.plan.traversal import expressions_of
+from olap.settings import JoinAlgorithm
 
 _FEWEST_TASK_ROWS = 1 << 15  # fewer are linked sooner than another thread wakes
 _MOST_TASK_ROWS = 1 << 20  # an interrupt takes effect between tasks
 _FILTER_SHARE = 0.5  # keys for more of a scan's rows than this are not worth a filter
 
+_SPILLED_SHARE = 0.2  # of the memory limit, for the partitions that all workers have in hand
+_BUFFER_SIZES = 1 << 17, 1 << 24
+_FAN_OUTS = 16, 256
+_BYTES_A_WRITE = 1 << 15
+_BYTES_A_TASK = 1 << 24
+
 _SORTED = {Method.MERGE: MergeSearch, Method.IE: IESearch, Method.ASOF: AsofSearch}
+
+
+class SpillRoom(NamedTuple):
+    """What a join may use once it has spilled. The sizes are each worker's, in bytes."""
+
+    budget: Budget
+    file: SpillFile
+    table_size: int
+    buffer_size: int  # of the rows that are gathered before they are written
+    fan_out: int
+
+
+def _spill_room(context: Context, matching: Matching) -> SpillRoom:
+    settings = context.settings
+    table_size = max(int(settings.memory_limit * _SPILLED_SHARE / settings.threads), 1 << 18)
+    buffer_size = _clamp(table_size // 2, *_BUFFER_SIZES)
+    fan_out = _clamp(buffer_size // _BYTES_A_WRITE, *_FAN_OUTS) if matching.keys else 1
+    return SpillRoom(context.budget, context.spill_file("a join"), table_size, buffer_size, fan_out)
+
+
+def _clamp(value: int, least: int, most: int) -> int:
+    return max(least, min(value, most))
 
 
 def plan_build(
@@ -48,6 +82,9 @@ def plan_build(
     read = matching.right.intersection([*outputs, *columns_in(*expressions_of(matching.join))])
     right = context.plan(node, read, filters)
     matching.absorb_test(context.may_be_null)
+    merges = context.settings.join_algorithm is JoinAlgorithm.SORT_MERGE
+    if merges and matching.method is Method.HASH:
+        matching.method = Method.SORT_MERGE
     if matching.is_sorted:
         first = matching.comparisons[0]
         keys = [SortKey(key.right) for key in matching.keys]
@@ -82,7 +119,11 @@ class BuildSide:
         held = [(packing.as_payload(each).type, context.may_be_null(each)) for each in payload]
         layout = RowLayout(key_fields, held, context.budget)
         self.table = table = JoinTable(layout, context.budget, tracks_matches=flags_rows)
-        self.search = self._search([self.fields[each] for each in operands])
+        self.room = room = _spill_room(context, matching)
+        if not matching.is_sorted:
+            table.allow_spilling(room.file, room.fan_out, room.buffer_size)
+        self._operands = [self.fields[each] for each in operands]
+        self.search = self.search_in(table)
         inputs = [*(packing.as_key(key.right) for key in keys), *map(packing.as_payload, payload)]
         program, _, calls_library = context.compile(inputs, right)
         needs_rows = matching.join.kind not in ONLY_LEFT or bool(matching.tests)
@@ -104,15 +145,23 @@ class BuildSide:
                 filters.append(RuntimeFilter(column, keys))
         return filters
 
-    def _search(self, fields: list[int]) -> Search | None:
+    def search_in(self, table: JoinTable) -> Search | None:
+        """For this side's table, or a page of it. None for a hash join."""
         method = self.matching.method
-        compared = list(zip(fields, self.matching.comparisons, strict=True))
+        compared = list(zip(self._operands, self.matching.comparisons, strict=True))
         if method in _SORTED:
             bounds = [(field, each.descending, "=" in each.name) for field, each in compared]
-            return _SORTED[method](self.table, bounds)
+            return _SORTED[method](table, bounds)
         if method is Method.NESTED_LOOP:
             return NestedLoop([(field, each.name) for field, each in compared])
-        return None if method is Method.HASH else BlockwiseLoop()
+        if method is Method.SORT_MERGE:
+            return SortMergeSearch(table)
+        return None if self.matching.keys else BlockwiseLoop()
+
+
+def indexing(page: JoinTable, search: Search | None) -> Iterator[Task]:
+    """What one worker must do, in order, before it probes rows that it has read back."""
+    return chain.from_iterable(_finish(page, search, {}, True, 1))
 
 
 def _label(keys: Sequence[Expression], payload: Sequence[Expression]) -> str:
@@ -127,6 +176,11 @@ def _finish(
     needs_rows: bool,
     threads: int,
 ) -> Iterator[list[Task]]:
+    if table.has_spilled:
+        parts = 1 + table.size // _BYTES_A_TASK
+        yield [partial(table.spill, part, parts) for part in range(parts)]
+        table.free_rows()
+        return
     parts = max(1, min(threads, table.count // _FEWEST_TASK_ROWS), table.count // _MOST_TASK_ROWS)
     least_scan = table.count / _FILTER_SHARE
     wanted = [key for key, sizes in scan_sizes.items() if any(size >= least_scan for size in sizes)]
@@ -135,6 +189,9 @@ def _finish(
         yield [partial(table.fill_key_sets, part, parts) for part in range(parts)]
     if isinstance(search, MergeSearch):
         yield [search.prepare]
+    elif isinstance(search, SortMergeSearch):
+        yield [search.distribute]
+        yield [partial(search.sort, part, parts) for part in range(parts)]
     elif search is None and (needs_rows or not table.is_dense):
         table.allocate_directory()
         yield [partial(table.link, part, parts) for part in range(parts)]

@@ -15,6 +15,7 @@ from olap.execution.joins.building import BuildSide
 from olap.execution.joins.matching import DROPS_UNMATCHED_LEFT, Method, most_rows
 from olap.formats.arrow_types import arrow_type
 from olap.plan.expressions import Column
+from olap.settings import JoinAlgorithm
 from olap.storage.indexes.building import indexed_key, skip_indexes
 from olap.storage.table import MergeTreeTable
 from olap.types import Physical, Type
@@ -27,6 +28,8 @@ _FEW_KEYS = 64
 def offer_lookup(context: Context, build: BuildSide) -> None:
     matching = build.matching
     if matching.join.kind not in DROPS_UNMATCHED_LEFT or not context.allows(INDEX_JOIN):
+        return
+    if context.settings.join_algorithm is not JoinAlgorithm.AUTO:
         return
     columns: list[Column] = []
     keys: dict[int, tuple[int, Type]] = {}

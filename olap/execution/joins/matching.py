@@ -36,6 +36,7 @@ _FEW_ROWS = 8  # so few are all tried sooner than they are sorted
 class Method(StrEnum):
     HASH = "Hash join"
     INDEX = "Index join"
+    SORT_MERGE = "Sort-merge join"
     MERGE = "Piecewise merge join"
     IE = "IEJoin"
     ASOF = "ASOF join"

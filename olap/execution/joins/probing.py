@@ -1,14 +1,17 @@
 """Plan the left side's pass through a join, and the right rows that are emitted after it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 
 from olap._kernels import join_probe
-from olap._kernels.join_probe import PairColumns, PairTest, TableRowScan
+from olap._kernels.join_probe import PairColumns, PairTest, Probe, Search, TableRowScan
+from olap._kernels.join_table import JoinTable
 from olap.execution import packing
 from olap.execution.flows import Context, Flow
 from olap.execution.joins.building import BuildSide
 from olap.execution.joins.matching import (
+    FLAGS_RIGHT,
     ONLY_RIGHT,
     PADS_LEFT,
     PADS_RIGHT,
@@ -16,7 +19,8 @@ from olap.execution.joins.matching import (
     Method,
     operand,
 )
-from olap.execution.pipelines import Feed, MetaPipeline, Pipeline, Sink, Stage, Supply
+from olap.execution.joins.spilling import FlagProbing, LeftSide, Probing
+from olap.execution.pipelines import Feed, Label, Pipeline, Sink, Stage
 from olap.plan.expressions import Column, Expression, columns_in, conjunction, substitute
 from olap.plan.nodes import JoinKind
 from olap.plan.printing import format_node
@@ -44,29 +48,35 @@ def plan_probe(context: Context, build: BuildSide, left: Flow, outputs: Sequence
     keys, _, calls_library = context.compile(compared, left)
     residual = conjunction(tuple(matching.residual)) if matching.residual else None
     pair = _pair_columns(build, left, [] if kind in ONLY_RIGHT else from_left + from_right)
-    arguments = build.table, build.search, keys, _pair_test(context, build, left, residual), pair
+    arguments = [keys, _pair_test(context, build, left, residual), pair]
     label = partial(_label, matching)
-
-    if matching.mark is not None:
+    if matching.mark is None:
+        operator: Callable[..., Probe] = _PROBES[kind]
+    else:
+        operator = join_probe.InProbe if matching.is_quantified else join_probe.MarkProbe
+        arguments.append(_pair_test(context, build, left, matching.test))
         if matching.is_quantified or matching.test is not None:
             context.nullable.add(matching.mark.column)
-        probe = join_probe.InProbe if matching.is_quantified else join_probe.MarkProbe
-        open_mark = partial(probe, *arguments, _pair_test(context, build, left, matching.test))
-        return left.add(Stage(label, open_mark, calls_library), [*from_left, matching.mark.column])
 
-    open_probe = partial(_PROBES[kind], *arguments)
-    held = [*from_left, *map(packing.stand_in, from_right)]
-    if kind in ONLY_RIGHT:
-        probed = left.into(Sink(label, lambda _: open_probe(), calls_library=calls_library))
-        flow = Flow([_table_rows(build, [], from_right, [probed])], held)
+    def open_probe(table: JoinTable, search: Search | None) -> Probe:
+        return operator(table, search, *arguments)
+
+    side = LeftSide(tuple(left.columns), keys, open_probe)
+    marks = [] if matching.mark is None else [matching.mark.column]
+    held = [*from_left, *map(packing.stand_in, from_right), *marks]
+    if kind in FLAGS_RIGHT:
+        flow = _probe_and_flag(build, left, side, label, calls_library, from_left, from_right)
+        flow.columns = held
     else:
-        flow = left.add(Stage(label, open_probe, calls_library), held)
+        probing = Probing(build, side)
+        flow = left.add(Stage(label, probing.open, calls_library, probing.detour), held)
+        if matching.join.right not in context.builds:  # else a recursion's next round needs it
+            _free_after(build.table, flow.pipelines)
     if kind in PADS_LEFT:
-        flow.pipelines.append(_table_rows(build, from_left, from_right, flow.pipelines))
         context.nullable.update(matching.left)
     if kind in PADS_RIGHT:
         context.nullable.update(matching.right)
-    return context.restore(flow, from_left + from_right)
+    return context.restore(flow, from_left + from_right + marks)
 
 
 def _label(matching: Matching) -> str:
@@ -94,14 +104,39 @@ def _pair_test(
     return PairTest(_pair_columns(build, left, columns), compiled.program)
 
 
-def _table_rows(
+def _probe_and_flag(
     build: BuildSide,
-    padded: list[Column],
-    columns: list[Column],
-    after: Sequence[MetaPipeline | Pipeline],
-) -> Pipeline:
-    matched = build.matching.join.kind is JoinKind.RIGHT_SEMI
-    types, fields = [c.type for c in padded], [build.fields[c] for c in columns]
-    scan = partial(TableRowScan, build.table, types, fields, matched=matched)
-    label = f"{'Matched' if matched else 'Unmatched'} rows of the join's table"
-    return Pipeline(Feed(lambda: label, lambda _: Supply(scan, None)), waits_for=list(after))
+    left: Flow,
+    side: LeftSide,
+    label: Label,
+    calls_library: bool,
+    from_left: list[Column],
+    from_right: list[Column],
+) -> Flow:
+    kind = build.matching.join.kind
+    matched = kind is JoinKind.RIGHT_SEMI
+    types, fields = [c.type for c in from_left], [build.fields[c] for c in from_right]
+    probing = FlagProbing(
+        build, side, lambda table: TableRowScan(table, types, fields, matched=matched)
+    )
+    name = f"{'Matched' if matched else 'Unmatched'} rows of the join's table"
+    last = Pipeline(Feed(lambda: name, probing.start_right_rows, calls_library))
+    _free_after(build.table, [last])
+    if kind in ONLY_RIGHT:
+        sink = Sink(label, lambda _: probing.open(), calls_library=calls_library)
+        last.waits_for.append(left.into(sink))
+        return Flow([last], [])
+    left.add(Stage(label, probing.open, calls_library, probing.detour), [])
+    last.waits_for += left.pipelines
+    return Flow([*left.pipelines, last], [])
+
+
+def _free_after(table: JoinTable, pipelines: Sequence[Pipeline]) -> None:
+    ended, total = count(1), len(pipelines)
+
+    def end() -> None:
+        if next(ended) == total:
+            table.free_rows()
+
+    for pipeline in pipelines:
+        pipeline.afterwards.append(end)
