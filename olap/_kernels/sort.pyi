@@ -2,19 +2,33 @@ from collections.abc import Sequence
 from typing import final
 
 from olap._kernels.cutoff import Cutoff
-from olap._kernels.memory import Budget
-from olap._kernels.pipeline import Operator, Source
+from olap._kernels.pipeline import Operator, Signal, Source
 from olap._kernels.program import Program
 from olap._kernels.rows import RowLayout
+from olap._kernels.sort_runs import SpilledRuns
+from olap._kernels.spill import SpillFile
+
+@final
+class HeldRun: ...
 
 @final
 class SortedRuns:
     def __init__(
-        self, layout: RowLayout, directions: Sequence[tuple[bool, bool, bool]], budget: Budget
+        self,
+        layout: RowLayout,
+        directions: Sequence[tuple[bool, bool, bool]],
+        file: SpillFile,
+        reader_bytes: int = 0,
     ) -> None: ...
+    @property
+    def spilled(self) -> SpilledRuns: ...
+    @property
+    def is_spilled(self) -> bool: ...
+    @property
+    def cancellation(self) -> Signal: ...
+    def spill(self) -> None: ...
     def close(self, vector_size: int) -> int: ...
     def range_starts(self) -> list[int]: ...
-    def keep_only_strings(self) -> None: ...
 
 class Sort(Operator):
     def __init__(
@@ -30,3 +44,7 @@ class TopN(Sort):
 @final
 class SortedScan(Source):
     def __init__(self, shared: SortedRuns, first_field: int = 1) -> None: ...
+
+@final
+class SpilledScan(Source):
+    def __init__(self, runs: SpilledRuns) -> None: ...

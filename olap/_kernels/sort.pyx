@@ -1,7 +1,8 @@
 """Sort and top-N. Each worker sorts a run, and the next pipeline merges the runs by key range.
 
 A sort is stable: a run keeps the order of its ties, and a row's header holds the number of its
-morsel, which settles ties between runs.
+morsel, which settles ties between runs. When memory is short, runs go to disk (`sort_runs.pyx`),
+and once one has, all do.
 """
 
 cimport cython
@@ -10,14 +11,16 @@ from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from olap._kernels.atomics cimport prefetch
+from olap._kernels.atomics cimport fetch_add, load_shared, prefetch
 from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Block, Budget
 from olap._kernels.ordering cimport Direction, encode_sort_keys, rank_roughly
-from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Source, take_columns
+from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Signal, Source, take_columns
 from olap._kernels.program cimport Program
 from olap._kernels.rows cimport Keys, RowLayout, Span, point_to, store_field
 from olap._kernels.sort_entries cimport Entry, key_of, key_word, sort_entries
+from olap._kernels.sort_runs cimport Merger, SpilledRun, SpilledRuns
+from olap._kernels.spill cimport RowSpiller, SpillFile
 from olap._kernels.vector cimport (
     STRING, Batch, Heap, String, Vector, compare_strings, gather, keep_string, load, store, take,
     take_bytes,
@@ -26,6 +29,9 @@ from olap._kernels.vector cimport (
 cdef size_t VECTORS_PER_MORSEL = 32
 # A row is fetched twice this many entries ahead, and then the bytes of its key.
 cdef int64_t LOOKAHEAD = 8
+cdef size_t CHUNKS_PER_WRITE = 8
+# A top-N copies the rows that it keeps only while they take less than this share of the limit.
+cdef double MOVABLE = 1 / 16.0
 
 
 cdef struct Run:
@@ -41,28 +47,134 @@ cdef inline bint precedes(Entry a, Entry b) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
+cdef class HeldRun:
+    """The rows of a run in memory. It is charged ahead for what they are yet to need."""
+
+    cdef Budget budget
+    cdef Arena rows
+    cdef Arena strings
+    cdef Block entries
+    cdef size_t count
+    cdef size_t listed  # the rows that have an entry
+    cdef vector[Span] unlisted
+    cdef size_t charged
+    cdef SpilledRun on_disk  # its place among the runs, once it is sorted
+
+    def __cinit__(self, Budget budget not None):
+        self.budget, self.entries = budget, Block(budget)
+        self.rows, self.strings = Arena(budget), Arena(budget)
+
+    def __dealloc__(self):
+        self.budget.refund(self.charged)
+
+    cdef inline size_t size(self) noexcept nogil:
+        return self.rows.size + self.strings.size + self.entries.capacity + self.charged
+
+    cdef int charge_ahead(self, size_t size) except -1 nogil:
+        """In place of what it was charged before."""
+        if size > self.charged:
+            self.budget.charge(size - self.charged)
+        else:
+            self.budget.refund(self.charged - size)
+        self.charged = size
+        return 0
+
+    cdef int sort(self, Block spare, size_t row_size, const int64_t* cancelled) except -1 nogil:
+        cdef size_t index
+        cdef char* row
+        self.charge_ahead(0)
+        if self.entries.capacity < self.count * sizeof(Entry):
+            spare.reserve(self.count * sizeof(Entry), 0)
+            memcpy(spare.data, self.entries.data, self.listed * sizeof(Entry))
+            self.entries.take_over(spare)
+        cdef Entry* entry = <Entry*>self.entries.data + self.listed
+        for span in self.unlisted:
+            if load_shared(cancelled):
+                self.count = entry - <Entry*>self.entries.data
+                break
+            for index in range(span.count):
+                row = span.first + index * row_size
+                entry[index] = Entry(key_word(key_of(row), 0), row)
+            entry += span.count
+        self.unlisted.clear()
+        self.listed = self.count
+        spare.reserve(self.count * sizeof(Entry), 0)
+        sort_entries(<Entry*>self.entries.data, <Entry*>spare.data, self.count, cancelled)
+        return 0
+
+    cdef int write(self, RowSpiller spiller, size_t chunk_size, Signal stop) except -1 nogil:
+        """The entries are used up."""
+        cdef char** rows = <char**>self.entries.data
+        cdef size_t step = CHUNKS_PER_WRITE * chunk_size // spiller.row_size + 1, first = 0, index
+        for index in range(self.count):
+            rows[index] = (<Entry*>self.entries.data)[index].row
+        while first < self.count and not load_shared(&stop.raised):
+            self.on_disk.write(spiller, rows + first, min(step, self.count - first), chunk_size)
+            first += step
+        return 0
+
+
+@cython.final
 cdef class SortedRuns:
     """What the workers of a sort share.
 
-    The layout's one key is a BLOB. `directions` are (descending, nulls first, nullable).
+    The layout's one key is a BLOB. `directions` are (descending, nulls first, nullable). A reader
+    of runs in memory will take `reader_bytes` more for each row.
     """
 
     cdef RowLayout layout
     cdef Budget budget
     cdef vector[Direction] directions
-    cdef vector[Run] runs
-    cdef list rows
+    cdef size_t reader_bytes
+    cdef readonly SpilledRuns spilled
+    cdef readonly bint is_spilled
+    cdef readonly Signal cancellation
+    cdef list held
+    cdef int64_t held_size
     cdef list strings
+    cdef vector[Run] runs
     cdef vector[Entry] splitters
+    cdef int64_t ranges_read
 
-    def __init__(self, RowLayout layout not None, directions, Budget budget not None):
-        self.layout, self.budget, self.rows, self.strings = layout, budget, [], []
+    def __init__(
+        self, RowLayout layout not None, directions, SpillFile file not None, size_t reader_bytes=0
+    ):
+        self.layout, self.budget, self.held, self.strings = layout, file.budget, [], []
+        self.spilled, self.reader_bytes = SpilledRuns(layout, file), reader_bytes
+        self.cancellation = Signal()
         for descending, nulls_first, nullable in directions:
             self.directions.push_back(Direction(descending, nulls_first, nullable))
 
+    cdef int add(self, HeldRun run) except -1:
+        run.on_disk = SpilledRun()
+        self.spilled.runs.append(run.on_disk)
+        self.held.append(run)
+        fetch_add(&self.held_size, run.size())
+        return 0
+
+    def spill(self):
+        """Write out the runs that are sorted. Any number of threads may share the work."""
+        cdef RowSpiller spiller = RowSpiller(self.spilled.file, self.layout, self.layout.size)
+        cdef Signal cancellation = self.cancellation
+        cdef HeldRun run
+        self.is_spilled = True
+        while self.held:
+            run = self.held.pop()
+            fetch_add(&self.held_size, -<int64_t>run.size())
+            with nogil:
+                run.write(spiller, self.spilled.chunk_size, cancellation)
+
     def close(self, size_t vector_size):
-        """Called when all runs are sorted. Returns the number of key ranges to merge."""
+        """Called when all runs are sorted, in memory. Returns the number of key ranges to merge."""
         cdef size_t step = vector_size * VECTORS_PER_MORSEL, index
+        cdef HeldRun held
+        for held in self.held:
+            held.charge_ahead(0)
+            self.strings.append(held.strings)
+            self.runs.push_back(
+                Run(<Entry*>held.entries.data, <Entry*>held.entries.data + held.count)
+            )
         for run in self.runs:
             for index in range(1, <size_t>(run.end - run.next) // step + 1):
                 self.splitters.push_back(run.next[index * step - 1])
@@ -78,10 +190,13 @@ cdef class SortedRuns:
             starts.append(sum([first_not_before(run, splitter) - run.next for run in self.runs]))
         return [*starts, sum([run.end - run.next for run in self.runs])]
 
-    def keep_only_strings(self):
-        """Free the rows, once they are all read."""
-        self.runs.clear()
-        self.rows.clear()
+    cdef int end_range(self) except -1 nogil:
+        """After the last, only the strings are kept: the operators above may point to them."""
+        if <size_t>fetch_add(&self.ranges_read, 1) == self.splitters.size():
+            with gil:
+                self.runs.clear()
+                self.held.clear()
+        return 0
 
 
 cdef class Sort(Operator):
@@ -90,11 +205,8 @@ cdef class Sort(Operator):
     cdef SortedRuns shared
     cdef Program keys
     cdef Program payload
-    cdef Arena rows
-    cdef Arena strings
-    cdef Block entries
+    cdef HeldRun held
     cdef Block spare
-    cdef size_t count
     cdef uint64_t first_morsel
 
     def __init__(
@@ -103,20 +215,27 @@ cdef class Sort(Operator):
     ):
         self.shared, self.keys, self.payload = shared, keys, payload
         self.first_morsel = pipeline << 48
-        self.rows, self.strings = Arena(shared.budget), Arena(shared.budget)
-        self.entries, self.spare = Block(shared.budget), Block(shared.budget)
+        self.held, self.spare = HeldRun(shared.budget), Block(shared.budget)
 
     def finish(self):
-        if self.count == 0:
+        if self.held.count == 0 or self.run.is_cancelled():
             return
         with nogil:
             self.sort()
         self.spare.release()
-        self.shared.rows += [self.rows, self.entries]
-        self.shared.strings.append(self.strings)
-        self.shared.runs.push_back(
-            Run(<Entry*>self.entries.data, <Entry*>self.entries.data + self.count)
-        )
+        if not self.shared.is_spilled:
+            self.held.charge_ahead(self.held.count * self.shared.reader_bytes)
+        self.shared.cancellation = self.run.cancellation
+        self.shared.add(self.held)
+        self.held = HeldRun(self.shared.budget)
+
+    cdef int spill_if_due(self) except -1 nogil:
+        if self.shared.spilled.file.is_due(self.held.size() + load_shared(&self.shared.held_size)):
+            with gil:
+                self.shared.is_spilled = True
+                self.finish()
+                self.shared.spill()
+        return MORE
 
     cdef int push(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
@@ -127,35 +246,29 @@ cdef class Sort(Operator):
         cdef size_t index
         for index in range(batch.count):
             store[uint64_t](rows[index], morsel)
-        return MORE
+        return self.spill_if_due()
 
     cdef char** store(
         self, const Vector* keys, const Vector* payload, size_t count, Heap* heap
     ) except NULL nogil:
         cdef vector[Direction]* directions = &self.shared.directions
-        cdef size_t row_size = self.shared.layout.size, index
+        cdef size_t row_size = self.shared.layout.size
         cdef String* encoded = <String*>take(heap, count * sizeof(String))
-        cdef char** rows = point_to(
-            Span(take_bytes(&self.rows.heap, count * row_size), count), row_size, heap
-        )
+        cdef Span span = Span(take_bytes(&self.held.rows.heap, count * row_size), count)
+        cdef char** rows = point_to(span, row_size, heap)
         cdef Keys key = Keys(NULL, <const String**>&encoded, 0, 1, False)
         encode_sort_keys(encoded, keys, directions.data(), directions.size(), count, heap)
-        self.shared.layout.store_keys(rows, &key, count, &self.strings.heap)
-        self.shared.layout.store_payload(rows, payload, count, &self.strings.heap)
-        self.entries.reserve((self.count + count) * sizeof(Entry), self.count * sizeof(Entry))
-        cdef Entry* entries = <Entry*>self.entries.data + self.count
-        for index in range(count):
-            entries[index] = Entry(key_word(&encoded[index], 0), rows[index])
-        self.count += count
+        self.shared.layout.store_keys(rows, &key, count, &self.held.strings.heap)
+        self.shared.layout.store_payload(rows, payload, count, &self.held.strings.heap)
+        self.held.unlisted.push_back(span)
+        self.held.count += count
+        # The reader's memory takes the place of the spare entries.
+        cdef size_t later = 0 if self.shared.is_spilled else self.shared.reader_bytes
+        self.held.charge_ahead(self.held.count * (sizeof(Entry) + max(sizeof(Entry), later)))
         return rows
 
     cdef int sort(self) except -1 nogil:
-        self.spare.reserve(self.count * sizeof(Entry), 0)
-        sort_entries(
-            <Entry*>self.entries.data, <Entry*>self.spare.data, self.count,
-            &self.run.cancellation.raised,
-        )
-        return 0
+        return self.held.sort(self.spare, self.shared.layout.size, &self.run.cancellation.raised)
 
 
 @cython.final
@@ -178,7 +291,7 @@ cdef class TopN(Sort):
 
     cdef int sort(self) except -1 nogil:
         Sort.sort(self)
-        self.count = min(self.count, self.limit)
+        self.held.count = self.held.listed = min(self.held.count, self.limit)
         return 0
 
     cdef int push(self, const Batch* batch) except -1 nogil:
@@ -208,16 +321,21 @@ cdef class TopN(Sort):
             self.store(keys, self.payload.run(batch.columns, rows, kept, heap), kept, heap), 0,
             ranks, 8, kept,
         )
-        if self.count >= self.limit and (not self.is_full or self.count // 2 >= self.limit + 64):
+        count = self.held.count
+        if count >= self.limit and (not self.is_full or count // 2 >= self.limit + 64):
             self.shrink()
-        return MORE
+        return self.spill_if_due()
 
     cdef int shrink(self) except -1 nogil:
         self.sort()
+        if self.run.is_cancelled():
+            return 0
         self.is_full = True
-        self.cutoff = (<uint64_t*>(<Entry*>self.entries.data)[self.count - 1].row)[0]
+        self.cutoff = (<uint64_t*>(<Entry*>self.held.entries.data)[self.limit - 1].row)[0]
         self.shared_cutoff.lower(self.cutoff)
-        if self.rows.size + self.strings.size > (1 << 20) + 4 * self.kept_bytes:
+        cdef size_t size = self.held.rows.size + self.held.strings.size
+        cdef double movable = MOVABLE * self.shared.budget.limit
+        if size > (1 << 20) + 4 * self.kept_bytes and size < movable:
             self.move_rows()
         return 0
 
@@ -225,10 +343,10 @@ cdef class TopN(Sort):
         """Copy the rows that are kept, and free those that have dropped out."""
         cdef RowLayout layout = self.shared.layout
         cdef Arena rows = Arena(self.shared.budget), strings = Arena(self.shared.budget)
-        cdef Entry* entries = <Entry*>self.entries.data
+        cdef Entry* entries = <Entry*>self.held.entries.data
         cdef size_t index, field
         with nogil:
-            for index in range(self.count):
+            for index in range(self.held.count):
                 entries[index].row = <char*>memcpy(
                     take_bytes(&rows.heap, layout.size), entries[index].row, layout.size
                 )
@@ -238,7 +356,7 @@ cdef class TopN(Sort):
                             <String*>(entries[index].row + layout.fields[field].offset),
                             &strings.heap,
                         )
-        self.rows, self.strings = rows, strings
+        self.held.rows, self.held.strings = rows, strings
         self.kept_bytes = rows.size + strings.size
         return 0
 
@@ -295,7 +413,7 @@ cdef class SortedScan(Source):
                 )
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH
-        return MORE
+        return self.shared.end_range()
 
     cdef int open_range(self, int64_t morsel) except -1 nogil:
         cdef size_t index
@@ -331,3 +449,33 @@ cdef class SortedScan(Source):
                 self.pending.pop_back()
             sift_down(runs, self.pending.size(), 0)
         return count
+
+
+@cython.final
+cdef class SpilledScan(Source):
+    """Emits the payload of runs on disk, in order. A morsel is a range."""
+
+    cdef RowLayout layout
+    cdef Merger merger
+
+    def __init__(self, SpilledRuns runs not None):
+        self.layout, self.merger = runs.layout, Merger(runs)
+        self.morsel_count = len(runs.splitters) + 1
+
+    cdef int produce(self, int64_t morsel) except -1 nogil:
+        cdef size_t width = self.layout.fields.size() - 1, count = 1, index
+        cdef Heap* heap
+        cdef Vector* columns
+        cdef char** rows
+        self.merger.open_range(morsel)
+        while count:
+            heap = self.fresh_heap()
+            rows = <char**>take(heap, self.run.vector_size * sizeof(char*))
+            count = self.merger.next(rows, self.run.vector_size)
+            columns = take_columns(heap, width)
+            for index in range(width):
+                self.layout.load(&columns[index], 1 + index, rows, count, heap)
+                columns[index].lasting = False
+            if self.emit(columns, count, morsel) == ENOUGH:
+                return ENOUGH
+        return MORE

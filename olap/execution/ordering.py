@@ -3,18 +3,17 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from olap._kernels import aggregation, sort, streaming
+from olap._kernels import aggregation, streaming
 from olap._kernels.cutoff import Cutoff
-from olap._kernels.pipeline import Operator, Run
 from olap._kernels.rows import RowLayout
 from olap.execution import packing
 from olap.execution.flows import READ_IN_ORDER, BestFirst, Context, Flow, RuntimeFilter, scan_below
-from olap.execution.pipelines import Feed, Sink, Stage, Supply
+from olap.execution.pipelines import Stage
 from olap.execution.scans import Buffered
+from olap.execution.sorting import Sorter
 from olap.plan.expressions import Column, columns_in
 from olap.plan.nodes import Limit, LimitBy, Plan, Project, Sort, TopN
 from olap.plan.printing import format_node
-from olap.types import BLOB
 
 _ALL_ROWS = 2**62
 # A limit up to here is found by all threads and buffered. A larger one streams through one thread.
@@ -34,30 +33,12 @@ def plan_sort(
     if may_stop_early and (found := scan_below(node.child, expressions[0])):
         context.scan_orders[found[0]] = BestFirst(found[1], cutoff)
     flow = context.plan(node.child, {*outputs, *columns_in(*expressions)}, filters)
-    layout = RowLayout([(BLOB, False)], context.row_fields(outputs), context.budget)
-    directions = [
-        (key.descending, key.nulls_first, context.may_be_null(key.expression)) for key in node.keys
-    ]
-    runs = sort.SortedRuns(layout, directions, context.budget)
-    keys, _, calls_library = context.compile(expressions, flow)
-    payload = context.compile(map(packing.as_payload, outputs), flow).program
-
-    def open_sink(pipeline: int) -> Operator:
-        if isinstance(node, Sort):
-            return sort.Sort(runs, keys, payload, pipeline)
-        return sort.TopN(runs, keys, payload, min(max(node.count, 1), _ALL_ROWS), cutoff)
-
-    def start(run: Run) -> Supply:
-        ranges = runs.close(run.vector_size)
-        return Supply(partial(sort.SortedScan, runs), ranges)
-
-    filled = flow.into(Sink(partial(format_node, node), open_sink, calls_library=calls_library))
-    merged = Flow.of(
-        Feed(lambda: "Merge sorted runs", start), map(packing.stand_in, outputs), [filled]
-    )
-    if isinstance(node, TopN):
-        _add_limit(merged, node.count, 0)
-    return context.restore(merged, outputs)
+    sorter = Sorter(context, flow, node.keys, [*map(packing.as_payload, outputs)], "a sort")
+    label = partial(format_node, node)
+    if isinstance(node, Sort):
+        return context.restore(sorter.merged(sorter.into_runs(label)), outputs)
+    filled = sorter.into_first_rows(label, min(max(node.count, 1), _ALL_ROWS), cutoff)
+    return context.restore(_add_limit(sorter.merged(filled), node.count, 0), outputs)
 
 
 def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flow:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from olap._kernels.windows import aggregates, filling, modes, positions, quantiles
+from olap._kernels.windows import aggregates, filling, modes, needs, positions, quantiles
 from olap._kernels.windows.evaluation import Evaluator
 from olap._kernels.windows.table import WindowTable
 from olap.execution import packing
@@ -20,6 +20,8 @@ from olap.types import BIGINT, BLOB, INTEGER_RANGES, Kind, Physical, Type
 _NO_COLUMN = -1
 _UNBOUNDED = (Edge.UNBOUNDED_PRECEDING, Edge.UNBOUNDED_FOLLOWING)
 _LAST_TICKS = {Kind.TIME: 86_400 * 10**6, Kind.TIME_NS: 86_400 * 10**9}
+# What an evaluator needs of a partition that is too large to hold. None: all of it.
+_Needs: TypeAlias = Sequence[Callable[[Evaluator], needs.Need]] | None
 
 
 class Payload:
@@ -65,6 +67,7 @@ class Method(NamedTuple):
     held: Type  # of the column that it gives
     # How many rows around a piece of a partition it must go over first. None: the data decides.
     reach: float | None
+    needs: _Needs = None
 
 
 def held_type(type_: Type) -> Type:
@@ -108,22 +111,29 @@ class _CallPlanner:
 
     def position(self) -> Method:
         evaluator = partial(positions.Position, measure=self._function.name)
-        return self._in_partition_or_own_order(evaluator)
+        return self._in_partition_or_own_order(evaluator, [])
 
     def shift(self) -> Method:
         direction = 1 if self._function.name == "lead" else -1
-        return self._in_partition_or_own_order(partial(positions.Shift, direction=direction))
+        evaluator = partial(positions.Shift, direction=direction)
+        return self._in_partition_or_own_order(evaluator, self._neighbour(direction))
 
     def shift_in_frame(self) -> Method:
         direction = 1 if self._function.name == "leadInFrame" else -1
         inputs = self._inputs(self._function.arguments, (), self._frame)
-        return self._lookup(partial(positions.Shift, direction=direction), inputs)
+        wanted = self._moving_frame()
+        if (neighbour := self._neighbour(direction)) and (growing := self._growing_frame()):
+            wanted = [*neighbour, *growing]
+        return self._lookup(partial(positions.Shift, direction=direction), inputs, wanted)
 
     def pick(self) -> Method:
         function = self._function
         first = (Literal(1, BIGINT),) if function.name == "first_value" else ()
         inputs = self._inputs((*function.arguments, *first), function.order_by, self._frame)
-        return self._lookup(positions.NthValue, inputs)
+        is_constant = all(isinstance(each, Literal) for each in function.arguments[1:])
+        carries = is_constant and not function.order_by
+        wanted = self._any_frame() if carries else self._moving_frame()
+        return self._lookup(positions.NthValue, inputs, wanted)
 
     def fill(self) -> Method:
         keys = self._function.order_by or self._order_by
@@ -138,8 +148,8 @@ class _CallPlanner:
     def aggregate(self, function: AggregateCall) -> Method:
         if function.name == "count" and not function.distinct:
             inputs = self._inputs(function.arguments, (), self._frame)
-            skips_nulls = bool(function.arguments)
-            return self._lookup(positions.Count, inputs._replace(skips_nulls=skips_nulls))
+            inputs = inputs._replace(skips_nulls=bool(function.arguments))
+            return self._lookup(positions.Count, inputs, self._any_frame())
         is_fixed = sees_whole_partitions(self._call, is_ordered=bool(self._order_by))
         if function.distinct or function.order_by or is_fixed:
             return self._accumulated(function)
@@ -152,11 +162,31 @@ class _CallPlanner:
 
     def _slides(self) -> bool:
         """Whether each frame is one piece, which starts and ends no earlier than the one before."""
+        return self._is_steady() and self._frame.exclusion is Exclusion.NO_OTHERS
+
+    def _is_steady(self) -> bool:
         frame = self._frame
         keys = [key.expression for key in self._order_by] if frame.unit is FrameUnit.RANGE else []
         offsets = [bound.value for bound in (frame.start, frame.end) if bound.value is not None]
-        is_steady = set(columns_in(*offsets)) <= set(columns_in(*keys))
-        return is_steady and frame.exclusion is Exclusion.NO_OTHERS
+        return set(columns_in(*offsets)) <= set(columns_in(*keys))
+
+    def _moving_frame(self) -> _Needs:
+        is_bounded = not {self._frame.start.edge, self._frame.end.edge} & {*_UNBOUNDED}
+        return [needs.MovingFrame] if is_bounded and self._is_steady() else None
+
+    def _growing_frame(self) -> _Needs:
+        has_end = self._frame.end.edge not in _UNBOUNDED
+        return [needs.GrowingFrame] if has_end and self._only_grows() else None
+
+    def _any_frame(self) -> _Needs:
+        """For an evaluator that can carry rows."""
+        return self._growing_frame() or self._moving_frame()
+
+    def _neighbour(self, direction: int) -> _Needs:
+        match (*self._function.arguments, Literal(1, BIGINT))[1]:
+            case Literal(int(offset)) if self._function.filter is None:
+                return [partial(needs.Neighbour, step=direction * offset)]
+        return None
 
     def _accumulated(self, function: AggregateCall) -> Method:
         distinct = []
@@ -184,14 +214,16 @@ class _CallPlanner:
             distinct=distinct,
             input_types=[each.type for each in arguments],
         )
-        return Method(name, evaluator, held, _reach(self._frame))
+        wanted = self._moving_frame() if distinct else self._any_frame()
+        return Method(name, evaluator, held, _reach(self._frame), wanted)
 
     def _mode(self, function: AggregateCall) -> Method | None:
         if function.name != "mode" or not self._slides():
             return None
         inputs = self._inputs(function.arguments, [SortKey(function.arguments[0])], self._frame)
         evaluator = partial(modes.Mode, call=inputs._replace(skips_nulls=True))
-        return Method("sliding counts", evaluator, held_type(function.type), _reach(self._frame))
+        held = held_type(function.type)
+        return Method("sliding counts", evaluator, held, _reach(self._frame), self._moving_frame())
 
     def _order_statistic(self, function: AggregateCall) -> Method | None:
         if function.name not in (*quantiles.FUNCTIONS, "quantile_disc"):
@@ -215,19 +247,28 @@ class _CallPlanner:
             quantiles=share.value if is_list else [share.value],
             result=held,
         )
-        return Method("order statistics", evaluator, held, _reach(self._frame))
+        return Method(
+            "order statistics", evaluator, held, _reach(self._frame), self._moving_frame()
+        )
 
-    def _in_partition_or_own_order(self, evaluator: Callable[..., Evaluator]) -> Method:
+    def _in_partition_or_own_order(
+        self, evaluator: Callable[..., Evaluator], in_partition: _Needs
+    ) -> Method:
         function = self._function
-        frame = self._frame if function.order_by else None
-        return self._lookup(evaluator, self._inputs(function.arguments, function.order_by, frame))
+        if not function.order_by:
+            return self._lookup(evaluator, self._inputs(function.arguments, (), None), in_partition)
+        inputs = self._inputs(function.arguments, function.order_by, self._frame)
+        return self._lookup(evaluator, inputs, self._moving_frame())
 
-    def _lookup(self, evaluator: Callable[..., Evaluator], inputs: Inputs) -> Method:
+    def _lookup(
+        self, evaluator: Callable[..., Evaluator], inputs: Inputs, wanted: _Needs
+    ) -> Method:
         reach: float | None = 0
         if inputs.order or inputs.skips_nulls or inputs.condition != _NO_COLUMN:
             reach = math.inf if inputs.frame is None else _reach(self._frame)
         name = "order statistics" if inputs.order else "positions"
-        return Method(name, partial(evaluator, call=inputs), held_type(self._function.type), reach)
+        held = held_type(self._function.type)
+        return Method(name, partial(evaluator, call=inputs), held, reach, wanted)
 
     def _inputs(
         self, arguments: Sequence[Expression], order: Sequence[SortKey], frame: Frame | None

@@ -1,11 +1,12 @@
 """Plan windows.
 
 A window's input is sorted by partition and order, and laid out as columns. Then each worker takes
-some whole partitions, or a piece of a large one, and computes all calls for them.
+some whole partitions, or a piece of a large one, and computes all calls for them. If the
+sort has spilled, each worker lays out only the rows at hand.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from olap._kernels import sort
@@ -13,20 +14,22 @@ from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
 from olap._kernels.windows.contenders import Contenders
 from olap._kernels.windows.evaluation import WindowScan
+from olap._kernels.windows.needs import Need
+from olap._kernels.windows.sliding import SlidingScan
 from olap._kernels.windows.table import Place, WindowTable
 from olap.execution import packing
 from olap.execution.flows import Context, Flow, RuntimeFilter
 from olap.execution.pipelines import Feed, MetaPipeline, Sink, Stage, Supply, Task
+from olap.execution.sorting import Sorter
 from olap.execution.window_calls import Method, Payload, plan_call
 from olap.execution.window_streams import add_streams, stream_for
 from olap.execution.window_totals import are_totals, as_join
 from olap.functions import is_volatile
 from olap.functions.windows import check_call
-from olap.plan.expressions import Call, Column, Expression, Literal, columns_in
+from olap.plan.expressions import Call, Column, Expression, Literal, SortKey, columns_in
 from olap.plan.nodes import Window
 from olap.plan.printing import format_node
 from olap.plan.windows import WindowCall
-from olap.types import BLOB
 
 _VECTORS_PER_MORSEL = 32
 _ANY_NUMBER = 2**32
@@ -34,6 +37,9 @@ _RANKS = ("row_number", "rank", "dense_rank")
 _NEVER_NULL = (*_RANKS, "percent_rank", "cume_dist", "count")
 # Past this, few partitions are large enough for dropping rows early to pay.
 _MOST_CONTENDERS = 1024
+# The share of the memory limit that the workers of a spilled window load at a time.
+_STEP_SHARE = 1 / 16
+_EVALUATOR_BYTES = 64  # for each row, of a call that ranks them
 
 
 def plan_window(
@@ -121,10 +127,19 @@ def _sorted_window(
     payload = Payload(context)
     places = [payload.value(column) for column in passed]
     methods = [plan_call(context, call, node.order_by, payload) for call in calls.values()]
-    table, laid_out = _lay_out(context, flow, node, payload)
+    keys = [packing.as_key(key) for key in node.partition_by]
+    key_fields = [(key.type, context.may_be_null(key)) for key in keys]
+    open_table = partial(WindowTable, payload.fields, key_fields, context.budget)
+    table = open_table()
+    order = [*map(SortKey, keys), *node.order_by]
+    sorter = Sorter(context, flow, order, payload.expressions, "a window", table.row_size)
+    laid_out = _lay_out(sorter, table)
 
     def start(run: Run) -> Supply:
-        cuts = _cut(table, methods, run.vector_size * _VECTORS_PER_MORSEL, context.settings.threads)
+        rows = run.vector_size * _VECTORS_PER_MORSEL
+        if sorter.runs.is_spilled:
+            return _slide(sorter, open_table, places, methods, rows, run.budget.limit)
+        cuts = _cut(table, methods, rows, threads)
         return Supply(
             lambda: WindowScan(table, cuts, places, [method.open(table) for method in methods]),
             len(cuts) - 1,
@@ -133,44 +148,57 @@ def _sorted_window(
     def label() -> str:
         return f"{format_node(node)} using {', '.join(dict.fromkeys(m.name for m in methods))}"
 
+    threads = context.settings.threads
     results = [Column(c.name, method.held) for c, method in zip(calls, methods, strict=True)]
     flow = Flow.of(Feed(label, start), [*map(packing.stand_in, passed), *results], [laid_out])
     return context.restore(flow, [*passed, *calls])
 
 
-def _lay_out(
-    context: Context, flow: Flow, node: Window, payload: Payload
-) -> tuple[WindowTable, MetaPipeline]:
-    partition = [(packing.as_key(key), context.may_be_null(key)) for key in node.partition_by]
-    directions = [(False, False, nullable) for _, nullable in partition] + [
-        (key.descending, key.nulls_first, context.may_be_null(key.expression))
-        for key in node.order_by
-    ]
-    expressions = [key for key, _ in partition] + [key.expression for key in node.order_by]
-    layout = RowLayout([(BLOB, False)], payload.fields, context.budget)
-    runs = sort.SortedRuns(layout, directions, context.budget)
-    table = WindowTable(payload.fields, [(k.type, null) for k, null in partition], context.budget)
-    keys, columns = context.compile(expressions, flow), context.compile(payload.expressions, flow)
+def _lay_out(sorter: Sorter, table: WindowTable) -> MetaPipeline:
+    """Sort, and fill the table unless the runs went to disk."""
+    runs = sorter.runs
 
     def start(run: Run) -> Supply:
-        ranges = runs.close(run.vector_size)
+        ranges = 0 if runs.is_spilled else runs.close(run.vector_size)
         table.allocate(runs.range_starts())
         return Supply(partial(sort.SortedScan, runs, first_field=0), ranges)
 
     def finish(_: int) -> Iterator[Sequence[Task]]:
         table.join_ranges()
-        runs.keep_only_strings()
         yield [table.number_partitions, table.number_groups]
 
-    filled = flow.into(
-        Sink(
-            lambda: "Sort for a window",
-            partial(sort.Sort, runs, keys.program, columns.program),
-            calls_library=keys.calls_library or columns.calls_library,
-        )
-    )
+    filled = sorter.into_runs(lambda: "Sort for a window")
     merged = Flow.of(Feed(lambda: "Merge sorted runs", start), [], [filled])
-    return table, merged.into(Sink(lambda: "Find partitions", lambda _: Place(table), finish))
+    return merged.into(Sink(lambda: "Find partitions", lambda _: Place(table), finish))
+
+
+def _slide(
+    sorter: Sorter,
+    open_table: Callable[[], WindowTable],
+    places: Sequence[int],
+    methods: Sequence[Method],
+    most_rows: int,
+    memory_limit: int,
+) -> Supply:
+    """Each worker merges ranges of whole partitions into a table of its own."""
+    spilled = sorter.runs.spilled
+    spilled.splitters = sorted({*map(open_table().partition_of, spilled.splitters)} - {b""})
+    # Whole partitions may each take most of the memory.
+    holds_partitions = any(method.needs is None for method in methods)
+    workers = 1 if holds_partitions else sorter.merging_workers()
+    step_bytes = int(memory_limit * _STEP_SHARE) // workers
+
+    def open_scan() -> SlidingScan:
+        table = open_table()
+        evaluators = [method.open(table) for method in methods]
+        needs = [Need()] * holds_partitions
+        for method, evaluator in zip(methods, evaluators, strict=True):
+            needs += [need(evaluator) for need in method.needs or ()]
+        rows = step_bytes // (table.row_size + _EVALUATOR_BYTES * len(methods))
+        step = max(min(rows, most_rows), 1), step_bytes
+        return SlidingScan(table, spilled, places, evaluators, needs, step)
+
+    return Supply(open_scan, workers)
 
 
 def _cut(table: WindowTable, methods: Sequence[Method], rows: int, threads: int) -> list[int]:

@@ -192,6 +192,21 @@ cdef class Running(Direct):
 
     cdef char* state
     cdef Extent added
+    cdef char* carried  # a state, or NULL
+    cdef Arena carrying
+
+    def __init__(self, table, *arguments, **named):
+        Direct.__init__(self, table, *arguments, **named)
+        self.carrying = Arena(self.table.arena.budget)
+
+    cdef int carry(self, size_t count) except -1 nogil:
+        if self.carried == NULL:
+            self.carried = new_state(self.accumulator, &self.carrying.heap)
+        return self.add_all(self.carried, Extent(0, slot_at(self, count)), &self.carrying.heap)
+
+    cdef void forget(self) noexcept nogil:
+        self.carried = NULL
+        self.carrying.release()
 
     cdef int prepare(self) except -1 nogil:
         self.state = NULL
@@ -202,6 +217,8 @@ cdef class Running(Direct):
         if self.state == NULL or slots.begin != self.added.begin or slots.end < self.added.end:
             self.state = new_state(self.accumulator, &self.arena.heap)
             self.added = Extent(slots.begin, slots.begin)
+            if self.carried != NULL:
+                merge_state(self.accumulator, self.state, self.carried, &self.arena.heap)
         self.add(self.state, Extent(self.added.end, slots.end), slots.begin, &self.arena.heap)
         self.added = slots
         return merge_state(self.accumulator, state, self.state, heap)

@@ -15,7 +15,9 @@ from olap._kernels.vector cimport Batch, Heap, String, Vector, keep_string, take
 
 cdef enum:
     FIRST_CAPACITY = 64
-    MOST_BYTES = 1 << 25  # of a worker's table. The rows of further partitions all pass.
+    # Of a worker's table, or else a share of the limit. The rows of further partitions all pass.
+    MOST_BYTES = 1 << 25
+    SHARES = 32
     LOOKAHEAD = 16
 
 
@@ -38,6 +40,7 @@ cdef class Contenders(Operator):
     cdef size_t slot_size
     cdef size_t capacity
     cdef size_t used
+    cdef size_t most_bytes
 
     def __init__(
         self, RowLayout layout not None, Program keys not None, Program outputs not None, direction,
@@ -47,6 +50,7 @@ cdef class Contenders(Operator):
         self.direction = Direction(direction[0], direction[1], True)
         self.table, self.grown, self.strings = Block(budget), Block(budget), Arena(budget)
         self.slot_size, self.capacity = layout.size + limit * sizeof(uint64_t), FIRST_CAPACITY
+        self.most_bytes = min(budget.limit // SHARES, MOST_BYTES)
         self.table.zero(self.capacity * self.slot_size)
 
     cdef int push(self, const Batch* batch) except -1 nogil:
@@ -95,8 +99,10 @@ cdef class Contenders(Operator):
         cdef uint64_t* words = <uint64_t*>(slot + HEADER)
         cdef String* strings = <String*>(words + keys.word_count)
         cdef size_t part
+        if self.strings.size > self.most_bytes:
+            return NULL
         if 2 * self.used >= self.capacity:
-            if 2 * self.capacity * self.slot_size > MOST_BYTES:
+            if 2 * self.capacity * self.slot_size > self.most_bytes:
                 return NULL
             self.grow()
             return self.find(keys, index, hash)

@@ -2,12 +2,12 @@
 #
 # For a morsel, an evaluator looks only at its *span*: the rows that the morsel's frames reach. The
 # rows of the span that pass FILTER and IGNORE NULLS are numbered from 0, as its *slots*.
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libcpp.vector cimport vector
 
 from olap._kernels.memory cimport Arena
 from olap._kernels.ordering cimport Direction
-from olap._kernels.pipeline cimport Run
+from olap._kernels.pipeline cimport Run, Source
 from olap._kernels.vector cimport Heap, Vector
 from olap._kernels.windows.frames cimport Frame, Framer
 from olap._kernels.windows.table cimport Extent, WindowTable
@@ -33,6 +33,7 @@ cdef class Evaluator:
     cdef vector[OrderKey] order  # the call's own ORDER BY
     cdef int condition
     cdef bint skips_nulls  # of the first argument
+    cdef readonly bint looks_ahead  # at the table's margins after its rows
     cdef Run run
     cdef Arena arena  # emptied for each span
 
@@ -49,6 +50,10 @@ cdef class Evaluator:
     cdef int prepare(self) except -1 nogil
     # The values for `count` rows from `first` on. Calls come in the order of the rows.
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil
+    # For frames that begin with the partition: the table's first `count` rows, which are in the
+    # span, are about to go, and must count as part of every frame until `forget`.
+    cdef int carry(self, size_t count) except -1 nogil
+    cdef void forget(self) noexcept nogil
 
     cdef int find_span(self, Extent morsel) except -1 nogil
     cdef int find_slots(self) except -1 nogil
@@ -56,6 +61,16 @@ cdef class Evaluator:
     cdef int index_ranks(self) except -1 nogil
     # Frames, in slots.
     cdef Frame* frames(self, size_t first, size_t count, Heap* heap) except NULL nogil
+
+
+cdef class WindowScan(Source):
+    cdef WindowTable table
+    cdef vector[size_t] cuts
+    cdef vector[size_t] passed
+    cdef list owned
+    cdef vector[void*] evaluators
+
+    cdef int emit_rows(self, Extent rows, int64_t morsel) except -1 nogil
 
 
 # How many slots come before a row.

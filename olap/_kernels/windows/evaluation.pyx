@@ -1,11 +1,10 @@
 """Run the functions of a window over its table, a morsel at a time."""
 
-cimport cython
-from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from olap._kernels.atomics cimport fetch_add
 from olap._kernels.ordering cimport encode_sort_keys
-from olap._kernels.pipeline cimport ENOUGH, MORE, Source, take_columns
+from olap._kernels.pipeline cimport ENOUGH, MORE, take_columns
 from olap._kernels.rows cimport HEADER
 from olap._kernels.scalar cimport is_valid
 from olap._kernels.sort_entries cimport Entry, key_of, key_word, sort_entries
@@ -39,6 +38,12 @@ cdef class Evaluator:
 
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil:
         raise NotImplementedError
+
+    cdef int carry(self, size_t count) except -1 nogil:
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        pass
 
     cdef int find_span(self, Extent morsel) except -1 nogil:
         cdef Frame frames[CHUNK]
@@ -150,15 +155,15 @@ cdef String* encode_keys(Evaluator self, const vector[OrderKey]& keys) except NU
     return encoded
 
 
-@cython.final
+cdef void doubt_strings(Vector* column) noexcept nogil:
+    cdef size_t index
+    column.lasting = False
+    for index in range(column.child_count):
+        doubt_strings(&column.children[index])
+
+
 cdef class WindowScan(Source):
     """Emits the table's columns `passed`, and then a column for each evaluator."""
-
-    cdef WindowTable table
-    cdef vector[size_t] cuts
-    cdef vector[size_t] passed
-    cdef list owned
-    cdef vector[void*] evaluators
 
     def __init__(self, WindowTable table not None, cuts, passed, evaluators):
         cdef Evaluator evaluator
@@ -174,12 +179,19 @@ cdef class WindowScan(Source):
             evaluator.run, evaluator.arena = run, Arena(run.budget)
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
-        cdef size_t first = self.cuts[morsel], end = self.cuts[morsel + 1], count, index
-        cdef size_t width = self.passed.size()
+        cdef int status = self.emit_rows(Extent(self.cuts[morsel], self.cuts[morsel + 1]), morsel)
+        if fetch_add(&self.table.morsels_read, 1) + 1 == self.morsel_count:
+            self.table.arena.release()
+            with gil:
+                self.table.numberings.clear()
+        return status
+
+    cdef int emit_rows(self, Extent rows, int64_t morsel) except -1 nogil:
+        cdef size_t first = rows.begin, end = rows.end, width = self.passed.size(), count, index
         cdef Heap* heap
         cdef Vector* columns
         for index in range(self.evaluators.size()):
-            (<Evaluator>self.evaluators[index]).open(Extent(first, end))
+            (<Evaluator>self.evaluators[index]).open(rows)
         while first < end and not self.run.is_cancelled():
             count = min(self.run.vector_size, end - first)
             heap = self.fresh_heap()
@@ -190,6 +202,8 @@ cdef class WindowScan(Source):
                 (<Evaluator>self.evaluators[index]).evaluate(
                     &columns[width + index], first, count, heap
                 )
+                if not self.table.is_lasting:
+                    doubt_strings(&columns[width + index])
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH
             first += count

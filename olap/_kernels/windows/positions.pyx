@@ -4,11 +4,14 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from olap._kernels.memory cimport Arena
 from olap._kernels.scalar cimport is_valid
-from olap._kernels.vector cimport FLOAT64, INT64, Heap, Vector, gather, take
+from olap._kernels.vector cimport (
+    FLOAT64, INT64, STRING, Heap, String, Vector, gather, keep_string, take,
+)
 from olap._kernels.windows.evaluation cimport Evaluator, argument, rank_of, row_at, slot_at
 from olap._kernels.windows.frames cimport Frame, size_of
-from olap._kernels.windows.table cimport Extent, stretch_at
+from olap._kernels.windows.table cimport Extent, Margins, stretch_at
 from olap._kernels.windows.wavelet cimport count_below, nth_smallest
 
 from olap.errors import DataError
@@ -54,6 +57,7 @@ cdef class Position(Evaluator):
     def __init__(self, table, call, measure):
         Evaluator.__init__(self, table, call)
         self.measure = MEASURES.index(measure)
+        self.looks_ahead = self.measure in (NTILE, PERCENT_RANK, CUME_DIST)
 
     cdef int prepare(self) except -1 nogil:
         return 0 if self.order.empty() else self.index_ranks()
@@ -85,16 +89,22 @@ cdef class Position(Evaluator):
         cdef const uint32_t* group_of = self.table.groups.of_row
         cdef size_t index, row
         cdef Extent partition
+        cdef Margins margins = self.table.margins
+        cdef size_t missing = margins.rows_before + margins.rows_after
         for index in range(count):
             row = first + index
             partition = stretch_at(self.table.partitions, row)
-            sizes[index] = partition.end - partition.begin
+            sizes[index] = partition.end - partition.begin + missing
             if self.measure == DENSE_RANK:
-                places[index] = group_of[row] - group_of[partition.begin]
+                places[index] = margins.groups_before + group_of[row] - group_of[partition.begin]
                 continue
             if self.measure >= RANK:
                 row = self.table.groups.starts[group_of[row] + (self.measure == CUME_DIST)]
-            places[index] = row - partition.begin
+                if row == self.table.count:
+                    row += margins.peers_after
+                elif row == 0:
+                    row -= margins.peers_before
+            places[index] = margins.rows_before + row - partition.begin
 
     cdef void place_in_frames(
         self, int64_t* places, int64_t* sizes, const Frame* frames, size_t first, size_t count
@@ -134,12 +144,21 @@ cdef class Position(Evaluator):
 cdef class Count(Evaluator):
     """The number of slots in the frame."""
 
+    cdef int64_t carried
+
+    cdef int carry(self, size_t count) except -1 nogil:
+        self.carried += slot_at(self, count)
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        self.carried = 0
+
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil:
         cdef int64_t* sizes = start_numbers(out, count, heap)
         cdef const Frame* frames = self.frames(first, count, heap)
         cdef size_t index
         for index in range(count):
-            sizes[index] = size_of(&frames[index])
+            sizes[index] = self.carried + size_of(&frames[index])
         return 0
 
 
@@ -175,22 +194,56 @@ cdef class Pick(Evaluator):
 
 @cython.final
 cdef class NthValue(Pick):
-    """The second argument counts from 1. Without one, the last value."""
+    """The second argument counts from 1. Without one, the last value.
+
+    Rows can be carried only if that argument is a constant.
+    """
+
+    cdef int64_t carried  # slots
+    cdef Vector kept  # the one value of theirs that matters
+    cdef Arena keeping
+
+    def __init__(self, table, call):
+        Evaluator.__init__(self, table, call)
+        self.keeping = Arena(self.table.arena.budget)
+
+    cdef inline int64_t number(self, size_t row, size_t slots) noexcept nogil:
+        """Which value is wanted, where the frame has `slots` in the table. 0 for none."""
+        cdef const Vector* numbers = optional_argument(self, 1)
+        if numbers == NULL:
+            return self.carried + slots
+        return max((<const int64_t*>numbers.data)[row], 0) if is_valid(numbers, row) else 0
+
+    cdef int carry(self, size_t count) except -1 nogil:
+        cdef int64_t slots = slot_at(self, count), n = self.number(0, slots) - self.carried
+        cdef uint32_t row
+        self.carried += slots
+        if not 0 < n <= slots:
+            return 0
+        row = row_at(self, n - 1)
+        self.keeping.reset()
+        self.pick(&self.kept, &row, 1, &self.keeping.heap)
+        if self.kept.physical == STRING:
+            keep_string(<String*>self.kept.data, &self.keeping.heap)
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        self.carried = 0
 
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil:
-        cdef const Vector* numbers = optional_argument(self, 1)
         cdef const Frame* frames = self.frames(first, count, heap)
         cdef uint32_t* rows = <uint32_t*>take(heap, count * sizeof(uint32_t))
         cdef size_t index
         cdef int64_t n
         for index in range(count):
-            if numbers == NULL:
-                n = size_of(&frames[index])
-            else:
-                n = (<const int64_t*>numbers.data)[first + index]
-                n = max(n, 0) if is_valid(numbers, first + index) else 0
-            rows[index] = self.nth_row(&frames[index], n - 1)
-        return self.pick(out, rows, count, heap)
+            n = self.number(first + index, size_of(&frames[index]))
+            rows[index] = self.nth_row(&frames[index], n - self.carried - 1)
+        self.pick(out, rows, count, heap)
+        for index in range(count if self.carried else 0):
+            if 0 < self.number(first + index, size_of(&frames[index])) <= self.carried:
+                out.valid[index] = self.kept.valid[0]
+                memcpy(<char*>out.data + index * out.width, self.kept.data, out.width)
+        return 0
 
 
 @cython.final

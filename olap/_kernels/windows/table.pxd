@@ -1,7 +1,8 @@
 # The input of a window in its order: one vector for each column, and where partitions and groups
 # of peers begin. No column is nested.
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from olap._kernels.memory cimport Arena, Block
@@ -18,6 +19,22 @@ cdef struct Extent:
 cdef struct Stretches:
     uint32_t* of_row
     uint32_t* starts
+
+
+# How a row's key differs from the one before.
+cdef enum:
+    PEER = 0
+    NEW_GROUP = 1
+    NEW_PARTITION = 2
+
+
+# What is missing of a table that slides along one partition. All zeros for any other.
+cdef struct Margins:
+    size_t rows_before
+    size_t groups_before  # the first row's
+    size_t peers_before  # of the first row
+    size_t rows_after
+    size_t peers_after  # of the last row
 
 
 cdef struct KeyPart:
@@ -37,11 +54,20 @@ cdef class WindowTable:
     cdef vector[size_t] range_starts
     cdef vector[String] first_keys  # of each range
     cdef vector[String] last_keys
-    cdef uint8_t* changes  # how each row's key differs from the one before
+    cdef uint8_t* changes
     cdef list numberings
+    cdef Margins margins
+    cdef bint is_lasting  # its strings
+    cdef int64_t morsels_read
 
+    # How many of a key's first `size` bytes are its partition's.
+    cdef size_t partition_length(self, const char* key, size_t size) noexcept nogil
     cdef uint8_t change_between(self, const String* before, const String* key) noexcept nogil
     cdef Stretches number(self, uint8_t least_change) except *
+
+
+# Fail if a table cannot have so many rows.
+cdef int check_count(size_t count) except -1
 
 
 cdef inline Extent stretch_at(Stretches stretches, size_t row) noexcept nogil:
@@ -56,3 +82,11 @@ cdef inline Vector rows_from(const Vector* column, size_t first) noexcept nogil:
     if rest.valid != NULL:
         rest.valid += first
     return rest
+
+
+cdef inline void put_rows(Vector target, const Vector* source, size_t count) noexcept nogil:
+    memcpy(target.data, source.data, count * target.width)
+    if source.valid != NULL:
+        memcpy(target.valid, source.valid, count)
+    elif target.valid != NULL:
+        memset(target.valid, 1, count)

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport UINT32_MAX, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp
 
 from olap._kernels.memory cimport Budget
 from olap._kernels.pipeline cimport MORE, Operator, take_columns
@@ -13,10 +13,10 @@ from olap._kernels.vector cimport (
 from olap.errors import OperationalError
 
 
-cdef enum:
-    PEER = 0
-    NEW_GROUP = 1
-    NEW_PARTITION = 2
+cdef int check_count(size_t count) except -1:
+    if count >= UINT32_MAX:
+        raise OperationalError(f"a window holds fewer than {UINT32_MAX:,} rows at once")
+    return 0
 
 
 @cython.final
@@ -29,6 +29,7 @@ cdef class WindowTable:
     def __init__(self, fields, partition_key, Budget budget not None):
         cdef Vector like
         self.arena, self.numberings, self.width = Arena(budget), [], len(fields)
+        self.is_lasting = True
         self.columns = take_columns(&self.arena.heap, self.width)
         for index, (sql_type, nullable) in enumerate(fields):
             describe(&self.columns[index], sql_type, &self.arena.heap)
@@ -41,13 +42,20 @@ cdef class WindowTable:
                 KeyPart(nullable, 0 if like.physical == STRING else like.width)
             )
 
+    @property
+    def row_size(self):
+        """The bytes that `allocate` takes for each row."""
+        cdef size_t size = 1, index
+        for index in range(self.width):
+            size += self.columns[index].width + (self.columns[index].valid != NULL)
+        return size
+
     def allocate(self, range_starts):
         """Make room for the ranges of a sort."""
         cdef Heap* heap = &self.arena.heap
         cdef size_t index
         self.range_starts, self.count = range_starts, range_starts[len(range_starts) - 1]
-        if self.count >= UINT32_MAX:
-            raise OperationalError(f"a window takes fewer than {UINT32_MAX:,} rows")
+        check_count(self.count)
         self.first_keys.resize(len(range_starts))
         self.last_keys.resize(len(range_starts))
         self.changes = <uint8_t*>take(heap, self.count)
@@ -92,20 +100,30 @@ cdef class WindowTable:
             cuts.append(at)
         return cuts
 
-    cdef uint8_t change_between(self, const String* before, const String* key) noexcept nogil:
-        cdef const char* data = string_bytes(key)
+    def partition_of(self, bytes key):
+        """What tells the partition, of a sort key or of its first bytes."""
+        return key[:self.partition_length(key, len(key))]
+
+    cdef size_t partition_length(self, const char* key, size_t size) noexcept nogil:
         cdef size_t length = 0, index
         cdef KeyPart part
-        if strings_equal(before, key):
-            return PEER
         for index in range(self.partition_key.size()):
+            if length >= size:
+                break
             part = self.partition_key[index]
             length += part.nullable
-            if part.nullable and data[length - 1]:  # NULL, which sorts last
+            if part.nullable and key[length - 1]:  # NULL, which sorts last
                 continue
-            while part.width == 0 and data[length]:
+            while part.width == 0 and length < size and key[length]:
                 length += 1
             length += part.width or 1
+        return min(length, size)
+
+    cdef uint8_t change_between(self, const String* before, const String* key) noexcept nogil:
+        if strings_equal(before, key):
+            return PEER
+        cdef const char* data = string_bytes(key)
+        cdef size_t length = self.partition_length(data, key.length)
         if length == 0:
             return NEW_GROUP
         if before.length < length or memcmp(string_bytes(before), data, length):
@@ -147,8 +165,6 @@ cdef class Place(Operator):
         cdef size_t first = self.table.range_starts[batch.morsel] + self.placed, index
         cdef const String* keys = <const String*>batch.columns.data
         cdef uint8_t* changes = self.table.changes + first
-        cdef const Vector* source
-        cdef Vector target
         if self.placed == 0:
             self.table.first_keys[batch.morsel] = keys[0]
         else:
@@ -157,12 +173,9 @@ cdef class Place(Operator):
             changes[index] = self.table.change_between(&keys[index - 1], &keys[index])
         self.table.last_keys[batch.morsel] = keys[batch.count - 1]
         for index in range(self.table.width):
-            source, target = &batch.columns[1 + index], rows_from(&self.table.columns[index], first)
-            memcpy(target.data, source.data, batch.count * target.width)
-            if source.valid != NULL:
-                memcpy(target.valid, source.valid, batch.count)
-            elif target.valid != NULL:
-                memset(target.valid, 1, batch.count)
+            put_rows(
+                rows_from(&self.table.columns[index], first), &batch.columns[1 + index], batch.count
+            )
         self.placed += batch.count
         return MORE
 
