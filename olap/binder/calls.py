@@ -31,12 +31,7 @@ _SCHEMAS = frozenset(
 )
 _INSIDE_AGGREGATE = Clause("another aggregate")
 _MAX_GROUPING_KEYS = 63  # a bit for each
-_RESPECTING_NULLS = {
-    "any": "first",
-    "first_value": "first",
-    "anylast": "last",
-    "last_value": "last",
-}
+_SKIPPING_NULLS = ("any", "anylast", "first_value", "last_value")  # in ClickHouse's dialect
 # The functions that are an UNNEST of another.
 _UNNESTED = {"regexp_split_to_table": "string_split_regex", "generate_subscripts": "array_length"}
 
@@ -58,11 +53,12 @@ def bind_call(node: syntax.Call, scope: Scope) -> Expression:
             return expressions.bind(_with_modifiers(body, node), scope)
     if node.parameters is not None and not functions.is_aggregate(node.name):
         raise ProgrammingError(f'"{node.name}" is no aggregate, so it takes one list of arguments')
+    if node.ignores_nulls is not None and node.name in _SKIPPING_NULLS and speaks_clickhouse():
+        suffix = "" if node.ignores_nulls else "_respect_nulls"
+        node = replace(node, name=node.name + suffix, ignores_nulls=None)
     if node.over is not None:
         return windows.bind_windowed(node, node.over, scope)
-    if node.ignores_nulls is not None and speaks_clickhouse() and node.name in _RESPECTING_NULLS:
-        node = node if node.ignores_nulls else replace(node, name=_RESPECTING_NULLS[node.name])
-    elif node.ignores_nulls is not None:
+    if node.ignores_nulls is not None:
         raise ProgrammingError("IGNORE NULLS and RESPECT NULLS need a window function with OVER")
     if functions.is_aggregate(node.name):
         return _aggregate(node, scope)

@@ -27,6 +27,7 @@ from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table
 from olap.sql import syntax
+from olap.sql.walking import own_nodes
 from olap.storage.schema import Engine
 from olap.storage.table import MergeTreeTable
 
@@ -156,6 +157,22 @@ def _stored(table: MergeTreeTable, node: syntax.NamedTable, context: Context) ->
     rows = context.environment.catalog.final(table) if node.final else scan(table)
     query, unlisted = unlisted_columns.offer_of(table, rows, context)
     return _Table(query, node.parts[-1], unlisted)
+
+
+def check_prewhere(
+    condition: syntax.Expression, source: syntax.Source | None, context: Context
+) -> None:
+    """ClickHouse tests it before FINAL, which only on the key is the same as after."""
+    for node in own_nodes(source):
+        if not (isinstance(node, syntax.NamedTable) and node.final):
+            continue
+        table = context.environment.catalog.find(node.parts)
+        if isinstance(table, MergeTreeTable):
+            schema = table.entry.schema
+            keys = {schema.column(each).name.lower() for each in schema.order_by}
+            for name in own_nodes(condition):
+                if isinstance(name, syntax.Name) and name.parts[-1].lower() not in keys:
+                    raise context.unsupported("with FINAL, PREWHERE on anything but the key", name)
 
 
 def _recurring(recurrence: Recurrence, key: Column) -> Query:

@@ -8,6 +8,7 @@ from olap.binder import calls, expressions, ordering, subqueries
 from olap.binder.scope import Clause, Scope, Windowed
 from olap.errors import DataError, ProgrammingError
 from olap.functions.aggregates import Modifiers
+from olap.functions.windows import window_expression
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, SortKey
 from olap.plan.nodes import Plan, Window
 from olap.plan.traversal import expressions_of, map_expressions
@@ -42,7 +43,7 @@ def bind_windowed(node: syntax.Call, over: syntax.Window, scope: Scope) -> Expre
         return scope.windows.setdefault(windowed, Column(node.name, call.type))
 
     if is_own:
-        return place(functions.bind_window(node.name, arguments, modifiers))
+        return window_expression(node.name, arguments, modifiers, place)
     return functions.aggregate_expression(node.name, arguments, modifiers, place)
 
 

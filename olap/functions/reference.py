@@ -4,10 +4,12 @@ python -m olap.functions.reference > docs/functions.md
 """
 
 import datetime
+import re
 from collections.abc import Iterator, Sequence
 
 from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregate_declarations.declaring import AggregateFunction
+from olap.functions.aggregates.reductions import RECIPES, Recipe
 from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, Function, Parameter, spell
 from olap.functions.windows import EXAMPLE_ROWS, WINDOW_FUNCTIONS, WindowFunction
 from olap.types import Kind, Type
@@ -19,19 +21,27 @@ _INTRODUCTION = """# Functions
 Names ignore case. A NULL argument gives NULL unless the description says otherwise, and a result
 that does not fit its type is an error. `INT` below is any integer type. Every example runs as a
 test. A function is known in both [dialects](clickhouse.md), unless its description names one.
+Those that ask the connection, such as `nextval`, `current_setting` and `currentDatabase`, are with
+[the statements](statements.md).
 """
 _ONLY_CLICKHOUSE = "In the clickhouse dialect:"
 _COMBINATORS = """Each aggregate also takes [combinators](aggregates.md#combinators), as in
 `sumIf(x, c)` and `sumState(x)`."""
+_RECIPES = """The examples are in the clickhouse dialect. A name that is also listed above has this
+meaning only there, or with parameters."""
 _HEADER = "| Function | Description | Example |\n|---|---|---|"
 
 
 def page() -> str:
-    return "\n".join(_lines()) + "\n"
+    sections = "\n".join(_lines())
+    titles = re.findall("^## (.*)", sections, re.MULTILINE)
+    links = [
+        f"[{title}](#{re.sub('[^a-z ]', '', title.lower()).replace(' ', '-')})" for title in titles
+    ]
+    return f"{_INTRODUCTION}\n{' · '.join(links)}\n{sections}\n"
 
 
 def _lines() -> Iterator[str]:
-    yield _INTRODUCTION.rstrip()
     functions = DECLARATIONS
     for topic in sorted({function.topic for function in functions}):
         yield f"\n## {topic}\n\n{_HEADER}"
@@ -42,6 +52,10 @@ def _lines() -> Iterator[str]:
         if name == aggregate.name.lower():
             yield _row(aggregate.usages, aggregate)
     yield f"\n{_COMBINATORS}"
+    yield f"\n## Aggregates of ClickHouse\n\n{_RECIPES}\n\n{_HEADER}"
+    for name, recipe in sorted(RECIPES.items()):
+        if name == recipe.name.lower() and recipe.doc:
+            yield _row(recipe.usages, recipe)
     yield f"\n## Window functions\n\nThe examples are over `{EXAMPLE_ROWS}`.\n\n{_HEADER}"
     for name, window in sorted(WINDOW_FUNCTIONS.items()):
         if name == window.name.lower():
@@ -63,7 +77,9 @@ def _forms(function: Function) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
-def _row(forms: Sequence[str], function: Function | AggregateFunction | WindowFunction) -> str:
+def _row(
+    forms: Sequence[str], function: Function | AggregateFunction | Recipe | WindowFunction
+) -> str:
     doc, examples = function.doc, function.examples
     if function.name.startswith(CLICKHOUSE_PREFIX):
         doc = f"{_ONLY_CLICKHOUSE} {doc[0].lower()}{doc[1:]}"
@@ -88,7 +104,7 @@ def _written(value: object) -> str:
         case bool():
             return str(value).lower()
         case str() | datetime.date() | datetime.timedelta():
-            return f"'{value}'"
+            return "'" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)) + "'"
         case list():
             return f"[{', '.join(map(_written, value))}]"
     return str(value)

@@ -42,7 +42,7 @@ _FIXED: dict[str, Value] = {
             aggregate_functions_null_for_empty allow_experimental_analyzer enable_analyzer
             enable_global_with_statement enable_positional_arguments flatten_nested
             group_by_use_nulls input_format_null_as_default insert_null_as_default join_use_nulls
-            decimal_check_overflow
+            decimal_check_overflow optimize_on_insert
         """),
         1,
     ),

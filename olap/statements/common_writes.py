@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.formats.frame import Frame
 from olap.sql import syntax
 from olap.sql.queries import select_all
@@ -44,7 +44,11 @@ def _with_tables(
 ) -> syntax.Query | RowChange:
     visible = (*tables, *query.common_tables)
     write = embedded_write(query)
-    if write and (query.order_by or query.limit or query.offset):
+    if write and query.named_values:
+        raise NotSupportedError(
+            "a named value before a write is not supported. Put it before SELECT"
+        )
+    if write and (query.order_by or query.limit or query.offset or query.limit_by):
         raise ProgrammingError("a write cannot have ORDER BY or LIMIT")
     return replace(write, common_tables=visible) if write else replace(query, common_tables=visible)
 
