@@ -1,40 +1,125 @@
-"""Draw the first rows of a result as a table of text."""
+"""Draw the first rows of a result as a table, of text or of HTML.
+
+Invariant: data stays text. It cannot move the cursor, recolour a terminal or add markup to a page.
+"""
 
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import TypeAlias
 
 from olap.types import Field
 
 SHOWN_ROWS = 40
 _CELL_WIDTH = 40
+_NARROWEST_CELL = 16  # rather than cut cells further, columns are hidden
+_HTML_CELL_WIDTH = 200
+_FRAME = 3  # the spaces around a cell, and the rule before it
+_GAP = "…"
+
+_Rows: TypeAlias = Sequence[Sequence[object]]
 
 
-def draw(fields: Sequence[Field], rows: Sequence[Sequence[object]]) -> str:
-    """The table of the first SHOWN_ROWS. One row more tells it to say that there are others."""
+def draw(fields: Sequence[Field], rows: _Rows, width: int | None = None) -> str:
+    """The table of the first SHOWN_ROWS. One row more tells it to say that there are others.
+
+    To fit `width`, long cells are cut, and then columns are left out from the middle.
+    """
     if not fields:
         return ""
-    if [field.name for field in fields] == ["explain_key", "explain_value"] and len(rows) == 1:
-        return "\n".join(map(_escaped, str(rows[0][1]).splitlines()))
-    heads = [[_cell(field.name) for field in fields], [_cell(str(f.type).lower()) for f in fields]]
-    body = [[_cell(_text(value)) for value in row] for row in rows[:SHOWN_ROWS]]
-    widths = [max(map(_width, column)) for column in zip(*heads, *body, strict=True)]
+    if _is_plan(fields, rows):
+        return _plan(rows)
+    columns = [[_cell(text, _CELL_WIDTH) for text in texts] for texts in _columns(fields, rows)]
+    widths = _fitted([max(map(_width, cells)) for cells in columns], width)
+    hidden = [place for place in range(len(fields)) if place not in widths]
+    if hidden:
+        columns[hidden[0]], widths[hidden[0]] = [_GAP] * len(columns[0]), 1
+    places = sorted(widths)
 
     def rule(left: str, middle: str, right: str) -> str:
-        return left + middle.join("─" * (width + 2) for width in widths) + right
+        return left + middle.join("─" * (widths[place] + 2) for place in places) + right
 
-    def line(cells: list[str]) -> str:
-        padded = []
-        for field, width, cell in zip(fields, widths, cells, strict=True):
-            space = " " * (width - _width(cell))
-            padded.append(space + cell if field.type.is_numeric else cell + space)
-        return f"│ {' │ '.join(padded)} │"
+    def padded(place: int, row: int) -> str:
+        cell = _cut(columns[place][row], widths[place])
+        space = " " * (widths[place] - _width(cell))
+        return space + cell if fields[place].type.is_numeric else cell + space
 
-    count = f"{len(body)} row{'' if len(body) == 1 else 's'}"
-    footer = f"the first {count}; there are more" if len(rows) > len(body) else count
-    return "\n".join(
-        [rule(*"┌┬┐"), *map(line, heads), rule(*"├┼┤"), *map(line, body), rule(*"└┴┘"), footer]
+    name, type_, *body = [
+        f"│ {' │ '.join(padded(place, row) for place in places)} │"
+        for row in range(len(columns[0]))
+    ]
+    lines = [rule(*"┌┬┐"), name, type_, rule(*"├┼┤"), *body, rule(*"└┴┘"), _footer(rows)]
+    if hidden:
+        lines.append(f"{len(hidden)} of {len(fields)} columns hidden")
+    return "\n".join(lines)
+
+
+def html(fields: Sequence[Field], rows: _Rows) -> str:
+    """What `draw` shows, for a notebook, with all of the columns."""
+    from html import escape
+
+    if not fields:
+        return ""
+    if _is_plan(fields, rows):
+        return f"<pre>{escape(_plan(rows))}</pre>"
+
+    def line(tag: str, texts: Sequence[str]) -> str:
+        cells = [
+            f'<{tag} style="text-align: {"right" if field.type.is_numeric else "left"}">'
+            f"{escape(_cell(text, _HTML_CELL_WIDTH))}</{tag}>"
+            for field, text in zip(fields, texts, strict=True)
+        ]
+        return f"<tr>{''.join(cells)}</tr>"
+
+    names, types, *body = zip(*_columns(fields, rows), strict=True)
+    # The classes keep MathJax from reading what lies between two dollar signs as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore"><table>'
+        f"<thead>{line('th', names)}{line('td', types)}</thead>"
+        f"<tbody>{''.join(line('td', texts) for texts in body)}</tbody>"
+        f"</table><p>{_footer(rows)}</p></div>"
     )
+
+
+def _is_plan(fields: Sequence[Field], rows: _Rows) -> bool:
+    return [field.name for field in fields] == ["explain_key", "explain_value"] and len(rows) == 1
+
+
+def _plan(rows: _Rows) -> str:
+    return "\n".join(map(_escaped, str(rows[0][1]).splitlines()))
+
+
+def _columns(fields: Sequence[Field], rows: _Rows) -> list[list[str]]:
+    """For each field its name, its type and its values."""
+    return [
+        [name, str(type_).lower(), *(_text(row[place]) for row in rows[:SHOWN_ROWS])]
+        for place, (name, type_) in enumerate(fields)
+    ]
+
+
+def _footer(rows: _Rows) -> str:
+    if len(rows) > SHOWN_ROWS:
+        return f"the first {SHOWN_ROWS} rows; there are more"
+    return f"{len(rows)} row{'' if len(rows) == 1 else 's'}"
+
+
+def _fitted(wanted: Sequence[int], width: int | None) -> dict[int, int]:
+    """The width of each column that is shown, by its place."""
+    if width is None:
+        return dict(enumerate(wanted))
+    for most in range(_CELL_WIDTH, _NARROWEST_CELL - 1, -1):
+        if sum(min(each, most) + _FRAME for each in wanted) < width:
+            return {place: min(each, most) for place, each in enumerate(wanted)}
+    room = width - 1 - (_FRAME + len(_GAP)) * (len(wanted) > 1)
+    shown = {0: max(1, min(wanted[0], _NARROWEST_CELL, room - _FRAME))}
+    room -= shown[0] + _FRAME
+    for turn in range(1, len(wanted)):
+        place = len(wanted) - (turn + 1) // 2 if turn % 2 else turn // 2
+        room -= min(wanted[place], _NARROWEST_CELL) + _FRAME
+        if room < 0:
+            break
+        shown[place] = min(wanted[place], _NARROWEST_CELL)
+    return shown
 
 
 def _text(value: object) -> str:
@@ -56,12 +141,20 @@ def _text(value: object) -> str:
     return str(value)
 
 
-def _cell(text: str) -> str:
-    return _escaped(text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 1]}…")
+def _cell(text: str, width: int) -> str:
+    return _cut(_escaped(text if len(text) <= width else text[:width] + _GAP), width)
+
+
+def _cut(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[: width - 1]
+    while _width(text) >= width:
+        text = text[:-1]
+    return text + _GAP
 
 
 def _escaped(text: str) -> str:
-    """Data must not move the cursor or recolour the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
