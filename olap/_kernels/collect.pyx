@@ -21,6 +21,16 @@ from olap.errors import DataError
 
 cdef size_t BATCH_ROWS = 1 << 17
 cdef size_t BATCH_BYTES = 1 << 26
+cdef size_t BATCHES_IN_MEMORY = 64  # a batch takes at most one such share of the memory limit
+
+
+cdef size_t bytes_in(ArrayWriter writer) noexcept nogil:
+    cdef size_t size = writer.count * writer.width, index
+    if writer.child_pointers.empty():
+        return size + writer.extent
+    for index in range(writer.child_pointers.size()):
+        size += bytes_in(<ArrayWriter>writer.child_pointers[index])
+    return size
 
 
 cdef class Collector(Operator):
@@ -48,14 +58,15 @@ cdef class Collector(Operator):
 
     cdef int push(self, const Batch* batch) except -1 nogil:
         cdef Heap* heap = self.fresh_heap()
-        cdef size_t extent = 0, index
+        cdef size_t size = 0, index
+        cdef size_t room = min(BATCH_BYTES, self.run.budget.limit // BATCHES_IN_MEMORY)
         if self.runs.empty() or self.runs.back().first != batch.morsel:
             self.runs.push_back(pair[uint64_t, size_t](batch.morsel, self.count))
         for index in range(self.pointers.size()):
             (<ArrayWriter>self.pointers[index]).append(&batch.columns[index], batch.count, heap)
-            extent = max(extent, (<ArrayWriter>self.pointers[index]).greatest_extent())
+            size += bytes_in(<ArrayWriter>self.pointers[index])
         self.count += batch.count
-        if self.count + 2 * self.run.vector_size > BATCH_ROWS or extent > BATCH_BYTES:
+        if self.count + 2 * self.run.vector_size > BATCH_ROWS or size > room:
             self.flush()
         return MORE
 

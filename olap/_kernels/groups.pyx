@@ -21,7 +21,7 @@ from olap._kernels.vector cimport (
     Representatives, String, find_representatives, gather, keep_string, take,
 )
 
-cdef size_t DIRECT_RANGE = 1 << 18
+cdef size_t DIRECT_RANGE = 1 << 18  # less under a small memory limit, as a key costs 24 bytes
 cdef size_t TWO_LEVEL_FROM = 1 << 14  # rows
 cdef size_t CACHED_SLOTS = 1 << 17
 cdef size_t PREFETCH_FROM = 1 << 15  # slots; a smaller table is in the cache already
@@ -225,7 +225,7 @@ cdef class Groups:
             self.method = DIRECT
         if self.method == DIRECT:
             self.key_range = widen_range(self.key_range, <const int64_t*>keys.words[0], count)
-            if span_of(self.key_range) < DIRECT_RANGE:
+            if span_of(self.key_range) < min(DIRECT_RANGE, <size_t>self.budget.limit >> 10):
                 return self.cover_range(self.key_range)
             if self.unbounded or self.count <= DIRECT_RANGE:
                 self.index_all(count)

@@ -1,5 +1,7 @@
 from typing import final
 
+import pyarrow as pa
+
 from olap._kernels.memory import Budget
 from olap._kernels.rows import RowLayout
 
@@ -8,6 +10,9 @@ class SpillFile:
     @property
     def size(self) -> int: ...
     def __init__(self, budget: Budget, directory: str, owner: str) -> None: ...
+    def should_take(self, held: int) -> bool: ...
+    def store(self, data: pa.Buffer) -> int: ...
+    def fetch(self, offset: int, out: pa.Buffer) -> None: ...
 
 @final
 class RowSpiller:

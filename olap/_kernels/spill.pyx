@@ -51,6 +51,23 @@ cdef class SpillFile:
         if self.file is not None:
             self.file.close()
 
+    def should_take(self, int64_t held):
+        return self.is_due(held)
+
+    def store(self, data):
+        """Append a pyarrow.Buffer, and return where it went."""
+        cdef size_t address = data.address, size = data.size
+        cdef int64_t offset
+        with nogil:
+            offset = self.append(<const char*>address, size)
+        return offset
+
+    def fetch(self, int64_t offset, out):
+        """Fill a pyarrow.Buffer."""
+        cdef size_t address = out.address, size = out.size
+        with nogil:
+            self.read(offset, <char*>address, size)
+
     cdef bint is_due(self, int64_t held) noexcept nogil:
         cdef int64_t used = load_shared(&self.budget.used)
         if self.budget.reclaim != NULL:  # cached blocks give way by themselves
