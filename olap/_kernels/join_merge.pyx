@@ -10,6 +10,7 @@ from libcpp.algorithm cimport is_sorted, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from olap._kernels.atomics cimport prefetch
 from olap._kernels.join_partitions cimport Partition
 from olap._kernels.join_probe cimport MATCH, Pairs, Probe, Search, take_pairs
 from olap._kernels.join_table cimport JoinTable
@@ -21,8 +22,9 @@ from olap._kernels.vector cimport Batch, Heap, take
 # A hash, and the address of a row of the table or the number of a probe row.
 ctypedef pair[uint64_t, size_t] Entry
 
-cdef size_t ROWS_PER_BUCKET = 16
-cdef int MOST_BUCKET_BITS = 16
+cdef size_t ROWS_PER_BUCKET = 8
+cdef int MOST_BUCKET_BITS = 20
+cdef size_t LOOKAHEAD = 8
 
 
 # A probe row, and the entries of its hash that it has yet to meet.
@@ -30,6 +32,11 @@ cdef struct Cursor:
     size_t next
     size_t stop
     uint32_t row
+
+
+cdef inline void put_in_order(Entry* first, Entry* end) noexcept nogil:
+    if not is_sorted(first, end):  # the rows of one huge key are, and are met again and again
+        sort(first, end)
 
 
 cdef inline size_t gallop(
@@ -60,10 +67,12 @@ cdef class SortMergeSearch(Search):
 
     cdef JoinTable table
     cdef Block entries
-    cdef vector[size_t] ends  # of the buckets, into which the top bits of the hashes divide them
+    cdef int shift  # a hash's top bits are its bucket, which is sorted on its own
+    cdef size_t bucket_count
+    cdef Block starts  # of each bucket, and then the end of the last
 
     def __init__(self, JoinTable table not None):
-        self.table, self.entries = table, Block(table.budget)
+        self.table, self.entries, self.starts = table, Block(table.budget), Block(table.budget)
 
     def distribute(self):
         """The first step, when the table has all its rows."""
@@ -72,61 +81,66 @@ cdef class SortMergeSearch(Search):
 
     def sort(self, size_t part, size_t parts):
         """The last step, as one of `parts` tasks."""
-        cdef size_t count = self.ends.size()
+        cdef size_t count = self.bucket_count
         with nogil:
             self.sort_buckets(count * part // parts, count * (part + 1) // parts)
 
     cdef int index_page(self) except -1 nogil:
         self.fill_buckets()
-        self.sort_buckets(0, self.ends.size())
+        self.sort_buckets(0, self.bucket_count)
         return 0
 
     cdef int fill_buckets(self) except -1 nogil:
-        cdef size_t row_size = self.table.row_size, start = 0, index, bucket
+        cdef size_t row_size = self.table.row_size, index, bucket
         cdef int bits = 1
         cdef char* row
         while bits < MOST_BUCKET_BITS and ROWS_PER_BUCKET << bits < self.table.count:
             bits += 1
         self.entries.reserve(self.table.count * sizeof(Entry), 0)
         cdef Entry* entries = <Entry*>self.entries.data
-        self.ends.assign(1 << bits, 0)
+        self.shift, self.bucket_count = 64 - bits, 1 << bits
+        self.starts.zero((self.bucket_count + 2) * sizeof(size_t))
+        # One place on, so that filling a bucket leaves there the start of the next.
+        cdef size_t* places = <size_t*>self.starts.data + 1
         for span in self.table.spans:
             for index in range(span.count):
-                self.ends[(<uint64_t*>(span.first + index * row_size))[0] >> 64 - bits] += 1
-        for bucket in range(self.ends.size()):
-            start += self.ends[bucket]
-            self.ends[bucket] = start - self.ends[bucket]
+                places[((<uint64_t*>(span.first + index * row_size))[0] >> self.shift) + 1] += 1
+        for bucket in range(self.bucket_count):
+            places[bucket + 1] += places[bucket]
         for span in self.table.spans:
             for index in range(span.count):
                 row = span.first + index * row_size
-                bucket = (<uint64_t*>row)[0] >> 64 - bits
-                entries[self.ends[bucket]] = Entry((<uint64_t*>row)[0], <size_t>row)
-                self.ends[bucket] += 1
+                bucket = (<uint64_t*>row)[0] >> self.shift
+                entries[places[bucket]] = Entry((<uint64_t*>row)[0], <size_t>row)
+                places[bucket] += 1
         return 0
 
     cdef void sort_buckets(self, size_t first, size_t stop) noexcept nogil:
         cdef Entry* entries = <Entry*>self.entries.data
-        cdef size_t bucket, start
+        cdef const size_t* starts = <size_t*>self.starts.data
+        cdef size_t bucket
         for bucket in range(first, stop):
-            start = self.ends[bucket - 1] if bucket else 0
-            if not is_sorted(entries + start, entries + self.ends[bucket]):
-                sort(entries + start, entries + self.ends[bucket])
+            put_in_order(entries + starts[bucket], entries + starts[bucket + 1])
 
     cdef size_t merge(
         self, const Keys* keys, const uint8_t* usable, Cursor* cursors, size_t count, Heap* heap
     ) except? 0 nogil:
         """Write a cursor for each probe row whose hash the table has, in order, and count them."""
         cdef const Entry* entries = <Entry*>self.entries.data
+        cdef const size_t* starts = <size_t*>self.starts.data
         cdef const uint64_t* hashes = hash_keys(keys, count, heap)
         cdef Entry* probes = <Entry*>take(heap, count * sizeof(Entry))
         cdef size_t first = 0, stop = 0, kept = 0, index
         for index in range(count):
             probes[index] = Entry(hashes[index], index)
-        if not is_sorted(probes, probes + count):
-            sort(probes, probes + count)
+        put_in_order(probes, probes + count)
         for index in range(count):
+            if index + 2 * LOOKAHEAD < count:
+                prefetch(&starts[probes[index + 2 * LOOKAHEAD].first >> self.shift])
+                prefetch(&entries[starts[probes[index + LOOKAHEAD].first >> self.shift]])
             if index == 0 or probes[index].first != probes[index - 1].first:
-                first = gallop(entries, stop, self.table.count, probes[index].first, False)
+                first = max(stop, starts[probes[index].first >> self.shift])
+                first = gallop(entries, first, self.table.count, probes[index].first, False)
                 stop = gallop(entries, first, self.table.count, probes[index].first, True)
             cursors[probes[index].second] = Cursor(first, stop, probes[index].second)
         for index in range(count):
@@ -165,6 +179,8 @@ cdef class SortMergeSearch(Search):
         while live:
             pairs.rising, kept = pairs.count == 0, 0
             for index in range(live):
+                if index + LOOKAHEAD < live:
+                    prefetch(<char*>entries[cursors[index + LOOKAHEAD].next].second)
                 cursor = cursors[index]
                 if probe.needs_one_match and probe.outcomes[cursor.row] == MATCH:
                     continue

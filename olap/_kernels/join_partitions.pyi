@@ -18,7 +18,6 @@ class Partition:
     def split(
         self, file: SpillFile, fan_out: int, level: int, loner: int, buffer_size: int, run: Run
     ) -> list[Partition]: ...
-    def discard(self) -> None: ...
 
 @final
 class Partitions:

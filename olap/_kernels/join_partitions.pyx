@@ -55,12 +55,6 @@ cdef class Partition:
                 parts.add(spans.data(), spans.size(), run)
         return [parts.partition(number) for number in range(fan_out + 1)]
 
-    def discard(self):
-        """Give back the disk space."""
-        with nogil:
-            for chunk in self.chunks:
-                self.file.discard(chunk.offset, chunk.size)
-
     cdef Partition holding(self, const Chunk* chunks, size_t count):
         return gathered(self.file, self.layout, self.row_size, chunks, count)
 

@@ -1,6 +1,6 @@
 """Plan the right side of a join: its rows, and what finds them for a left row."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class SpillRoom(NamedTuple):
     """What a join may use once it has spilled. The sizes are each worker's, in bytes."""
 
     budget: Budget
-    file: SpillFile
+    new_file: Callable[[str], SpillFile]
     table_size: int
     buffer_size: int  # of the rows that are gathered before they are written
     fan_out: int
@@ -65,7 +65,8 @@ def _spill_room(context: Context, matching: Matching) -> SpillRoom:
     table_size = max(int(settings.memory_limit * _SPILLED_SHARE / settings.threads), 1 << 18)
     buffer_size = _clamp(table_size // 2, *_BUFFER_SIZES)
     fan_out = _clamp(buffer_size // _BYTES_A_WRITE, *_FAN_OUTS) if matching.keys else 1
-    return SpillRoom(context.budget, context.spill_file("a join"), table_size, buffer_size, fan_out)
+    new_file = partial(SpillFile, context.budget, settings.temp_directory)
+    return SpillRoom(context.budget, new_file, table_size, buffer_size, fan_out)
 
 
 def _clamp(value: int, least: int, most: int) -> int:
@@ -121,7 +122,7 @@ class BuildSide:
         self.table = table = JoinTable(layout, context.budget, tracks_matches=flags_rows)
         self.room = room = _spill_room(context, matching)
         if not matching.is_sorted:
-            table.allow_spilling(room.file, room.fan_out, room.buffer_size)
+            table.allow_spilling(room.new_file("a join"), room.fan_out, room.buffer_size)
         self._operands = [self.fields[each] for each in operands]
         self.search = self.search_in(table)
         inputs = [*(packing.as_key(key.right) for key in keys), *map(packing.as_payload, payload)]

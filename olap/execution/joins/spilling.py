@@ -138,7 +138,8 @@ class _SpilledJoin:
         self._pack = compiler.compile(packed, left.columns).program
         self._unpack = compiler.compile(unpacked, held).program
         layout = RowLayout([], [(column.type, True) for column in held], room.budget)
-        self._left_rows = Partitions(room.file, layout, layout.size, room.fan_out)
+        file = room.new_file("the other side of a join")
+        self._left_rows = Partitions(file, layout, layout.size, room.fan_out)
 
     def open_sink(self) -> Operator:
         layout, keys = self._build.table.layout, self._left.keys
@@ -148,7 +149,6 @@ class _SpilledJoin:
         def make(number: int, outlet: Outlet) -> None:
             left = self._left_rows.partition(number)
             self._join(_Morsel(run, outlet), self._build.table.overflow.partition(number), left, 1)
-            left.discard()
 
         morsels = self._room.fan_out + 1  # the last has the right rows with a NULL key
         return Supply(partial(ChainSource, make, morsels), morsels)
@@ -159,7 +159,9 @@ class _SpilledJoin:
             self._join_whole(morsel, right, left)
             return
         fan_out = min(math.ceil(2 * _footprint(right) / room.table_size), room.fan_out)
-        how = room.file, fan_out, level, right.commonest_hash, room.buffer_size, morsel.run
+        # Closing a file of its own frees the disk much sooner than punching holes in a shared one.
+        file = room.new_file("a partition of a join")
+        how = file, fan_out, level, right.commonest_hash, room.buffer_size, morsel.run
         pairs = zip(right.split(*how), left.split(*how), strict=True)
         for number, (right_part, left_part) in enumerate(pairs):
             if morsel.is_over:
@@ -168,8 +170,6 @@ class _SpilledJoin:
                 self._join(morsel, right_part, left_part, level + 1)
             else:
                 self._join_whole(morsel, right_part, left_part)
-            right_part.discard()
-            left_part.discard()
 
     def _join_whole(self, morsel: _Morsel, right: Partition, left: Partition) -> None:
         build = self._build
