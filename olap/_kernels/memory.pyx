@@ -53,6 +53,8 @@ cdef enum:
     LARGEST_SLAB = 8 << 20
     MOST_KEPT = 2047 << 20
 
+cdef double MIB = 1 << 20
+
 cdef pthread_mutex_t pool_mutex
 cdef unordered_map[size_t, char*] free_blocks  # by size; each block starts with the next one
 cdef size_t kept_bytes = 0
@@ -146,13 +148,13 @@ def release_memory():
 
 cdef int refuse(int64_t size, int64_t used, int64_t limit) except -1 with gil:
     raise OperationalError(
-        f"out of memory: {size / 2**20:,.1f} MiB more are needed, and {used / 2**20:,.1f} MiB of "
-        f"the memory_limit of {limit / 2**20:,.1f} MiB are in use. Raise it with SET memory_limit."
+        f"out of memory: {size / MIB:,.1f} MiB more are needed, and {used / MIB:,.1f} MiB of "
+        f"the memory_limit of {limit / MIB:,.1f} MiB are in use. Raise it with SET memory_limit."
     )
 
 
 cdef int report_exhaustion(size_t size) except -1 with gil:
-    raise OperationalError(f"out of memory: the system refused {size / 2**20:,.1f} MiB more")
+    raise OperationalError(f"out of memory: the system refused {size / MIB:,.1f} MiB more")
 
 
 @cython.final
