@@ -9,7 +9,8 @@ import pyarrow as pa
 from olap._kernels.memory import Budget
 from olap._kernels.pipeline import Signal
 from olap.errors import InternalError, OperationalError
-from olap.execution.outputs import Buffer, Stream
+from olap.execution.buffers import Buffer
+from olap.execution.outputs import Stream
 from olap.execution.pipelines import MetaPipeline, Sink, describe, in_running_order
 from olap.execution.planner import plan_query
 from olap.execution.programs import Compiler

@@ -1,67 +1,21 @@
-"""The sinks that end in Arrow: a table in memory, or a stream that a reader drains.
+"""The sink that a reader drains as a stream of Arrow batches.
 
-Both keep the order of the source. Rows come in the order of their pipelines, and within one in the
-order of its morsels, whichever worker had them.
+Rows come in the order of their pipelines, and within one in the order of its morsels, whichever
+worker had them.
 """
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import partial
-from operator import itemgetter
 
 import pyarrow as pa
 
-from olap._kernels.collect import Collector, StreamCollector
+from olap._kernels.collect import StreamCollector
 from olap._kernels.memory import Block, Budget
 from olap.execution.pipelines import Sink
 from olap.execution.scheduler import Scheduler
 
 _BATCHES_AHEAD = 2  # of a stream's reader
-
-
-class Buffer:
-    """Rows held as Arrow batches, counted against the budget until they are handed over."""
-
-    def __init__(self, schema: pa.Schema, budget: Budget) -> None:
-        self._schema = schema
-        self._budget = budget
-        self._stretches: list[tuple[tuple[int, int], pa.RecordBatch, int, int]] = []
-        self._blocks: list[Block] = []
-
-    def sink(self, label: str) -> Sink:
-        return Sink(lambda: label, self._open)
-
-    def table(self) -> pa.Table:
-        joined: list[tuple[pa.RecordBatch, int, int]] = []
-        for _, batch, start, stop in sorted(self._stretches, key=itemgetter(0)):
-            follows = joined and joined[-1][0] is batch and joined[-1][2] == start
-            joined.append((batch, joined.pop()[1] if follows else start, stop))
-        batches = [batch.slice(start, stop - start) for batch, start, stop in joined]
-        return pa.Table.from_batches(batches, self._schema)
-
-    def hand_over(self) -> pa.Table:
-        for block in self._blocks:
-            block.hand_over()
-        return self.table()
-
-    def close(self) -> None:
-        self._stretches.clear()
-        self._blocks.clear()
-
-    def _open(self, pipeline: int) -> Collector:
-        return Collector(self._schema, partial(self._deliver, pipeline), self._budget)
-
-    def _deliver(
-        self,
-        pipeline: int,
-        batch: pa.RecordBatch,
-        runs: Sequence[tuple[int, int]],
-        blocks: list[Block],
-    ) -> None:
-        self._blocks += blocks
-        stops = [start for _, start in runs[1:]] + [batch.num_rows]
-        for (morsel, start), stop in zip(runs, stops, strict=True):
-            self._stretches.append(((pipeline, morsel), batch, start, stop))
 
 
 class Stream:

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -17,8 +17,8 @@ from olap._kernels.pipeline import Run
 from olap._kernels.program import Program
 from olap._kernels.scan import MemoryScan, Morsels, PieceScan, ScanFilter
 from olap._kernels.streaming import ValuesSource
+from olap.execution.buffers import SpillingBuffer
 from olap.execution.flows import BestFirst, Context, Flow, RuntimeFilter
-from olap.execution.outputs import Buffer
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Supply
 from olap.execution.programs import fold
 from olap.formats.arrow_types import arrow_type
@@ -80,11 +80,11 @@ def plan_values(context: Context, values: Values, needed: Collection[Column]) ->
 def scan_in_memory(
     context: Context,
     label: Label,
-    open_table: Callable[[], pa.Table],
+    open_table: Callable[[], pa.Table | Iterator[Callable[[], pa.Table]]],
     columns: list[Column],
     waits_for: list[MetaPipeline],
 ) -> Flow:
-    """Scan a table of exactly these columns, which is made from what earlier pipelines left."""
+    """Scan a table, or pieces of one, of exactly these columns, made of what pipelines left."""
     return _Reader(context, columns, (), (), lambda: math.inf).flow(label, open_table, waits_for)
 
 
@@ -96,11 +96,26 @@ class Buffered:
         self.columns = list(flow.columns)
         self._nullable = context.nullable.intersection(flow.columns)
         schema = pa.schema([(column.name, arrow_type(column.type)) for column in flow.columns])
-        self._buffer = Buffer(schema, context.budget)
+        self._buffer = SpillingBuffer(schema, context.budget, context.spill_file("a buffer"))
         self.filled = flow.into(self._buffer.sink(f"Buffer {name}"))
 
+    def __len__(self) -> int:
+        return len(self._buffer)
+
+    @property
+    def is_spilled(self) -> bool:
+        return self._buffer.is_spilled
+
     def table(self) -> pa.Table:
+        """All rows at once, which is only for those that have not spilled."""
         return self._buffer.table()
+
+    def slice(self, start: int, stop: int) -> pa.Table:
+        return self._buffer.slice(start, stop)
+
+    def cuts(self) -> list[int]:
+        """Where slices are cheapest to end, from 0 to the number of rows."""
+        return self._buffer.cuts
 
     def read(
         self, context: Context, sources: dict[Column, Column], filters: Sequence[RuntimeFilter]
@@ -110,11 +125,16 @@ class Buffered:
         usable = [each for each in filters if each.column in sources]
         reader = _Reader(context, list(sources), (), usable, lambda: math.inf)
         positions = [self.columns.index(sources[column]) for column in reader.columns]
-        return reader.flow(
-            lambda: f"Scan buffer {self._name}",
-            lambda: self.table().select(positions),
-            waits_for=[self.filled],
-        )
+
+        def piece(start: int, stop: int) -> pa.Table:
+            return self.slice(start, stop).select(positions)
+
+        def open_table() -> Scannable:
+            if self.is_spilled:
+                return (partial(piece, *ends) for ends in pairwise(self.cuts()))
+            return self.table().select(positions)
+
+        return reader.flow(lambda: f"Scan buffer {self._name}", open_table, [self.filled])
 
 
 class _Reader:
