@@ -36,7 +36,6 @@ class Partitions:
 class Writer:
     def __init__(self, parts: Partitions, run: Run) -> None: ...
 
-@final
 class PartitionSink(Operator):
     def __init__(
         self,
@@ -46,6 +45,9 @@ class PartitionSink(Operator):
         payload: Program,
         buffer_size: int,
     ) -> None: ...
+
+@final
+class NumberingSink(PartitionSink): ...
 
 @final
 class PartitionScan(Source):

@@ -7,13 +7,13 @@ next level or for a table's directory.
 
 cimport cython
 from libc.stdint cimport SIZE_MAX, uint16_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from olap._kernels.memory cimport Arena
 from olap._kernels.pipeline cimport ENOUGH, MORE, Operator, Source, take_columns
 from olap._kernels.program cimport Program
 from olap._kernels.rows cimport Keys, hash_keys, hash_word, point_to, store_field
-from olap._kernels.vector cimport Batch, Heap, Vector, take, take_bytes
+from olap._kernels.vector cimport Batch, Heap, Vector, allocate, take, take_bytes
 
 cdef size_t CHUNK_SIZE = 64 << 10
 cdef size_t ROWS_A_WRITE = 1024  # on average; it bounds the pointers that are sorted at once
@@ -233,7 +233,6 @@ cdef class Writer:
         return 0
 
 
-@cython.final
 cdef class PartitionSink(Operator):
     """Takes the probe rows of a join whose table has spilled.
 
@@ -270,12 +269,13 @@ cdef class PartitionSink(Operator):
         self.spans.push_back(span)
         self.layout.encode_keys(&keys, self.keys.run(batch.columns, NULL, count, heap), count, heap)
         store_field(rows, 0, hash_keys(&keys, count, heap), 8, count)
-        self.parts.layout.store_payload(
-            rows, self.payload.run(batch.columns, NULL, count, heap), count, &self.strings.heap
-        )
+        self.parts.layout.store_payload(rows, self.fields(batch, heap), count, &self.strings.heap)
         if self.rows.size + self.strings.size > self.buffer_size:
             self.flush()
         return MORE
+
+    cdef Vector* fields(self, const Batch* batch, Heap* heap) except NULL nogil:
+        return self.payload.run(batch.columns, NULL, batch.count, heap)
 
     cdef int flush(self) except -1 nogil:
         self.parts.add(self.spans.data(), self.spans.size(), self.run)
@@ -283,6 +283,25 @@ cdef class PartitionSink(Operator):
         self.rows.release()
         self.strings.release()
         return 0
+
+
+@cython.final
+cdef class NumberingSink(PartitionSink):
+    """Adds two UBIGINT fields that order the rows as they came: their morsel, and a count."""
+
+    cdef uint64_t count
+
+    cdef Vector* fields(self, const Batch* batch, Heap* heap) except NULL nogil:
+        cdef size_t width = self.payload.outputs.size(), index
+        cdef Vector* columns = take_columns(heap, width + 2)
+        memcpy(columns, PartitionSink.fields(self, batch, heap), width * sizeof(Vector))
+        for index in range(width, width + 2):
+            allocate(&columns[index], &self.parts.layout.fields[index].like, batch.count, heap)
+        for index in range(batch.count):
+            (<uint64_t*>columns[width].data)[index] = batch.morsel
+            (<uint64_t*>columns[width + 1].data)[index] = self.count + index
+        self.count += batch.count
+        return columns
 
 
 @cython.final

@@ -145,6 +145,7 @@ cdef class JoinTable:
 
     cdef int read_rows(self, Partition rows, size_t first, size_t size, Run run) except -1 nogil:
         rows.read(first, size, self.page, self.spans, run)
+        self.morsels.assign(self.spans.size(), 0)
         self.count = 0
         for span in self.spans:
             self.count += span.count

@@ -153,8 +153,6 @@ class Context:
     # What the operators planned so far ask of scans that are yet to be planned.
     scan_orders: dict[Scan, BestFirst | ByRanges] = field(default_factory=dict)
     lookups: dict[Scan, Lookup] = field(default_factory=dict)
-    # Flows that wait for the operator above them to ask for them.
-    planned: dict[Plan, Flow] = field(default_factory=dict)
     # The tables that outlast a recursion's rounds, by the right side of their join.
     builds: dict[Plan, BuildSide] = field(default_factory=dict)
     # By the key of each With and Recursion around the node in hand.
@@ -164,7 +162,7 @@ class Context:
         self, node: Plan, needed: Collection[Column], filters: Sequence[RuntimeFilter]
     ) -> Flow:
         """A flow of the node's rows that has at least the `needed` columns."""
-        return self.planned.pop(node, None) or self.planner(self, node, needed, filters)
+        return self.planner(self, node, needed, filters)
 
     def fork(self, compiler: Compiler) -> Context:
         """A context that knows what this one does, and from now on learns apart from it."""

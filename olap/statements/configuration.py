@@ -13,7 +13,7 @@ from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import PHYSICAL_RULES
 from olap.formats.arguments import unknown
 from olap.optimizer import RULE_NAMES
-from olap.settings import Settings
+from olap.settings import JoinAlgorithm, Settings
 from olap.statements.preferences import PREFERENCES
 
 _MAX_THREADS = 1024
@@ -23,6 +23,15 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 _SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?)b?|b|bytes?)\s*", re.IGNORECASE)
 
 _ALIASES = {"max_memory": "memory_limit", "worker_threads": "threads"}
+# With ClickHouse's names for them.
+_JOIN_ALGORITHMS = {
+    **dict.fromkeys(["auto", "default", "direct"], JoinAlgorithm.AUTO),
+    **dict.fromkeys(["hash", "parallel_hash", "grace_hash"], JoinAlgorithm.HASH),
+    **dict.fromkeys(
+        ["sort_merge", "full_sorting_merge", "partial_merge", "prefer_partial_merge"],
+        JoinAlgorithm.SORT_MERGE,
+    ),
+}
 # Well-known settings of DuckDB.
 _UNSUPPORTED = frozenset(
     [
@@ -53,6 +62,8 @@ def shown_value(settings: Settings, name: str) -> str | int:
     match _key(name):
         case "memory_limit":
             return readable_size(settings.memory_limit)
+        case "join_algorithm":
+            return settings.join_algorithm.value
         case "disabled_optimizers":
             return ",".join(sorted(settings.disabled_optimizers))
     value: str | int = getattr(settings, _key(name))
@@ -126,11 +137,22 @@ def _disabled_optimizers(value: object) -> frozenset[str]:
     return frozenset(names)
 
 
+def _join_algorithm(value: object) -> JoinAlgorithm:
+    """ClickHouse takes a list, and uses the first that can run a join. Here any can."""
+    names = [name.strip().lower() for name in str(value).split(",")]
+    if not _JOIN_ALGORITHMS.keys() >= set(names):
+        raise ProgrammingError(
+            f"join_algorithm must be 'auto', 'hash' or 'sort_merge', not {value!r}"
+        )
+    return _JOIN_ALGORITHMS[names[0]]
+
+
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "threads": lambda value: _count("threads", _MAX_THREADS, value),
     "memory_limit": _memory_limit,
     "temp_directory": _temp_directory,
     "vector_size": lambda value: _count("vector_size", _MAX_VECTOR_SIZE, value),
     "disabled_optimizers": _disabled_optimizers,
+    "join_algorithm": _join_algorithm,
 }
 ENGINE_SETTINGS = tuple(_CHECKS)

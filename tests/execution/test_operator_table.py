@@ -21,4 +21,9 @@ def con():
 @pytest.mark.parametrize("row", TABLE_ROWS, ids=lambda row: row.split("|")[1].strip())
 def test_the_query_reaches_its_operator(con, row):
     shown, query = re.fullmatch(r"\| [^|]+ \| `(.+)` \| `(.+)` \|", row).groups()
-    assert shown in con.sql(f"EXPLAIN PIPELINE {query}").fetchone()[-1]
+    *settings, query = query.split("; ")
+    try:
+        plan = con.execute("; ".join([*settings, f"EXPLAIN PIPELINE {query}"])).fetchone()[-1]
+    finally:
+        con.execute("RESET join_algorithm")
+    assert shown in plan

@@ -1,6 +1,7 @@
 """Plan the right side of a join: its rows, and what finds them for a left row."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from olap._kernels.join_probe import Search
 from olap._kernels.join_sorted import AsofSearch, IESearch, MergeSearch
 from olap._kernels.join_table import JoinBuild, JoinTable
 from olap._kernels.memory import Budget
+from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
+from olap._kernels.sort import SortedRuns
 from olap._kernels.spill import SpillFile
 from olap.execution import packing
 from olap.execution.flows import (
@@ -30,10 +33,11 @@ from olap.execution.joins.matching import (
     Method,
     operand,
 )
-from olap.execution.pipelines import Sink, Task
+from olap.execution.pipelines import Sink, Supply, Task
+from olap.execution.sorting import Sorter
 from olap.plan.expressions import Column, Expression, SortKey, columns_in
 from olap.plan.nodes import Sort
-from olap.plan.printing import format_expression
+from olap.plan.printing import format_expression, format_node
 from olap.plan.traversal import expressions_of
 from olap.settings import JoinAlgorithm
 
@@ -46,6 +50,7 @@ _BUFFER_SIZES = 1 << 17, 1 << 24
 _FAN_OUTS = 16, 256
 _BYTES_A_WRITE = 1 << 15
 _BYTES_A_TASK = 1 << 24
+_SORTED_BYTES = 48  # for a row's header and its place in a search, besides its columns
 
 _SORTED = {Method.MERGE: MergeSearch, Method.IE: IESearch, Method.ASOF: AsofSearch}
 
@@ -86,12 +91,31 @@ def plan_build(
     merges = context.settings.join_algorithm is JoinAlgorithm.SORT_MERGE
     if merges and matching.method is Method.HASH:
         matching.method = Method.SORT_MERGE
-    if matching.is_sorted:
-        first = matching.comparisons[0]
-        keys = [SortKey(key.right) for key in matching.keys]
-        context.planned[node] = right
-        right = context.plan(Sort(node, (*keys, SortKey(first.right, first.descending))), read, ())
-    return BuildSide(context, matching, right, outputs)
+    if not matching.is_sorted:
+        build = BuildSide(context, matching, right, outputs)
+        build.allow_spilling()
+        return build
+    first, columns = matching.comparisons[0], [each for each in node.columns if each in read]
+    order = (*(SortKey(key.right) for key in matching.keys), SortKey(first.right, first.descending))
+    payload = [packing.as_payload(column) for column in columns]
+    sorter = Sorter(context, right, order, payload, "a join", _SORTED_BYTES + 16 * len(columns))
+    right = sorter.merged(sorter.into_runs(partial(format_node, Sort(node, order))))
+    build = BuildSide(context, matching, context.restore(right, columns), outputs)
+    if matching.keys:
+        (pipeline,) = build.filled.pipelines
+        start = partial(_start_sorted, sorter.runs, pipeline.feed.start, build.allow_spilling)
+        pipeline.feed = replace(pipeline.feed, start=start)
+    return build
+
+
+def _start_sorted(
+    runs: SortedRuns, start: Callable[[Run], Supply], allow_spilling: Callable[[], None], run: Run
+) -> Supply:
+    """The sort left room for the table if it could. If not, one worker keeps partitions sorted."""
+    if not runs.is_spilled:
+        return start(run)
+    allow_spilling()
+    return Supply(start(run).open, 1)
 
 
 class BuildSide:
@@ -121,8 +145,9 @@ class BuildSide:
         layout = RowLayout(key_fields, held, context.budget)
         self.table = table = JoinTable(layout, context.budget, tracks_matches=flags_rows)
         self.room = room = _spill_room(context, matching)
-        if not matching.is_sorted:
-            table.allow_spilling(room.new_file("a join"), room.fan_out, room.buffer_size)
+        self.allow_spilling = partial(
+            table.allow_spilling, room.new_file("a join"), room.fan_out, room.buffer_size
+        )
         self._operands = [self.fields[each] for each in operands]
         self.search = self.search_in(table)
         inputs = [*(packing.as_key(key.right) for key in keys), *map(packing.as_payload, payload)]
@@ -178,7 +203,7 @@ def _finish(
     threads: int,
 ) -> Iterator[list[Task]]:
     if table.has_spilled:
-        parts = 1 + table.size // _BYTES_A_TASK
+        parts = 1 if isinstance(search, MergeSearch) else 1 + table.size // _BYTES_A_TASK
         yield [partial(table.spill, part, parts) for part in range(parts)]
         table.free_rows()
         return

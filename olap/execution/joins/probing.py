@@ -1,15 +1,16 @@
 """Plan the left side's pass through a join, and the right rows that are emitted after it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import count
 
 from olap._kernels import join_probe
-from olap._kernels.join_probe import PairColumns, PairTest, Probe, Search, TableRowScan
+from olap._kernels.join_probe import PairColumns, PairTest, TableRowScan
 from olap._kernels.join_table import JoinTable
 from olap.execution import packing
 from olap.execution.flows import Context, Flow
 from olap.execution.joins.building import BuildSide
+from olap.execution.joins.left_order import NUMBERS, LeftOrder, is_sorted
 from olap.execution.joins.matching import (
     FLAGS_RIGHT,
     ONLY_RIGHT,
@@ -19,7 +20,7 @@ from olap.execution.joins.matching import (
     Method,
     operand,
 )
-from olap.execution.joins.spilling import FlagProbing, LeftSide, Probing
+from olap.execution.joins.spilling import FlagProbing, LeftSide, OpenProbe, OrderedProbing, Probing
 from olap.execution.pipelines import Feed, Label, Pipeline, Sink, Stage
 from olap.plan.expressions import Column, Expression, columns_in, conjunction, substitute
 from olap.plan.nodes import JoinKind
@@ -47,28 +48,31 @@ def plan_probe(context: Context, build: BuildSide, left: Flow, outputs: Sequence
     compared += [operand(each.left) for each in matching.comparisons]
     keys, _, calls_library = context.compile(compared, left)
     residual = conjunction(tuple(matching.residual)) if matching.residual else None
-    pair = _pair_columns(build, left, [] if kind in ONLY_RIGHT else from_left + from_right)
-    arguments = [keys, _pair_test(context, build, left, residual), pair]
+    residual_test, mark_test = (
+        _pair_test(context, build, left, t) for t in (residual, matching.test)
+    )
     label = partial(_label, matching)
-    if matching.mark is None:
-        operator: Callable[..., Probe] = _PROBES[kind]
-    else:
-        operator = join_probe.InProbe if matching.is_quantified else join_probe.MarkProbe
-        arguments.append(_pair_test(context, build, left, matching.test))
-        if matching.is_quantified or matching.test is not None:
-            context.nullable.add(matching.mark.column)
-
-    def open_probe(table: JoinTable, search: Search | None) -> Probe:
-        return operator(table, search, *arguments)
-
-    side = LeftSide(tuple(left.columns), keys, open_probe)
     marks = [] if matching.mark is None else [matching.mark.column]
+    if matching.is_quantified or matching.test is not None:
+        context.nullable.update(marks)
+
+    def opener(columns: Sequence[Column], emitted: Sequence[Column]) -> OpenProbe:
+        pair = _pair_columns(build, columns, emitted, [] if kind in ONLY_RIGHT else from_right)
+        if kind is not JoinKind.MARK:
+            return lambda table, search: _PROBES[kind](table, search, keys, residual_test, pair)
+        probe = join_probe.InProbe if matching.is_quantified else join_probe.MarkProbe
+        return lambda table, search: probe(table, search, keys, residual_test, pair, mark_test)
+
+    side = LeftSide(tuple(left.columns), keys, opener(left.columns, from_left))
     held = [*from_left, *map(packing.stand_in, from_right), *marks]
     if kind in FLAGS_RIGHT:
         flow = _probe_and_flag(build, left, side, label, calls_library, from_left, from_right)
         flow.columns = held
     else:
         probing = Probing(build, side)
+        if len(left.pipelines) == 1 and is_sorted(matching.join.left):
+            numbered = opener([*left.columns, *NUMBERS], [*NUMBERS, *from_left])
+            probing = OrderedProbing(build, side, numbered, LeftOrder(context, held))
         flow = left.add(Stage(label, probing.open, calls_library, probing.detour), held)
         if matching.join.right not in context.builds:  # else a recursion's next round needs it
             _free_after(build.table, flow.pipelines)
@@ -85,10 +89,10 @@ def _label(matching: Matching) -> str:
     return f"{matching.method} {format_node(matching.join).partition(' ')[2]}"
 
 
-def _pair_columns(build: BuildSide, left: Flow, columns: Sequence[Column]) -> PairColumns:
-    """`columns` are the left side's and then the right side's."""
-    probe = [left.columns.index(column) for column in columns if column in build.matching.left]
-    return PairColumns(probe, [build.fields[column] for column in columns[len(probe) :]])
+def _pair_columns(
+    build: BuildSide, batch: Sequence[Column], left: Sequence[Column], right: Sequence[Column]
+) -> PairColumns:
+    return PairColumns([*map(batch.index, left)], [build.fields[column] for column in right])
 
 
 def _pair_test(
@@ -97,11 +101,12 @@ def _pair_test(
     if test is None:
         return None
     right = build.matching.right
-    columns = sorted(columns_in(test), key=right.__contains__)
-    held = [packing.stand_in(column) if column in right else column for column in columns]
+    from_left = [column for column in columns_in(test) if column not in right]
+    from_right = [column for column in columns_in(test) if column in right]
+    columns, held = from_left + from_right, [*from_left, *map(packing.stand_in, from_right)]
     unpacked = {c: packing.unpack(h, c.type) for c, h in zip(columns, held, strict=True)}
     compiled = context.compiler.compile([substitute(test, unpacked)], held)
-    return PairTest(_pair_columns(build, left, columns), compiled.program)
+    return PairTest(_pair_columns(build, left.columns, from_left, from_right), compiled.program)
 
 
 def _probe_and_flag(

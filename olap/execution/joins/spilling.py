@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeAlias
 from olap._kernels.join_merge import PagedSearch, SortMergeSearch
 from olap._kernels.join_partitions import (
     ChainSource,
+    NumberingSink,
     Outlet,
     Partition,
     Partitions,
@@ -31,6 +32,7 @@ from olap._kernels.rows import RowLayout
 from olap._kernels.streaming import Compute
 from olap.execution import packing
 from olap.execution.joins.building import BuildSide, indexing
+from olap.execution.joins.left_order import NUMBERS, LeftOrder
 from olap.execution.joins.matching import DROPS_UNMATCHED_LEFT
 from olap.execution.pipelines import Detour, Supply
 from olap.execution.programs import Compiler
@@ -49,6 +51,7 @@ class LeftSide(NamedTuple):
     columns: Sequence[Column]
     keys: Program
     open_probe: OpenProbe
+    numbers: Sequence[Column] = ()  # the columns that the rows gain as they spill
 
 
 class Probing:
@@ -66,8 +69,26 @@ class Probing:
     def detour(self) -> Detour | None:
         if not (self._build.table.has_spilled and self._build.matching.keys):
             return None
+        return self._partitioned()
+
+    def _partitioned(self) -> Detour:
         spilled = _SpilledJoin(self._build, self._left, None)
         return Detour(spilled.open_sink, spilled.start)
+
+
+class OrderedProbing(Probing):
+    """The same for a sorted left side. `open_numbered` opens a probe that passes on the NUMBERS."""
+
+    def __init__(
+        self, build: BuildSide, left: LeftSide, open_numbered: OpenProbe, order: LeftOrder
+    ) -> None:
+        super().__init__(build, left)
+        self._open_numbered, self._order = open_numbered, order
+
+    def _partitioned(self) -> Detour:
+        numbered = self._left._replace(open_probe=self._open_numbered, numbers=NUMBERS)
+        spilled = _SpilledJoin(self._build, numbered, None)
+        return Detour(spilled.open_sink, partial(self._order.start, spilled.start))
 
 
 class FlagProbing:
@@ -132,8 +153,9 @@ class _SpilledJoin:
         self._room = room = build.room
         # Packing needs no constants, so this compiler's are never repeated.
         compiler = Compiler(room.budget)
-        held = [packing.stand_in(column) for column in left.columns]
-        unpacked = [packing.unpack(h, c.type) for h, c in zip(held, left.columns, strict=True)]
+        columns = [*left.columns, *left.numbers]
+        held = [packing.stand_in(column) for column in columns]
+        unpacked = [packing.unpack(h, c.type) for h, c in zip(held, columns, strict=True)]
         packed = [packing.as_payload(column) for column in left.columns]
         self._pack = compiler.compile(packed, left.columns).program
         self._unpack = compiler.compile(unpacked, held).program
@@ -143,7 +165,8 @@ class _SpilledJoin:
 
     def open_sink(self) -> Operator:
         layout, keys = self._build.table.layout, self._left.keys
-        return PartitionSink(self._left_rows, layout, keys, self._pack, self._room.buffer_size)
+        sink = NumberingSink if self._left.numbers else PartitionSink
+        return sink(self._left_rows, layout, keys, self._pack, self._room.buffer_size)
 
     def start(self, run: Run) -> Supply:
         def make(number: int, outlet: Outlet) -> None:
@@ -175,7 +198,8 @@ class _SpilledJoin:
         build = self._build
         if not right.count and build.matching.join.kind in DROPS_UNMATCHED_LEFT:
             return
-        if left.count and _footprint(right) <= self._room.table_size:
+        # An ASOF join cannot go by pages, and so must try to hold a key however big it is.
+        if left.count and (_footprint(right) <= self._room.table_size or build.matching.is_sorted):
             table = build.table.blank_page()
             table.read(right, morsel.run)
             search = build.search_in(table)
