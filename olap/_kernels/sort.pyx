@@ -132,6 +132,7 @@ cdef class SortedRuns:
     cdef readonly Signal cancellation
     cdef list held
     cdef int64_t held_size
+    cdef int64_t workers  # that still take rows
     cdef list strings
     cdef vector[Run] runs
     cdef vector[Entry] splitters
@@ -216,10 +217,15 @@ cdef class Sort(Operator):
         self.shared, self.keys, self.payload = shared, keys, payload
         self.first_morsel = pipeline << 48
         self.held, self.spare = HeldRun(shared.budget), Block(shared.budget)
+        fetch_add(&shared.workers, 1)
 
     def finish(self):
+        fetch_add(&self.shared.workers, -1)
+        self.end_run()
+
+    cdef int end_run(self) except -1:
         if self.held.count == 0 or self.run.is_cancelled():
-            return
+            return 0
         with nogil:
             self.sort()
         self.spare.release()
@@ -228,12 +234,15 @@ cdef class Sort(Operator):
         self.shared.cancellation = self.run.cancellation
         self.shared.add(self.held)
         self.held = HeldRun(self.shared.budget)
+        return 0
 
     cdef int spill_if_due(self) except -1 nogil:
-        if self.shared.spilled.file.is_due(self.held.size() + load_shared(&self.shared.held_size)):
+        # The other workers hold about as much, and will do the same.
+        cdef int64_t size = self.held.size() * load_shared(&self.shared.workers)
+        if self.shared.spilled.file.is_due(size + load_shared(&self.shared.held_size)):
             with gil:
                 self.shared.is_spilled = True
-                self.finish()
+                self.end_run()
                 self.shared.spill()
         return MORE
 

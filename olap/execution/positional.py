@@ -1,10 +1,13 @@
 """Plan the operators that go by a row's position among all rows: LIMIT n% and POSITIONAL JOIN.
 
 Their inputs are buffered in order. What is left to do copies no value, and is scanned in parallel.
+Inputs that have spilled are read back a piece at a time.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -16,15 +19,16 @@ from olap.plan.nodes import PercentLimit, Plan, PositionalJoin
 from olap.plan.printing import format_node
 
 _PADDING_ROWS = 1 << 16  # one array of NULLs this long is used again and again
+_Rows: TypeAlias = pa.Table | Iterator[Callable[[], pa.Table]]
 
 
 def plan_percent_limit(context: Context, node: PercentLimit, needed: Collection[Column]) -> Flow:
     rows = _buffer(context, node.child, needed)
 
-    def cut() -> pa.Table:
-        table = rows.table()
-        start = min(node.offset, len(table))
-        return table.slice(start, min(int(node.percent / 100 * len(table)), len(table) - start))
+    def cut() -> _Rows:
+        start = min(node.offset, len(rows))
+        stop = min(start + int(node.percent / 100 * len(rows)), len(rows))
+        return _read(rows.slice, start, stop, [rows])
 
     return scan_in_memory(context, partial(format_node, node), cut, rows.columns, [rows.filled])
 
@@ -34,16 +38,26 @@ def plan_positional_join(
 ) -> Flow:
     sides = [_buffer(context, side, needed) for side in (node.left, node.right)]
 
-    def side_by_side() -> pa.Table:
-        tables = [side.table() for side in sides]
-        count = max(map(len, tables))
-        padded = [_padded(column, count) for table in tables for column in table.columns]
-        return table_of(padded, count)
+    def side_by_side(start: int, stop: int) -> pa.Table:
+        columns = [column for side in sides for column in side.slice(start, stop).columns]
+        return table_of([_padded(column, stop - start) for column in columns], stop - start)
+
+    def join() -> _Rows:
+        return _read(side_by_side, 0, max(map(len, sides)), sides)
 
     columns = [column for side in sides for column in side.columns]
     context.nullable.update(columns)
     filled = [side.filled for side in sides]
-    return scan_in_memory(context, lambda: "Positional join", side_by_side, columns, filled)
+    return scan_in_memory(context, lambda: "Positional join", join, columns, filled)
+
+
+def _read(
+    rows: Callable[[int, int], pa.Table], start: int, stop: int, sources: Sequence[Buffered]
+) -> _Rows:
+    if not any(source.is_spilled for source in sources):
+        return rows(start, stop)
+    cuts = {cut for source in sources for cut in source.cuts() if start < cut < stop}
+    return (partial(rows, *ends) for ends in pairwise(sorted({start, *cuts, stop})))
 
 
 def _buffer(context: Context, node: Plan, needed: Collection[Column]) -> Buffered:

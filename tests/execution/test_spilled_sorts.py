@@ -1,4 +1,4 @@
-"""Sorts over more rows than memory give what they give with enough of it."""
+"""Sorts and other operators on the order of rows give the same answers when they spill."""
 
 import logging
 
@@ -22,12 +22,12 @@ def compare(caplog, tmp_path):
         with olap.connect(config={"temp_directory": str(tmp_path), **config}) as con:
             return con.sql(sql).to_arrow_reader().read_all()
 
-    def check(query: str, memory_limit: str = "8MB", threads: int = 2) -> None:
+    def check(query: str, owner: str = "a sort", threads: int = 2) -> None:
         sql = f"WITH t AS ({ROWS}) {query}"
         with caplog.at_level(logging.INFO, "olap.spills"):
-            got = run(sql, memory_limit=memory_limit, threads=threads, vector_size=512)
-        assert "a sort does not fit" in caplog.text
-        assert got.equals(run(sql))
+            got = run(sql, memory_limit="8MB", threads=threads, vector_size=512)
+        assert f"{owner} does not fit" in caplog.text
+        assert got.equals(run(sql, vector_size=512))
         assert not list(tmp_path.iterdir())
 
     return check
@@ -63,6 +63,19 @@ def test_the_inputs_of_a_union_share_the_memory(compare):
 def test_long_rows_are_merged_in_several_passes(compare):
     text = "repeat(i::VARCHAR, CASE WHEN i % 9000 = 5000 THEN 30000 ELSE 40 END)"
     compare(f"SELECT i, {text} FROM t ORDER BY n % 1000")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT i, url FROM t LIMIT 70% OFFSET 1234",
+        "SELECT i, url FROM t USING SAMPLE 30% (reservoir, 5)",
+        "SELECT i, url FROM t USING SAMPLE reservoir(100000 ROWS) REPEATABLE (5)",
+        "FROM (SELECT i, url FROM t) POSITIONAL JOIN range(99999)",
+    ],
+)
+def test_operators_that_count_rows_read_a_spilled_buffer(compare, query):
+    compare(query, "a buffer")
 
 
 def test_a_slow_reader_holds_few_batches():

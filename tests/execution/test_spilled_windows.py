@@ -10,8 +10,9 @@ ROWS = """
     SELECT i, (hash(i) % 20000)::INTEGER AS n, (hash(i + 1) % 3)::INTEGER AS few,
            CASE WHEN i % 11 > 3 THEN (hash(i + 2) % 5000)::INTEGER END AS x,
            CASE WHEN i % 13 > 4 THEN repeat('ab', i % 20) || hash(i + 3) % 999 END AS s,
-           CASE WHEN i % 5 > 0 THEN 'most' WHEN i % 3 > 0 THEN repeat('k', 60) || i % 700 END AS skewed,
-           CASE WHEN i % 500 > 0 THEN TIMESTAMP '2020-01-01' + to_minutes((hash(i) % 9999999)::BIGINT) END AS ts
+           CASE WHEN i % 5 > 0 THEN 'most'
+                WHEN i % 3 > 0 THEN repeat('k', 60) || i % 700 END AS skewed,
+           CASE WHEN i % 500 > 0 THEN make_timestamp((hash(i) % 4e14::BIGINT)::BIGINT) END AS ts
     FROM range(60000) r(i)
 """
 RANKS = ["row_number()", "rank()", "dense_rank()", "percent_rank()", "cume_dist()", "ntile(7)"]
@@ -33,7 +34,7 @@ FRAMED = [
     "median(x)",
     "count(DISTINCT few)",
     "mode(few)",
-    "rank(ORDER BY x)",
+    "last_value(s ORDER BY x)",
     "string_agg(s)",
 ]
 

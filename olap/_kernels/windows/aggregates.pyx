@@ -16,7 +16,9 @@ from olap._kernels.pipeline cimport take_columns
 from olap._kernels.vector cimport (
     LIST, STRING, Heap, String, Vector, allocate, describe, gather, keep_string, take,
 )
-from olap._kernels.windows.evaluation cimport Evaluator, OrderKey, Ranking, argument, slot_at
+from olap._kernels.windows.evaluation cimport (
+    Evaluator, OrderKey, Ranking, argument, doubt_strings, slot_at,
+)
 from olap._kernels.windows.frames cimport Frame
 from olap._kernels.windows.states cimport merge_state, new_state
 from olap._kernels.windows.table cimport Extent, rows_from
@@ -25,7 +27,8 @@ from olap._kernels.windows.table cimport Extent, rows_from
 cdef enum:
     LEAF = 16  # slots
     MOST_ADDED = 1 << 16  # between two looks at the cancel flag
-    MOST_STATE_BYTES = 1 << 23  # that wait to be finished
+    MOST_STATE_BYTES = 1 << 23  # that wait to be finished, or else a share of the limit
+    SHARES = 64
 
 
 cdef inline bint same_frame(const Frame* a, const Frame* b) noexcept nogil:
@@ -44,6 +47,7 @@ cdef class Direct(Evaluator):
     cdef Vector* sliced
     cdef uint32_t* equal_before  # by slot: one more than the last equal slot before it, or 0
     cdef Arena states
+    cdef size_t most_state_bytes
     # A frame that all of a batch shared, as those of a whole partition do, and its value.
     cdef Arena remembered
     cdef bint remembers
@@ -57,6 +61,7 @@ cdef class Direct(Evaluator):
         budget = self.table.arena.budget
         self.types, self.states, self.remembered = Arena(budget), Arena(budget), Arena(budget)
         self.accumulator = accumulator
+        self.most_state_bytes = min(budget.limit // SHARES, MOST_STATE_BYTES)
         describe(&self.like, result, &self.types.heap)
         self.input_likes = take_columns(&self.types.heap, len(input_types) + 1)
         for index, input_type in enumerate(input_types):
@@ -133,7 +138,7 @@ cdef class Direct(Evaluator):
         for index in range(count):
             states[index] = new_state(self.accumulator, &self.states.heap)
             self.add_frame(states[index], &frames[index], &self.states.heap)
-            if not is_nested and (index + 1 == count or self.states.size > MOST_STATE_BYTES):
+            if not is_nested and (index + 1 == count or self.states.size > self.most_state_bytes):
                 self.finish_early(out, states, finished, index + 1, heap)
                 finished = index + 1
         return self.accumulator.finish(&all, out, heap) if is_nested else 0
@@ -148,7 +153,7 @@ cdef class Direct(Evaluator):
         self.accumulator.finish(&some, &part, heap)
         if part.valid == NULL:
             memset(out.valid + first, 1, end - first)
-        if self.states.size <= MOST_STATE_BYTES:
+        if self.states.size <= self.most_state_bytes:
             return 0
         for index in range(first, end if out.physical == STRING else first):
             if out.valid[index]:
@@ -200,6 +205,9 @@ cdef class Running(Direct):
         self.carrying = Arena(self.table.arena.budget)
 
     cdef int carry(self, size_t count) except -1 nogil:
+        cdef size_t index
+        for index in range(self.arguments.size()):
+            doubt_strings(&self.inputs[index])
         if self.carried == NULL:
             self.carried = new_state(self.accumulator, &self.carrying.heap)
         return self.add_all(self.carried, Extent(0, slot_at(self, count)), &self.carrying.heap)

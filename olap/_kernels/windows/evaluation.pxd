@@ -73,6 +73,10 @@ cdef class WindowScan(Source):
     cdef int emit_rows(self, Extent rows, int64_t morsel) except -1 nogil
 
 
+# Have the strings of a column, and of its parts, copied by whoever keeps them.
+cdef void doubt_strings(Vector* column) noexcept nogil
+
+
 # How many slots come before a row.
 cdef inline uint32_t slot_at(Evaluator self, size_t row) noexcept nogil:
     row -= self.span.begin

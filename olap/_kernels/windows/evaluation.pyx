@@ -202,8 +202,8 @@ cdef class WindowScan(Source):
                 (<Evaluator>self.evaluators[index]).evaluate(
                     &columns[width + index], first, count, heap
                 )
-                if not self.table.is_lasting:
-                    doubt_strings(&columns[width + index])
+            for index in range(0 if self.table.is_lasting else width + self.evaluators.size()):
+                doubt_strings(&columns[index])
             if self.emit(columns, count, morsel) == ENOUGH:
                 return ENOUGH
             first += count

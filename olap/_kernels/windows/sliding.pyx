@@ -47,7 +47,6 @@ cdef class Store:
         table.is_lasting = False
         for index in range(table.width):
             column = &table.columns[index]
-            column.lasting = False
             self.add_array(&column.data, column.width)
             if column.valid != NULL:
                 self.add_array(<void**>&column.valid, 1)

@@ -57,7 +57,7 @@ cdef class WindowTable:
     cdef uint8_t* changes
     cdef list numberings
     cdef Margins margins
-    cdef bint is_lasting  # its strings
+    cdef bint is_lasting  # if not, its strings last only for the evaluators
     cdef int64_t morsels_read
 
     # How many of a key's first `size` bytes are its partition's.
