@@ -6,6 +6,7 @@ python -m olap.functions.reference > docs/functions.md
 import datetime
 import re
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregate_declarations.declaring import AggregateFunction
@@ -13,6 +14,8 @@ from olap.functions.aggregates.reductions import RECIPES, Recipe
 from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, Function, Parameter, spell
 from olap.functions.windows import EXAMPLE_ROWS, WINDOW_FUNCTIONS, WindowFunction
 from olap.types import Kind, Type
+
+_Declared: TypeAlias = Function | AggregateFunction | Recipe | WindowFunction
 
 _INTRODUCTION = """# Functions
 
@@ -39,6 +42,14 @@ def page() -> str:
         f"[{title}](#{re.sub('[^a-z ]', '', title.lower()).replace(' ', '-')})" for title in titles
     ]
     return f"{_INTRODUCTION}\n{' · '.join(links)}\n{sections}\n"
+
+
+def function_names() -> set[str]:
+    """Those on the page, as they are spelt there."""
+    declared: list[_Declared] = [*DECLARATIONS, *AGGREGATES.values(), *RECIPES.values()]
+    declared += WINDOW_FUNCTIONS.values()
+    names = [name for each in declared if each.doc for name in (each.name, *each.aliases)]
+    return set(filter(str.isidentifier, [name.removeprefix(CLICKHOUSE_PREFIX) for name in names]))
 
 
 def _lines() -> Iterator[str]:
@@ -77,9 +88,7 @@ def _forms(function: Function) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
-def _row(
-    forms: Sequence[str], function: Function | AggregateFunction | Recipe | WindowFunction
-) -> str:
+def _row(forms: Sequence[str], function: _Declared) -> str:
     doc, examples = function.doc, function.examples
     if function.name.startswith(CLICKHOUSE_PREFIX):
         doc = f"{_ONLY_CLICKHOUSE} {doc[0].lower()}{doc[1:]}"
