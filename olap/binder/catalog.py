@@ -1,18 +1,19 @@
 """What the binder is handed from outside: tables and views, parameters, and an evaluator."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, Protocol
 
 from olap.dialects import Dialect
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table
+from olap.records import record
 from olap.sql import syntax
 from olap.types import Type
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class View:
     """A stored query, bound anew wherever it is used."""
 
@@ -24,14 +25,14 @@ class View:
     home: tuple[str, ...] = ()  # the database and schema in which its names are looked up first
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MacroParameter:
     name: str
     type: syntax.TypeName | None = None
     default: syntax.Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Macro:
     """One overload of a macro. A table macro's body is a query."""
 
@@ -103,7 +104,7 @@ class Conventions(NamedTuple):
     integer_division: bool = False  # `/` is `//`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Environment:
     catalog: Catalog
     fold: Callable[[Expression], Literal]  # evaluates an expression that reads no column

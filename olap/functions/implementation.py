@@ -1,7 +1,6 @@
 """The ways in which a scalar function or a cast can be computed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -9,9 +8,10 @@ import pyarrow as pa
 from olap._kernels.scalar import Kernel
 from olap.errors import Error
 from olap.plan.expressions import Call, Expression
+from olap.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Native:
     """A compiled loop over `arguments`. Unless it `sees_nulls`, a NULL argument gives NULL."""
 
@@ -26,7 +26,7 @@ class Native:
     costly: bool = False  # worth skipping for the rows that do not need it
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Batched:
     """A library call on large batches, which takes and returns Arrow arrays, NULLs included."""
 

@@ -9,7 +9,6 @@ the plan's tables in memory after the query.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -18,13 +17,14 @@ from olap.functions import is_volatile
 from olap.plan.expressions import Column, Expression, Literal, map_operands, operands
 from olap.plan.nodes import Plan, Values
 from olap.plan.traversal import map_children, map_expressions, rewrite_upwards, walk_plan
+from olap.records import record
 
 Fold: TypeAlias = Callable[[Expression], Literal]
 # By the id of an expression: the expression, which keeps the id its own, and what it became.
 _Simplified: TypeAlias = dict[int, tuple[Expression, Expression]]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ExpressionRule:
     """Rewrites an expression of one of the classes `on`, after its operands."""
 
@@ -33,7 +33,7 @@ class ExpressionRule:
     apply: Callable[[Any], Expression]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class NodeRule:
     """Rewrites a node of one of the classes `on`, after its children."""
 
@@ -42,7 +42,7 @@ class NodeRule:
     apply: Callable[[Any], Plan]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PlanRule:
     """Walks the plan itself. It runs only if the plan has a node of one of the classes `on`."""
 
@@ -54,7 +54,7 @@ class PlanRule:
 Rule: TypeAlias = ExpressionRule | NodeRule | PlanRule
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Pass:
     """The rules of one walk."""
 

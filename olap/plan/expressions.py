@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
+from olap.records import record
 from olap.types import BOOLEAN, Type
 
 _column_ids = itertools.count(1)
@@ -80,7 +81,7 @@ class _Compound:
         return known
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Lambda:
     """A closed function: its body reads only `parameters` and `captured`, so no rule looks inside.
 
@@ -92,7 +93,7 @@ class Lambda:
     body: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call(_Compound):
     """A scalar function or operator, by its name in the registry.
 
@@ -107,33 +108,33 @@ class Call(_Compound):
     function: Lambda | None = None  # of a higher-order call, such as `list_transform`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Cast(_Compound):
     argument: Expression
     type: Type
     lenient: bool = False  # TRY_CAST: a value that does not fit becomes NULL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class And(_Compound):
     operands: tuple[Expression, ...]
     type: Type = BOOLEAN
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Or(_Compound):
     operands: tuple[Expression, ...]
     type: Type = BOOLEAN
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Case(_Compound):
     branches: tuple[tuple[Expression, Expression], ...]  # (when, then)
     otherwise: Expression
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Coalesce(_Compound):
     operands: tuple[Expression, ...]
     type: Type
@@ -145,14 +146,14 @@ TRUE = Literal(True, BOOLEAN)
 FALSE = Literal(False, BOOLEAN)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SortKey:
     expression: Expression
     descending: bool = False
     nulls_first: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AggregateCall:
     """A function of many rows, found only in an Aggregate or a Window.
 

@@ -1,7 +1,6 @@
 """What the planner asks of anything that it can scan: a frame, a file, a table function."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from olap._kernels.part_scan import Granules
 from olap.plan.expressions import Column, Expression, Literal
+from olap.records import record
 from olap.types import BIGINT, BOOLEAN, Field
 
 # Loads a part of a table, such as a row group. Workers call several at once.
@@ -17,7 +17,7 @@ Piece: TypeAlias = Callable[[], pa.Table]
 Scannable: TypeAlias = pa.Table | Iterator[Piece] | Granules
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Bound:
     """The query keeps only rows whose `column` is from `low` to `high`, inclusive, and not NULL.
 
@@ -29,7 +29,7 @@ class Bound:
     high: Any
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ColumnEstimate:
     """Guesses that steer the optimizer. No answer may depend on them."""
 
@@ -68,7 +68,7 @@ class Aspect(Enum):
     PRESENCE = ".present"  # true, or NULL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Subcolumn:
     """Something of a column, or of a field of it. It is NULL wherever that is NULL."""
 
@@ -130,6 +130,11 @@ class Indexes(Protocol):
 
 def indexes_of(table: Table) -> Indexes | None:
     return getattr(table, "indexes", None)
+
+
+def unlisted_count(table: Table) -> int:
+    """How many of its last fields `*` leaves out. It offers this as its attribute `unlisted`."""
+    return getattr(table, "unlisted", 0)
 
 
 def facts_of(table: Table, columns: Sequence[Column]) -> Sequence[Expression]:

@@ -1,9 +1,9 @@
 """The calls of a Window node, and their frames."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from olap.plan.expressions import AggregateCall, Expression
+from olap.records import record
 
 
 class FrameUnit(StrEnum):
@@ -27,7 +27,7 @@ class Exclusion(StrEnum):
     TIES = "TIES"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FrameBound:
     """PRECEDING and FOLLOWING have a value, which may differ from row to row.
 
@@ -39,7 +39,7 @@ class FrameBound:
     value: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Frame:
     unit: FrameUnit = FrameUnit.RANGE
     start: FrameBound = FrameBound(Edge.UNBOUNDED_PRECEDING)
@@ -47,7 +47,7 @@ class Frame:
     exclusion: Exclusion = Exclusion.NO_OTHERS
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class WindowCall:
     function: AggregateCall  # an aggregate, or a function such as `rank` or `lag`
     frame: Frame = Frame()

@@ -6,21 +6,22 @@ case. Two nodes are equal if they say the same, wherever they stand in the text.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any, TypeAlias
 
 from olap.dialects import Dialect
+from olap.records import record
 
 Span: TypeAlias = tuple[int, int]  # `source[start:end]`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Node:
     span: Span = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TypeName(Node):
     """`DECIMAL(9, 2)` has modifiers. Nested types have members: `INT[]` is a LIST of one."""
 
@@ -31,36 +32,36 @@ class TypeName(Node):
     qualifier: tuple[str, ...] = ()  # the schema of a user's type
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Number(Node):
     text: str  # as written, with any minus sign
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Constant(Node):
     value: str | bytes | bool | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Parameter(Node):
     key: str  # "1" for `$1` and for the first `?`; a name in lower case
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Name(Node):
     """Dotted words. The binder decides which are the table, the column and its fields."""
 
     parts: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Position(Node):
     """`#2`, the second column of the FROM clause."""
 
     number: int
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Star(Node):
     qualifier: tuple[str, ...] = ()
     exclude: tuple[Name, ...] = ()
@@ -68,7 +69,7 @@ class Star(Node):
     rename: tuple[tuple[Name, str], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Columns(Node):
     """`COLUMNS(...)`: the expression around it is repeated for each column that it chooses.
 
@@ -79,14 +80,14 @@ class Columns(Node):
     selector: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Unpack(Node):
     """`UNPACK(f(COLUMNS(*)))` or `*COLUMNS(*)`: one argument for each of the columns."""
 
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Resolved(Node):
     """Never parsed. The binder puts it in the place of a name whose meaning must not change."""
 
@@ -94,7 +95,7 @@ class Resolved(Node):
     meaning: Any
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class InDialect(Node):
     """Never parsed. The binder puts it around the parts of a macro that mixes two dialects."""
 
@@ -102,7 +103,7 @@ class InDialect(Node):
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Named(Node):
     """`(a * 2 AS b)` inside an expression, or the same after WITH."""
 
@@ -110,13 +111,13 @@ class Named(Node):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Lambda(Node):
     parameters: tuple[str, ...]
     body: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Operator(Node):
     """A prefix, infix or postfix operator: a symbol, or keywords such as `IS NOT NULL`."""
 
@@ -124,26 +125,26 @@ class Operator(Node):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Logical(Node):
     word: str  # AND or OR
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Between(Node):
     value: Expression
     low: Expression
     high: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class InList(Node):
     value: Expression
     items: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class InValue(Node):
     """ClickHouse's `x IN y`, where `y` may be a table, an array, a tuple or a single value."""
 
@@ -151,14 +152,14 @@ class InValue(Node):
     container: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Case(Node):
     subject: Expression | None
     branches: tuple[tuple[Expression, Expression], ...]
     otherwise: Expression | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Cast(Node):
     """Also a typed literal, such as `DATE '2020-01-01'`."""
 
@@ -167,25 +168,25 @@ class Cast(Node):
     lenient: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Interval(Node):
     amount: Expression
     unit: str  # plural and in lower case
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class NamedArgument(Node):
     name: str
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FrameBound:
     edge: str  # as written, without the distance
     distance: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Frame:
     unit: str
     start: FrameBound
@@ -193,7 +194,7 @@ class Frame:
     exclusion: str = "NO OTHERS"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Window(Node):
     base: str | None = None  # the named window that this one adds to
     partition_by: tuple[Expression, ...] = ()
@@ -202,7 +203,7 @@ class Window(Node):
     is_bare_name: bool = False  # `OVER w` takes the frame of `w`, which `OVER (w)` may not
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call(Node):
     """A function or aggregate. List, struct and map literals, EXTRACT and the like are calls."""
 
@@ -217,13 +218,13 @@ class Call(Node):
     parameters: tuple[Expression, ...] | None = None  # the 0.5 of `quantile(0.5)(x)`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Subscript(Node):
     value: Expression
     index: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Slice(Node):
     value: Expression
     first: Expression | None
@@ -231,30 +232,30 @@ class Slice(Node):
     step: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FieldAccess(Node):
     value: Expression
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Subquery(Node):
     query: Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ListSubquery(Node):
     """`ARRAY(query)`"""
 
     query: Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Exists(Node):
     query: Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AnyComparison(Node):
     """`value < ANY (query)`. IN is `= ANY`, and `< ALL` is `NOT (>= ANY)`."""
 
@@ -296,7 +297,7 @@ Expression: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class NamedTable(Node):
     """A table, view or CTE, or the path of a file."""
 
@@ -304,7 +305,7 @@ class NamedTable(Node):
     final: bool = False  # as it would be after all merges
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableFunction(Node):
     name: str  # in lower case
     arguments: tuple[Expression, ...]
@@ -312,12 +313,12 @@ class TableFunction(Node):
     with_ordinality: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DerivedTable(Node):
     query: Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Aliased(Node):
     source: Source
     name: str
@@ -343,14 +344,14 @@ class Strictness(StrEnum):
     ANTI = "ANTI"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ArrayJoin(Node):
     source: Source
     items: tuple[SelectItem, ...]
     keeps_empty: bool  # LEFT
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Join(Node):
     type: JoinType
     left: Source
@@ -362,7 +363,7 @@ class Join(Node):
     strictness: Strictness = Strictness.ALL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Sample(Node):
     size: Expression
     is_percent: bool
@@ -370,13 +371,13 @@ class Sample(Node):
     seed: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Sampled(Node):
     source: Source
     sample: Sample
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PivotKey:
     """What a PIVOT turns into columns: the values that are listed, a query's, an ENUM's, or all."""
 
@@ -386,7 +387,7 @@ class PivotKey:
     enum: Name | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Pivot(Node):
     source: Source
     keys: tuple[PivotKey, ...]
@@ -394,7 +395,7 @@ class Pivot(Node):
     group_by: tuple[Expression, ...] | None = None  # None for every column that is not read
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Unpivot(Node):
     source: Source
     columns: tuple[SelectItem, ...]  # each gives a row. With several `values`, each is a tuple
@@ -403,7 +404,7 @@ class Unpivot(Node):
     keeps_nulls: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Embedded(Node):
     """A statement in the place of a query: `FROM (DESCRIBE t)`, or a write in a WITH clause."""
 
@@ -424,13 +425,13 @@ Source: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SelectItem:
     expression: Expression
     alias: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Select(Node):
     items: tuple[SelectItem, ...]
     source: Source | None = None
@@ -448,12 +449,12 @@ class Select(Node):
     prewhere: Expression | None = None  # which is part of `where` too
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Values(Node):
     rows: tuple[tuple[Expression, ...], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetOperation(Node):
     """A chain of one kind of UNION is flat; INTERSECT and EXCEPT have two operands."""
 
@@ -463,28 +464,28 @@ class SetOperation(Node):
     by_name: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Fill(Node):
     first: Expression | None
     stop: Expression | None
     step: Expression | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class LimitBy:
     keys: tuple[Expression, ...]
     count: Expression
     offset: Expression | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableFilter:
     table: str
     text: str  # which the spans of the condition point into
     condition: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Ordering:
     expression: Expression  # a bare Star for ORDER BY ALL
     descending: bool | None = None
@@ -492,7 +493,7 @@ class Ordering:
     fill: Fill | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CommonTable(Node):
     name: str
     column_names: tuple[str, ...]
@@ -502,7 +503,7 @@ class CommonTable(Node):
     using_key: tuple[SelectItem, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Query(Node):
     body: Select | Values | SetOperation | Query
     common_tables: tuple[CommonTable, ...] = ()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from olap.records import record
 from olap.sql.syntax import Expression, Name, Node, Query, TypeName
 from olap.sql.syntax_tables import (
     ColumnDefinition,
@@ -20,19 +20,19 @@ from olap.sql.syntax_tables import (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Place(Node):
     after: Name | None  # None for FIRST
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AddColumn(Node):
     column: ColumnDefinition
     if_not_exists: bool = False
     place: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModifyColumn(Node):
     """What the definition does not mention stays as it is."""
 
@@ -43,77 +43,77 @@ class ModifyColumn(Node):
     removed: str | None = None  # DEFAULT, MATERIALIZED, ALIAS, CODEC, COMMENT or TTL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ClearColumn(Node):
     column: Name
     if_exists: bool
     partitions: Partitions
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MaterializeColumn(Node):
     column: Name
     partitions: Partitions
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropColumn(Node):
     column: Name
     if_exists: bool = False
     cascade: bool = False  # to the generated columns that read it
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RenameColumn(Node):
     column: Name
     new_name: str
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RetypeColumn(Node):
     column: Name
     type: TypeName | None  # None for that of `using`
     using: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetDefault(Node):
     column: Name
     default: Written | None  # None for DROP DEFAULT
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetNotNull(Node):
     column: Name
     not_null: bool  # false for DROP NOT NULL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AddConstraint(Node):
     constraint: Constraint
     if_not_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropConstraint(Node):
     name: str
     if_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AddIndex(Node):
     index: IndexDefinition
     if_not_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RemoveIndex(Node):
     name: str
     if_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RebuildIndex(Node):
     """MATERIALIZE INDEX and CLEAR INDEX."""
 
@@ -122,7 +122,7 @@ class RebuildIndex(Node):
     partitions: Partitions
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AddField(Node):
     """Here and below, the path is a column, and then fields, `element`, `key` or `value`."""
 
@@ -131,14 +131,14 @@ class AddField(Node):
     if_not_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropField(Node):
     path: Name
     field: str
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RenameField(Node):
     path: Name
     field: str
@@ -148,38 +148,38 @@ class RenameField(Node):
 FieldChange: TypeAlias = AddField | DropField | RenameField
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RenameTable(Node):
     new_name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetTtl(Node):
     rules: tuple[TtlDefinition, ...]  # none for REMOVE TTL
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MaterializeTtl(Node):
     partitions: Partitions
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModifySettings(Node):
     settings: tuple[TableSetting, ...] = ()
     reset: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModifyOrder(Node):
     keys: tuple[Written, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModifyComment(Node):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModifyQuery(Node):
     """Of a materialized view."""
 
@@ -187,7 +187,7 @@ class ModifyQuery(Node):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Mutate(Node):
     write: Update | Delete
     partitions: Partitions
@@ -202,7 +202,7 @@ class PartitionVerb(StrEnum):
     REPLACE = "REPLACE"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ChangePartitions(Node):
     verb: PartitionVerb
     partitions: Partitions
@@ -237,7 +237,7 @@ Alteration: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AlterTable(Node):
     table: Name
     alterations: tuple[Alteration, ...]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any, TypeAlias
 
+from olap.records import record
 from olap.sql.syntax import (
     CommonTable,
     Embedded,
@@ -22,7 +23,7 @@ from olap.sql.syntax import (
 from olap.sql.walking import nodes_in
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Written(Node):
     """An expression that the catalog keeps, with its text."""
 
@@ -30,7 +31,7 @@ class Written(Node):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Choice(Node):
     """An engine, a codec or a kind of index, such as `ZSTD(3)`."""
 
@@ -38,14 +39,14 @@ class Choice(Node):
     arguments: tuple[Expression, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Check(Node):
     condition: Written
     name: str = ""
     is_assumed: bool = False  # ASSUME, which no write checks
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class UniqueKey(Node):
     columns: tuple[Name, ...]
     primary: bool = False
@@ -54,7 +55,7 @@ class UniqueKey(Node):
 Constraint: TypeAlias = Check | UniqueKey
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ColumnDefinition(Node):
     name: str
     type: TypeName | None  # None for that of its expression
@@ -69,7 +70,7 @@ class ColumnDefinition(Node):
     ttl: Written | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class IndexDefinition(Node):
     name: str
     keys: tuple[Written, ...]
@@ -77,13 +78,13 @@ class IndexDefinition(Node):
     granularity: int = 1
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableSetting(Node):
     name: str  # in lower case
     value: int | float | str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TtlDefinition(Node):
     expiry: Written
     where: Written | None = None
@@ -91,7 +92,7 @@ class TtlDefinition(Node):
     assignments: tuple[tuple[Name, Written], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Partitions(Node):
     """One by the value of its key or by its id, one part by its name, or else all."""
 
@@ -104,7 +105,7 @@ class Partitions(Node):
         return self.key is not None or self.id is not None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableDefinition:
     """The list in parentheses and the clauses after it. Without columns, a query gives them."""
 
@@ -121,7 +122,7 @@ class TableDefinition:
     comment: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateTable(Node):
     name: Name
     definition: TableDefinition
@@ -135,7 +136,7 @@ class CreateTable(Node):
     must_exist: bool = False  # REPLACE TABLE
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateMaterializedView(Node):
     name: Name
     query: Query
@@ -146,26 +147,26 @@ class CreateMaterializedView(Node):
     if_not_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropTable(Node):
     name: Name
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropMaterializedView(Node):
     name: Name
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class InsertedValues(Node):
     """The VALUES of an INSERT, where each value is cast to its column. None stands for DEFAULT."""
 
     rows: tuple[tuple[Expression | None, ...], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Assignment:
     """Several columns take one value each from a subquery's row, and else all the same value."""
 
@@ -173,7 +174,7 @@ class Assignment:
     value: Expression | None  # None stands for DEFAULT
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OnConflict(Node):
     key: tuple[Name, ...] = ()
     # None for DO NOTHING. Empty for OR REPLACE, which sets the columns that the insert gives.
@@ -181,7 +182,7 @@ class OnConflict(Node):
     where: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Write(Node):
     table: Name
     alias: str | None = field(default=None, kw_only=True)
@@ -190,7 +191,7 @@ class Write(Node):
     common_tables: tuple[CommonTable, ...] = field(default=(), kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Insert(Write):
     columns: tuple[Name, ...] | None  # the empty tuple, and one empty row, for DEFAULT VALUES
     rows: InsertedValues | Query
@@ -209,20 +210,20 @@ class Insert(Write):
         return not any(isinstance(node, Query) for node in nodes_in(self))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Update(Write):
     assignments: tuple[Assignment, ...]
     others: Source | None = None  # after FROM
     where: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Delete(Write):
     others: Source | None = None  # after USING
     where: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Truncate(Write):
     if_exists: bool = False
 
@@ -241,7 +242,7 @@ class Verb(StrEnum):
     NOTHING = "DO NOTHING"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class When(Node):
     """An INSERT or UPDATE that lists no values takes the source's columns."""
 
@@ -255,7 +256,7 @@ class When(Node):
     message: Expression | None = None  # of an ERROR
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Merge(Write):
     source: Source
     condition: Expression | None
@@ -266,7 +267,7 @@ class Merge(Write):
 RowChange: TypeAlias = Insert | Update | Delete | Truncate | Merge
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Computed(Node):
     """Never parsed. It is `Embedded` in the place of a statement that has run."""
 
@@ -287,7 +288,7 @@ def holds_write(query: Query) -> bool:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateIndex(Node):
     name: str
     table: Name
@@ -298,14 +299,14 @@ class CreateIndex(Node):
     if_not_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropIndex(Node):
     name: Name
     table: Name | None = None  # after ON
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Optimize(Node):
     table: Name
     final: bool = False
@@ -314,7 +315,7 @@ class Optimize(Node):
     cleanup: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SwitchMerges(Node):
     """SYSTEM STOP MERGES, and SYSTEM START MERGES."""
 
@@ -322,18 +323,18 @@ class SwitchMerges(Node):
     stops: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RenameTables(Node):
     renames: tuple[tuple[Name, Name], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ExchangeTables(Node):
     first: Name
     second: Name
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Checkpoint(Node):
     pass
 
