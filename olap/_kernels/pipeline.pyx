@@ -29,6 +29,11 @@ cdef class Run:
     def signal(self):
         return self.cancellation
 
+    @property
+    def claimed(self):
+        """How many morsels the workers have asked for so far."""
+        return load_shared(&self.next_morsel)
+
     cdef bint is_cancelled(self) noexcept nogil:
         return load_shared(&self.cancellation.raised) != 0
 

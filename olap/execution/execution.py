@@ -1,7 +1,8 @@
 """One run of one query."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import pairwise
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from olap.execution.outputs import Stream
 from olap.execution.pipelines import MetaPipeline, Sink, describe, in_running_order
 from olap.execution.planner import plan_query
 from olap.execution.programs import Compiler
+from olap.execution.progress import Progress
 from olap.execution.scheduler import Scheduler
 from olap.execution.workers import MeteredWorkers, Workers, largest_vector
 from olap.formats.arrow_types import arrow_type
@@ -48,6 +50,10 @@ class Execution:
             yield from stream.read()
             self._scheduler.wait()
 
+    def report_to(self, watcher: Callable[[Progress], None]) -> None:
+        """Have the thread that waits for the query call `watcher` now and then."""
+        self._scheduler.on_wait = partial(watcher, self._workers.progress)
+
     def interrupt(self) -> None:
         self._scheduler.cancel(OperationalError("the query was interrupted"))
 
@@ -57,6 +63,7 @@ class Execution:
     def analyze(self) -> str:
         """Run the query, and describe its pipelines with the rows and time of each operator."""
         workers = MeteredWorkers(self._settings, self._budget, self._cancellation)
+        workers.progress = self._workers.progress
         metas = self._schedule(Buffer(self.schema, self._budget).sink("Result"))
         with self._running(metas, workers):
             self._scheduler.wait()
@@ -73,12 +80,14 @@ class Execution:
     @contextmanager
     def _running(self, metas: list[MetaPipeline], workers: Workers) -> Iterator[None]:
         try:
+            workers.progress.begin(metas)
             self._scheduler.start(workers.jobs(metas))
             yield
         finally:
             self._scheduler.stop()
             # An error's traceback may keep the list, and must not keep the query's memory.
             metas.clear()
+            workers.progress.end()
 
 
 def _one_after_another(metas: list[MetaPipeline]) -> list[MetaPipeline]:

@@ -6,6 +6,7 @@ can be printed without touching a row.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -24,6 +25,7 @@ class Supply(NamedTuple):
 
     open: Callable[[], Source]  # for one worker
     morsels: int | None  # None if unknown
+    rows_read: Callable[[], int] = lambda: 0  # so far, where the morsels are unknown
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Feed:
     label: Label
     start: Callable[[Run], Supply]  # called once, when all that the pipeline waits for is done
     calls_library: bool = False
+    rows: Callable[[], float] = lambda: math.inf  # a table's estimate; otherwise unknown
 
 
 class Detour(NamedTuple):

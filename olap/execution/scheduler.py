@@ -38,9 +38,13 @@ class Job:
 
 
 class Scheduler:
-    """Runs the jobs of one query. `on_cancel` must make the running tasks return soon."""
+    """Runs the jobs of one query. `on_cancel` must make the running tasks return soon.
+
+    The caller's thread calls `on_wait` when it begins to wait, and now and then while it does.
+    """
 
     def __init__(self, threads: int, on_cancel: Callable[[], None]) -> None:
+        self.on_wait: Callable[[], None] = lambda: None
         self._threads = threads
         self._on_cancel = on_cancel
         # Reentrant, because a signal handler or the garbage collector may cancel at any point.
@@ -80,6 +84,7 @@ class Scheduler:
     def stop(self) -> None:
         """Cancel whatever still runs, and wait for it."""
         if self.is_running:
+            self.on_wait = lambda: None  # nothing may cut this wait short
             self.cancel(OperationalError("the query was interrupted"))
             self._wait_for_workers()
 
@@ -89,8 +94,9 @@ class Scheduler:
         It wakes now and then to run signal handlers, since some libraries, Polars among them, keep
         a signal from ending a wait.
         """
+        self.on_wait()
         while not self.changed.wait_for(predicate, _SIGNAL_POLL_SECONDS):
-            pass
+            self.on_wait()
 
     def _wait_for_workers(self) -> None:
         with self.changed:

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from time import perf_counter
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from olap._kernels.memory import Budget
 from olap._kernels.pipeline import Meter, Operator, Run, Signal, Source
 from olap.execution.pipelines import MetaPipeline, Pipeline, Supply, Task
+from olap.execution.progress import Progress
 from olap.execution.scheduler import Job
 from olap.settings import Settings
 from olap.threads import submit
@@ -49,6 +50,7 @@ class Workers:
     settings: Settings
     budget: Budget
     cancellation: Signal
+    progress: Progress = field(default_factory=Progress)
 
     def jobs(self, metas: Sequence[MetaPipeline]) -> list[Job]:
         jobs: dict[MetaPipeline | Pipeline, Job] = {}
@@ -86,7 +88,8 @@ class Workers:
     def drive(self, leg: Leg, run: Run, source: Source, rest: list[Operator]) -> None:
         connect([source, *rest], run)
         source.drain()
-        rest[-1].finish()
+        for operator in rest:
+            operator.finish()
 
     def _open_run(self, pipeline: Pipeline, meta: MetaPipeline) -> Run:
         return Run(self.budget, vector_size(pipeline, meta, self.settings), self.cancellation)
@@ -96,10 +99,12 @@ class Workers:
         for leg in _legs(meta, number):
             run = self._open_run(pipeline, meta)
             supply = leg.start(run)
+            self.progress.note_start(pipeline, run, supply)
             workers = 1 if pipeline.serial else self.settings.threads
             if supply.morsels is not None:
                 workers = min(workers, supply.morsels)
             yield [partial(self._work, leg, run, supply)] * workers
+        self.progress.note_end(pipeline)
         for task in pipeline.afterwards:
             task()
 
@@ -165,7 +170,8 @@ class MeteredWorkers(Workers):
         start = perf_counter()
         source.drain()
         drained = perf_counter()
-        chain[-1].finish()
+        for operator in rest:
+            operator.finish()
         self._finishing[leg.pipeline].append(perf_counter() - drained)
         self._samples[leg.pipeline].append((drained - start, leg.first, meters))
 

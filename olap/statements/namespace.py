@@ -52,7 +52,7 @@ class Namespace:
         self.dialect = dialect
         self.temporary_store: MaintainedStore | None = None
         self.search_path: tuple[Place, ...] = ()  # as it was set
-        self.preferences = database.preferences.new_child()
+        self.preferences = runner.preferences
         self.variables: dict[str, Literal] = {}  # of SET VARIABLE, by name in lower case
         self.being_listed: set[tuple[str, ...]] = set()  # views whose columns are being asked for
         self._open: Snapshot | None = None

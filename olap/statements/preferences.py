@@ -12,6 +12,7 @@ from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.functions.time_zones import zone_name
 
 TIME_ZONE = "timezone"
+SECRETS = ("s3_secret_access_key", "s3_session_token")  # never shown
 
 _ALIASES = {
     "session_timezone": TIME_ZONE,
@@ -22,6 +23,7 @@ _ALIASES = {
 _TRUTHS = dict.fromkeys(["true", "t", "on", "yes", "1"], True) | dict.fromkeys(
     ["false", "f", "off", "no", "0"], False
 )
+_URL_STYLES = {"path": "path", "vhost": "vhost"}
 _ORDERS = {"asc": "ASCENDING", "desc": "DESCENDING"}
 _NULL_ORDERS = {
     "first": "NULLS_FIRST",
@@ -119,8 +121,17 @@ PREFERENCES = {
     TIME_ZONE: Preference("UTC", _time_zone),
     "default_order": Preference("ASCENDING", partial(_choice, _ORDERS)),
     "default_null_order": Preference("NULLS_LAST", partial(_choice, _NULL_ORDERS)),
+    "enable_progress_bar": _flag(True),
+    "enable_progress_bar_print": _flag(True),
+    "progress_bar_time": Preference(2000, _number),  # milliseconds
     "integer_division": _flag(False),
     "python_enable_replacements": _flag(True),
+    "s3_endpoint": Preference("", _text),
+    "s3_region": Preference("", _text),
+    "s3_url_style": Preference("", partial(_choice, _URL_STYLES)),
+    "s3_use_ssl": _flag(True),
+    "s3_access_key_id": Preference("", _text),
+    **dict.fromkeys(SECRETS, Preference("", _text)),
     "calendar": _fixed("gregorian"),
     "default_collation": _fixed(""),
     "enable_external_access": _fixed(True),
@@ -135,9 +146,6 @@ PREFERENCES = {
     "checkpoint_threshold": Preference("16.0 MiB", _text),
     "enable_external_file_cache": _flag(True),
     "enable_object_cache": _flag(False),
-    "enable_progress_bar": _flag(False),
-    "enable_progress_bar_print": _flag(True),
     "prefer_range_joins": _flag(False),
     "preserve_insertion_order": _flag(True),
-    "progress_bar_time": Preference(2000, _number),
 }

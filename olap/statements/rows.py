@@ -19,6 +19,7 @@ from olap.plan.expressions import Column, Literal
 from olap.plan.nodes import Query, Values
 from olap.statements.database import Database
 from olap.statements.depth import with_room
+from olap.statements.progress_bar import ProgressBar
 from olap.types import BIGINT, VARCHAR, Field, list_of
 
 _T = TypeVar("_T")
@@ -45,10 +46,13 @@ class StoredRows:
     fields: tuple[Field, ...]
     table: pa.Table
     time_zone: str = field(default_factory=time_zone)
+    changed: int | None = None  # if all that the table holds is this count of a write's rows
 
-    @classmethod
-    def of(cls, rows: Rows) -> Self:
-        return cls(rows.fields, rows.to_table(), rows.time_zone)
+    @staticmethod
+    def of(rows: Rows) -> "StoredRows":
+        if isinstance(rows, StoredRows):
+            return rows
+        return StoredRows(rows.fields, rows.to_table(), rows.time_zone)
 
     @classmethod
     def of_texts(cls, columns: Mapping[str, Sequence[str | None]]) -> Self:
@@ -59,7 +63,8 @@ class StoredRows:
     def of_count(cls, count: int) -> Self:
         """What a statement gives that writes or deletes rows."""
         counts = array_of(np.array([count], np.int64), pa.int64())
-        return cls((Field("Count", BIGINT),), pa.Table.from_arrays([counts], ["Count"]))
+        table = pa.Table.from_arrays([counts], ["Count"])
+        return cls((Field("Count", BIGINT),), table, changed=count)
 
     def to_table(self) -> pa.Table:
         return self.table
@@ -79,6 +84,8 @@ class Runner:
         self._running: set[Execution] = set()
         self.interrupts = 0  # so far
         self.is_closed = False
+        self.preferences = database.preferences.new_child()  # the connection's
+        self.progress_bar = ProgressBar(self.preferences)
 
     def optimize(self, query: Query) -> Query:
         disabled = self._database.settings.disabled_optimizers
@@ -96,7 +103,13 @@ class Runner:
     def stream(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
         execution = self._start(query)
         try:
-            yield from execution.stream()
+            with closing(execution.stream()) as batches:
+                while True:
+                    with self.progress_bar:
+                        taken = list(islice(batches, 1))
+                    if not taken:
+                        return
+                    yield taken.pop()
         finally:
             self._running.discard(execution)
 
@@ -116,7 +129,8 @@ class Runner:
     def _run(self, query: Query, finish: Callable[[Execution], _T]) -> _T:
         execution = self._start(query)
         try:
-            return finish(execution)
+            with self.progress_bar:
+                return finish(execution)
         finally:
             self._running.discard(execution)
 
@@ -127,6 +141,7 @@ class Runner:
         interrupts = self.interrupts
         self.require_open()
         execution = with_room(lambda: self._prepare(query))
+        execution.report_to(self.progress_bar.update)
         self._running.add(execution)
         if self.interrupts != interrupts:
             self._running.discard(execution)
@@ -172,6 +187,11 @@ class LazyRows:
     @classmethod
     def of(cls, query: Query, runner: Runner) -> Self:
         return cls(result_fields(query), lambda: query, runner)
+
+    def pinned(self) -> "LazyRows":
+        """The query over the tables as they are now, however late and often it runs."""
+        with surrounded_by(self._surroundings):
+            return LazyRows.of(self._bound(), self._runner)
 
     def to_table(self) -> pa.Table:
         with surrounded_by(self._surroundings):

@@ -1,0 +1,53 @@
+"""How much of a running query is done: a guess, worked out only when someone asks."""
+
+import math
+from collections.abc import Sequence
+
+from olap._kernels.pipeline import Run
+from olap.execution.pipelines import MetaPipeline, Pipeline, Supply
+
+# The pipelines that read no table, all together, against those that do.
+_LATER_WORK = 0.25
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._pipelines: list[Pipeline] = []
+        self._reading: dict[Pipeline, tuple[Run, Supply]] = {}
+        self._done: set[Pipeline] = set()
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._pipelines)
+
+    def begin(self, metas: Sequence[MetaPipeline]) -> None:
+        self._pipelines = [pipeline for meta in metas for pipeline in meta.pipelines]
+
+    def end(self) -> None:
+        """Let go of the pipelines, which hold the query's memory."""
+        self._pipelines, self._reading, self._done = [], {}, set()
+
+    def note_start(self, pipeline: Pipeline, run: Run, supply: Supply) -> None:
+        self._reading[pipeline] = run, supply
+
+    def note_end(self, pipeline: Pipeline) -> None:
+        self._done.add(pipeline)
+        self._reading.pop(pipeline, None)
+
+    def share(self) -> float:
+        """From 0 to 1. A table's pipeline weighs as much as the table has rows."""
+        sizes = {each: each.feed.rows() + 1 for each in self._pipelines}
+        tables = list(filter(math.isfinite, sizes.values()))
+        later = _LATER_WORK * max(1, sum(tables)) / max(1, len(sizes) - len(tables))
+        weights = {each: size if math.isfinite(size) else later for each, size in sizes.items()}
+        done = sum(weight * self._share_of(each, sizes[each]) for each, weight in weights.items())
+        return done / max(sum(weights.values()), _LATER_WORK)
+
+    def _share_of(self, pipeline: Pipeline, rows: float) -> float:
+        if (reading := self._reading.get(pipeline)) is None:
+            return pipeline in self._done
+        run, supply = reading
+        if supply.morsels is None:
+            return min(1, supply.rows_read() / rows)
+        # The last that was claimed is still being worked on.
+        return max(0, min(run.claimed, supply.morsels) - 1) / max(1, supply.morsels)
