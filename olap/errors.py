@@ -1,5 +1,6 @@
 """The exceptions of PEP 249. Anything else that escapes the engine is a bug."""
 
+import re
 from typing import Self
 
 
@@ -20,8 +21,22 @@ class Error(Exception):
         """Underline `sql[start:end]` below the message, unless a closer place is already shown."""
         if not self._located:
             self._located = True
-            self.args = (f"{self.args[0]}\n{_underline(sql, start, end)}",)
+            message = str(self.args[0])
+            for secret in {found[found.lastindex or 0] for found in re.finditer(_SECRET, sql)}:
+                hidden = "*" * len(secret)
+                message, sql = message.replace(secret, hidden), sql.replace(secret, hidden)
+            self.args = (f"{message}\n{_underline(sql, start, end)}",)
         return self
+
+
+class Warning(Exception):
+    """PEP 249 asks for it. The engine never raises it."""
+
+    __module__ = "olap"
+
+
+class InterfaceError(Error):
+    """PEP 249 asks for it. A misused call raises ProgrammingError."""
 
 
 class DatabaseError(Error):
@@ -52,6 +67,11 @@ class InternalError(DatabaseError):
     """A bug in the engine."""
 
 
+# The value of a secret setting, or a password or signature in a URL.
+_SECRET = (
+    r"(?i)(?<!')s3_(?:secret_access_key|session_token)\s*(?:=|to\b)?\s*'?([^'&;\s]{4,})"
+    r"|://[^/:'\s]*:([^@'\s]{4,})@|[?&-](?:sig|signature|token)=([^&'\s]{4,})"
+)
 _CONTEXT = 60  # characters shown on each side of the place, in a long line
 
 

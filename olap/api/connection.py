@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from types import FrameType
 from typing import Any, Self, TypeAlias
@@ -13,7 +13,8 @@ from typing import Any, Self, TypeAlias
 from olap.api.extensions import Registry, extend
 from olap.api.frames import frame_table
 from olap.api.parameters import Parameters, bind_parameters
-from olap.api.result import Description, Result, ResultTable, Row
+from olap.api.result import Description, Result, Row
+from olap.api.result_tables import ResultTable
 from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.plan.expressions import Literal
@@ -66,6 +67,7 @@ class Connection:
     """A session on a database, for one thread at a time. `olap.connect` makes one."""
 
     def __init__(self, session: Session) -> None:
+        self.arraysize = 1  # the rows of a `fetchmany` that does not say
         self._session = session
         self._last = Result(NO_ROWS)
 
@@ -143,6 +145,7 @@ class Connection:
         return Connection(self._open_session().branch())
 
     def begin(self) -> Self:
+        """Open a transaction. Outside one, each statement commits by itself."""
         self._open_session().namespace.begin()
         return self
 
@@ -179,16 +182,34 @@ class Connection:
 
     @property
     def description(self) -> Description | None:
+        """Each column's name and SQL type. None if the statement gave no rows."""
         return self._last.description
 
+    @property
+    def rowcount(self) -> int:
+        """The rows that a write changed or a query gave, and otherwise -1."""
+        return self._last.rowcount
+
     def fetchone(self) -> Row | None:
+        """The next row, or None after the last."""
         return self._last_result().fetchone()
 
-    def fetchmany(self, size: int = 1) -> list[Row]:
-        return self._last_result().fetchmany(size)
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        """The next `size` rows, by default `arraysize`, or as many as are left."""
+        return self._last_result().fetchmany(self.arraysize if size is None else size)
 
     def fetchall(self) -> list[Row]:
+        """The rows that are left."""
         return self._last_result().fetchall()
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._last_result())
+
+    def setinputsizes(self, sizes: object) -> None:
+        """Does nothing, as PEP 249 allows."""
+
+    def setoutputsize(self, size: int, column: int | None = None) -> None:
+        """Does nothing, as PEP 249 allows."""
 
     def _last_result(self) -> Result:
         self._open_session()
@@ -229,7 +250,9 @@ def _variable(caller: FrameType, found: dict[str, Table | None], name: str) -> T
 
 
 def _as_table(name: str, value: object) -> Table | None:
-    return ResultTable(name, value) if isinstance(value, Result) else frame_table(name, value)
+    if isinstance(value, Result):
+        return ResultTable(name, value._rows)
+    return frame_table(name, value)
 
 
 def _checked_name(name: str) -> str:

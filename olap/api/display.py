@@ -25,11 +25,24 @@ def draw(fields: Sequence[Field], rows: _Rows, width: int | None = None) -> str:
 
     To fit `width`, long cells are cut, and then columns are left out from the middle.
     """
+    if not fields or _is_plan(fields, rows):
+        return draw_whole(fields, rows)
+    shown = _columns(fields, rows[:SHOWN_ROWS])
+    columns = [[_cell(text, _CELL_WIDTH) for text in texts] for texts in shown]
+    return _table(fields, columns, width, _footer(rows))
+
+
+def draw_whole(fields: Sequence[Field], rows: _Rows) -> str:
+    """The table of all the rows, with no cell cut."""
     if not fields:
         return ""
     if _is_plan(fields, rows):
         return _plan(rows)
-    columns = [[_cell(text, _CELL_WIDTH) for text in texts] for texts in _columns(fields, rows)]
+    columns = [list(map(_escaped, texts)) for texts in _columns(fields, rows)]
+    return _table(fields, columns, None, _count(rows))
+
+
+def _table(fields: Sequence[Field], columns: list[list[str]], width: int | None, foot: str) -> str:
     widths = _fitted([max(map(_width, cells)) for cells in columns], width)
     hidden = [place for place in range(len(fields)) if place not in widths]
     if hidden:
@@ -48,7 +61,7 @@ def draw(fields: Sequence[Field], rows: _Rows, width: int | None = None) -> str:
         f"│ {' │ '.join(padded(place, row) for place in places)} │"
         for row in range(len(columns[0]))
     ]
-    lines = [rule(*"┌┬┐"), name, type_, rule(*"├┼┤"), *body, rule(*"└┴┘"), _footer(rows)]
+    lines = [rule(*"┌┬┐"), name, type_, rule(*"├┼┤"), *body, rule(*"└┴┘"), foot]
     if hidden:
         lines.append(f"{len(hidden)} of {len(fields)} columns hidden")
     return "\n".join(lines)
@@ -71,7 +84,7 @@ def html(fields: Sequence[Field], rows: _Rows) -> str:
         ]
         return f"<tr>{''.join(cells)}</tr>"
 
-    names, types, *body = zip(*_columns(fields, rows), strict=True)
+    names, types, *body = zip(*_columns(fields, rows[:SHOWN_ROWS]), strict=True)
     # The classes keep MathJax from reading what lies between two dollar signs as a formula.
     return (
         '<div class="tex2jax_ignore mathjax_ignore"><table>'
@@ -92,7 +105,7 @@ def _plan(rows: _Rows) -> str:
 def _columns(fields: Sequence[Field], rows: _Rows) -> list[list[str]]:
     """For each field its name, its type and its values."""
     return [
-        [name, str(type_).lower(), *(_text(row[place]) for row in rows[:SHOWN_ROWS])]
+        [name, str(type_).lower(), *(_text(row[place]) for row in rows)]
         for place, (name, type_) in enumerate(fields)
     ]
 
@@ -100,6 +113,10 @@ def _columns(fields: Sequence[Field], rows: _Rows) -> list[list[str]]:
 def _footer(rows: _Rows) -> str:
     if len(rows) > SHOWN_ROWS:
         return f"the first {SHOWN_ROWS} rows; there are more"
+    return _count(rows)
+
+
+def _count(rows: _Rows) -> str:
     return f"{len(rows)} row{'' if len(rows) == 1 else 's'}"
 
 
@@ -155,9 +172,13 @@ def _cut(text: str, width: int) -> str:
 
 
 def _escaped(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))

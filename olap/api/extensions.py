@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import inspect
-import sys
 import typing
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from types import UnionType
 from typing import TypeAlias
 
 import numpy as np
@@ -17,38 +17,32 @@ import pyarrow as pa
 
 from olap import functions
 from olap.api.frames import frame_table
-from olap.api.parameters import bind_parameters
 from olap.api.python_values import python_values
-from olap.binder.sources import scan
+from olap.api.returned_values import can_round, from_batch, from_objects
 from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
-from olap.execution import Budget, Execution, fold
+from olap.execution import fold
 from olap.formats.arrow_exchange import exported
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of, bitmap_of, validity_of
-from olap.formats.frame import Frame
 from olap.formats.table_functions import TableCall, is_table_function
 from olap.functions.hosted import Hosted
 from olap.functions.registry import FUNCTIONS
 from olap.functions.surroundings import Surroundings, surrounded_by, time_zone
-from olap.plan.expressions import Column, Expression, Literal
-from olap.plan.nodes import Project, Query
+from olap.plan.expressions import Expression, Literal
 from olap.plan.table import Table
-from olap.settings import Settings
 from olap.sql.syntax_statements import Install, Load
 from olap.statements.catalog import StatementCatalog, no_variables
 from olap.statements.own_calls import OWN_CALLS
-from olap.statements.rows import values_query
 from olap.statements.session import Session
-from olap.types import Field, Type, list_of
+from olap.types import Type
 
 ENTRY_POINTS = "olap.extensions"
 
 _Typed: TypeAlias = Sequence[tuple[pa.Array, Type]]
 _Compute: TypeAlias = Callable[[int, _Typed, Type], pa.Array]
 
-_ALONE = Settings(threads=1, memory_limit=sys.maxsize)  # for one batch, inside a running query
 # Extensions of DuckDB whose work the engine does itself.
-_BUILT_IN = frozenset(["core_functions", "icu", "parquet"])
+_BUILT_IN = frozenset(["core_functions", "httpfs", "icu", "json", "parquet"])
 _PYTHON_TYPES: dict[object, str] = {
     bool: "BOOLEAN",
     int: "BIGINT",
@@ -157,15 +151,27 @@ def _annotations(name: str, function: Callable[..., object]) -> list[object]:
         signature = inspect.signature(function, eval_str=True)
     except (TypeError, ValueError, NameError):
         raise ProgrammingError(f"give the types of {name}: they cannot be read from it") from None
-    annotations = [each.annotation for each in signature.parameters.values()]
+    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    annotations = [
+        each.annotation if each.kind in positional else each.empty
+        for each in signature.parameters.values()
+        if each.kind in (*positional, each.VAR_POSITIONAL)
+    ]
     return [*annotations, signature.return_annotation]
 
 
 def _type_name(given: object) -> str:
-    members = [each for each in typing.get_args(given) if each is not type(None)]
-    if len(members) == 1:  # `list[int]` or `int | None`
-        return _type_name(members[0]) + "[]" * (typing.get_origin(given) is list)
-    return _PYTHON_TYPES.get(given, str(given)) if isinstance(given, type) else str(given)
+    origin = typing.get_origin(given)
+    members = [_type_name(each) for each in typing.get_args(given) if each is not type(None)]
+    if origin is dict and len(members) == 2:
+        return f"MAP({', '.join(members)})"
+    if origin in (list, typing.Union, UnionType) and len(members) == 1:
+        return members[0] + "[]" * (origin is list)
+    if not origin and not isinstance(given, type):
+        return str(given)
+    if given not in _PYTHON_TYPES:
+        raise ProgrammingError(f"{given} says no SQL type. Give its name, such as 'DECIMAL(9, 2)'")
+    return _PYTHON_TYPES[given]
 
 
 class _Function:
@@ -182,6 +188,11 @@ class _Function:
         if len(arguments) != len(self._parameters):
             listed = ", ".join(map(str, self._parameters))
             raise ProgrammingError(f"give it arguments for {self._name}({listed})")
+        for argument, wanted in zip(arguments, self._parameters, strict=True):
+            if can_round(argument.type, wanted):
+                raise ProgrammingError(
+                    f"{self._name} takes {wanted}, which would round a {argument.type}. Cast it"
+                )
         zone = time_zone()
         hosted = self._by_zone.setdefault(zone, Hosted(self._name, partial(self._evaluate, zone)))
         return call(hosted, list(map(functions.cast_to, arguments, self._parameters)), self._result)
@@ -210,30 +221,18 @@ class _Function:
 
 
 def _by_row(function: Callable[..., object], rows: int, given: _Typed, result: Type) -> pa.Array:
-    """What it returns is read as a statement's parameters are, and then cast."""
     columns = [python_values(array, type_, time_zone()) for array, type_ in given]
     with _calling():
-        values = list(map(function, *columns)) if columns else [function() for _ in range(rows)]
-    (listed,) = bind_parameters(frozenset(["result"]), {"result": values}).values()
-    query = values_query([Field("value", listed.type)], [(listed.value,)])
-    return _cast(query, list_of(result)).flatten()
+        # Not `map`, which would take the function's StopIteration for its own end.
+        values = [function(*row) for row in (zip(*columns, strict=True) if given else [()] * rows)]
+    return from_objects(values, result)
 
 
 def _by_batch(function: Callable[..., object], rows: int, given: _Typed, result: Type) -> pa.Array:
     arrays = [exported(array, type_, time_zone()) for array, type_ in given]
     with _calling():
-        table = pa.table({"result": function(*arrays)})
-    if (result.is_float or result.is_integer) and table.schema.types == [arrow_type(result)]:
-        return table.column(0).combine_chunks()
-    return _cast(scan(Frame.from_arrow("result", table)), result)
-
-
-def _cast(query: Query, type_: Type) -> pa.Array:
-    """By the engine's own rules, under which what does not fit is an error."""
-    column = Column("value", type_)
-    plan = Project(query.plan, {column: functions.explicit_cast(query.outputs[0], type_)})
-    execution = Execution(Query(plan, (column,), ("value",)), _ALONE, Budget(_ALONE.memory_limit))
-    return execution.to_table().column(0).combine_chunks()
+        values = function(*arrays)
+    return from_batch(values, result)
 
 
 def _open_table(function: Callable[..., object], call: TableCall) -> Table:

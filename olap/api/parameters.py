@@ -54,7 +54,7 @@ def _listed(keys: set[str] | frozenset[str]) -> str:
 
 def _literal(key: str, value: object) -> Literal:
     try:
-        type_, (physical,) = _typed([value])
+        type_, (physical,) = typed_values([value])
     except (DataError, NotSupportedError) as error:
         raise type(error)(f"parameter ${key}: {error}") from None
     except RecursionError:
@@ -62,9 +62,9 @@ def _literal(key: str, value: object) -> Literal:
     return Literal(physical, type_)
 
 
-def _typed(values: Sequence[object]) -> _Typed:
+def typed_values(values: Sequence[object]) -> _Typed:
     """Like the converters below, but any value may be None."""
-    plain = [_plain(value) for value in values]
+    plain = [plain_value(value) for value in values]
     present = [value for value in plain if value is not None]
     if not present:
         return types.NULL, plain
@@ -77,24 +77,28 @@ def _typed(values: Sequence[object]) -> _Typed:
     raise NotSupportedError(f"no SQL type holds a Python {names}")
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """The built-in counterpart of one of NumPy's or pandas' values."""
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
     if not isinstance(value, np.generic | np.ndarray):
         return value
-    if value.dtype.kind in "Mm" and np.datetime_data(value.dtype.str)[0] in (
-        "ns",
-        "ps",
-        "fs",
-        "as",
-    ):
-        coarse = value.astype(f"{value.dtype.kind}8[us]")
-        if not np.array_equal(coarse, value, equal_nan=True):
-            raise DataError("a NumPy time has a fraction of a microsecond")
-        value = coarse
-    return value.tolist()
+    if value.dtype.kind not in "Mm":
+        return value.tolist()
+    if isinstance(value, np.ndarray):
+        return list(map(plain_value, value)) if value.ndim else plain_value(value[()])
+    # Where Python has no such time, NumPy gives a bare count of ticks.
+    if not isinstance(plain := value.item(), int):
+        return plain
+    if pandas and value.dtype == "M8[ns]":
+        return pandas.Timestamp(value)
+    coarse = value.astype(f"{value.dtype.kind}8[us]")
+    if np.datetime_data(value.dtype.str)[0] in "YM" or isinstance(plain := coarse.item(), int):
+        raise DataError(f"Python has no counterpart of NumPy's {value}")
+    if coarse.astype(value.dtype) != value:
+        raise DataError("a NumPy time has a fraction of a microsecond")
+    return plain
 
 
 def _integers(values: list[int]) -> _Typed:
@@ -122,9 +126,13 @@ def _decimals(values: list[Decimal | int]) -> _Typed:
 
 def _doubles(values: list[float | Decimal]) -> _Typed:
     try:
-        return types.DOUBLE, list(map(float, values))
+        doubles = list(map(float, values))
     except (OverflowError, ValueError):
         raise DataError("the number does not fit DOUBLE") from None
+    for value, double in zip(values, doubles, strict=True):
+        if value != double and double == double and Decimal(repr(double)) != value:
+            raise DataError(f"{value} stands among floats, and DOUBLE would round it")
+    return types.DOUBLE, doubles
 
 
 def _strings(values: list[str]) -> _Typed:
@@ -152,7 +160,7 @@ def _timestamps(values: list[dt.datetime]) -> _Typed:
 
 def _dates(values: list[dt.date]) -> _Typed:
     if any(isinstance(value, dt.datetime) for value in values):
-        raise DataError("the list has both dates and datetimes")
+        raise DataError("some values are dates and some are datetimes")
     return types.DATE, [(value - _EPOCH.date()).days for value in values]
 
 
@@ -179,7 +187,7 @@ def _intervals(values: list[dt.timedelta]) -> _Typed:
 
 
 def _lists(values: list[Sequence[object]]) -> _Typed:
-    type_, elements = _typed([element for value in values for element in value])
+    type_, elements = typed_values([element for value in values for element in value])
     remaining = iter(elements)
     return types.list_of(type_), [tuple(islice(remaining, len(value))) for value in values]
 
@@ -192,7 +200,7 @@ def _dicts(values: list[Mapping[Any, object]]) -> _Typed:
         if len({name.lower() for name in names}) < len(names):
             raise DataError("two keys of the dict differ only in letter case")
         member_types, members = zip(
-            *(_typed([value[name] for value in values]) for name in names), strict=True
+            *(typed_values([value[name] for value in values]) for name in names), strict=True
         )
         rows = list(zip(*members, strict=True))
         return types.struct_of(zip(names, member_types, strict=True)), rows

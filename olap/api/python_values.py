@@ -63,7 +63,10 @@ def python_values(array: pa.Array, type_: Type, zone: str = "UTC") -> list[Any]:
         case Kind.MAP:
             values = _maps(array, type_, zone)
         case _:
-            return list(array.to_pylist())
+            try:
+                return list(array.to_pylist())
+            except UnicodeDecodeError as error:
+                raise DataError(f"a string is not valid UTF-8: {error}") from None
     if array.null_count:
         for row in np.flatnonzero(~validity_of(array)).tolist():
             values[row] = None
@@ -84,8 +87,9 @@ def interval_microseconds(array: pa.Array) -> NDArray[np.int64]:
 def _moments(ticks: NDArray[np.int64], unit: str, infinity: int) -> list[Any]:
     if unit == "ns":
         # Toward zero, as DuckDB does.
-        ticks = np.where(np.abs(ticks) == infinity, ticks, np.sign(ticks) * (np.abs(ticks) // 1000))
+        ticks = np.where(np.abs(ticks) == infinity, ticks, (ticks - np.fmod(ticks, 1000)) // 1000)
         unit = "us"
+    ticks = np.maximum(ticks, -(2**63) + 1)  # NumPy takes the least integer for NaT
     moments = ticks.view(f"M8[{unit}]")
     values: list[Any] = moments.tolist()
     kind = dt.date if unit == "D" else dt.datetime
@@ -138,7 +142,7 @@ def _times(ticks: NDArray[np.int64]) -> list[Any]:
     return [m.time() if m.day == 1 else "24:00:00" for m in ticks.view("M8[us]").tolist()]
 
 
-def _split(array: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
+def elements_of(array: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
     """The elements of a list or map array, and where each row starts and ends among them."""
     if not len(array):
         return array.values[:0], []
@@ -147,7 +151,7 @@ def _split(array: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
 
 
 def _lists(array: pa.Array, element: Type, zone: str) -> list[Any]:
-    children, spans = _split(array)
+    children, spans = elements_of(array)
     elements = python_values(children, element, zone)
     return [elements[start:end] for start, end in spans]
 
@@ -164,7 +168,7 @@ def _structs(array: pa.Array, type_: Type, zone: str) -> list[Any]:
 
 
 def _maps(array: pa.Array, type_: Type, zone: str) -> list[Any]:
-    entries, spans = _split(array)
+    entries, spans = elements_of(array)
     keys, items = _members(entries, type_.element, zone)
     if type_.element.fields[0].type.is_nested:  # such keys cannot be hashed
         return [{"key": keys[start:end], "value": items[start:end]} for start, end in spans]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,12 +13,10 @@ import pyarrow as pa
 
 from olap.api import display, result_frames
 from olap.api.python_values import python_values
+from olap.api.result_tables import Begun
 from olap.errors import ProgrammingError
 from olap.formats.arrow_exchange import exported, exported_column, exported_type
-from olap.formats.frame import Frame
-from olap.formats.readable import distinct_names
-from olap.plan.table import Bound, ColumnEstimate
-from olap.statements.rows import LazyRows, Rows
+from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.types import Field
 
 if TYPE_CHECKING:
@@ -43,6 +41,7 @@ class Result:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._cursor: _Cursor | None = None
+        self.arraysize = 1  # the rows of a `fetchmany` that does not say
 
     @property
     def description(self) -> Description | None:
@@ -50,12 +49,27 @@ class Result:
         fields = self._rows.fields
         return [(name, str(type_), None, None, None, None, None) for name, type_ in fields] or None
 
+    @property
+    def rowcount(self) -> int:
+        """The rows that a write changed or a query gave. -1 for a lazy query or other statement."""
+        rows = self._rows
+        if not isinstance(rows, StoredRows) or not rows.fields:
+            return -1
+        return rows.table.num_rows if rows.changed is None else rows.changed
+
+    def __iter__(self) -> Iterator[Row]:
+        """The rows that are left. After the last, a result of `sql` starts again from its first."""
+        yield from iter(self.fetchone, None)
+        if isinstance(self._rows, LazyRows):
+            self._cursor = None
+
     def fetchone(self) -> Row | None:
         """The next row, or None after the last."""
-        return next(iter(self.fetchmany()), None)
+        return next(iter(self.fetchmany(1)), None)
 
-    def fetchmany(self, size: int = 1) -> list[Row]:
-        """The next `size` rows, or as many as are left."""
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        """The next `size` rows, by default `arraysize`, or as many as are left."""
+        size = self.arraysize if size is None else size
         _require_count("size", size, 0)
         self._cursor = self._cursor or _Cursor(self._rows.stream(), self._rows)
         return self._cursor.take(size)
@@ -67,6 +81,7 @@ class Result:
         return cursor.take(None)
 
     def to_arrow_table(self) -> pa.Table:
+        """All rows, as an Arrow table."""
         table, fields, zone = self._held()
         if not fields:
             return table
@@ -76,6 +91,17 @@ class Result:
     def to_arrow_reader(self, batch_size: int = 1_000_000) -> pa.RecordBatchReader:
         """Batches of at most `batch_size` rows. A result of `sql` makes them as they are read."""
         _require_count("batch_size", batch_size, 1)
+        return self._reader(_resized(self._rows.stream(), batch_size))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """All rows, for any library that takes Arrow. A result of `sql` streams if it is large."""
+        if not isinstance(self._rows, LazyRows):
+            return self.to_arrow_table().__arrow_c_stream__(requested_schema)
+        # Begun here, so that a failing query mostly raises its own error and not the consumer's.
+        begun = Begun(self._rows.stream())
+        return self._reader(begun.read()).__arrow_c_stream__(requested_schema)
+
+    def _reader(self, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatchReader:
         fields, zone = self._rows.fields, self._rows.time_zone
         schema = pa.schema([(name, exported_type(type_, zone)) for name, type_ in fields])
 
@@ -83,12 +109,7 @@ class Result:
             columns = map(exported, batch.columns, [f.type for f in fields], repeat(zone))
             return pa.RecordBatch.from_arrays(list(columns), schema=schema)
 
-        batches = _resized(self._rows.stream(), batch_size)
         return pa.RecordBatchReader.from_batches(schema, map(converted, batches))
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        # Finished first, so that a failing query raises its own error and not the consumer's.
-        return self.to_arrow_table().__arrow_c_stream__(requested_schema)
 
     def df(self) -> pd.DataFrame:
         """A pandas frame, in which decimals and large or nullable integers stay exact."""
@@ -104,7 +125,7 @@ class Result:
         return result_frames.numpy_arrays(*self._held())
 
     def show(self) -> None:
-        """Print the first rows as a table."""
+        """Print the first rows as a table, which in a terminal fits its width."""
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(repr(self).encode(encoding, "replace").decode(encoding))
 
@@ -112,10 +133,23 @@ class Result:
         """All rows as the engine holds them, and what it takes to convert them."""
         return self._rows.to_table(), self._rows.fields, self._rows.time_zone
 
-    def __repr__(self) -> str:
+    def _first_rows(self) -> list[Row]:
         with closing(self._rows.stream()) as batches:
-            rows = _Cursor(batches, self._rows).take(display.SHOWN_ROWS + 1)
-        return display.draw(self._rows.fields, rows)
+            return _Cursor(batches, self._rows).take(display.SHOWN_ROWS + 1)
+
+    def __repr__(self) -> str:
+        return display.draw(self._rows.fields, self._first_rows(), _terminal_width())
+
+    def _repr_html_(self) -> str:
+        return display.html(self._rows.fields, self._first_rows())
+
+    def _ipython_display_(self) -> None:
+        """Both forms from one run of the query, where IPython would ask for each on its own."""
+        fields, rows = self._rows.fields, self._first_rows()
+        text = display.draw(fields, rows, _terminal_width())
+        if fields:
+            forms = {"text/plain": text, "text/html": display.html(fields, rows)}
+            sys.modules["IPython.display"].display(forms, raw=True)
 
 
 class _Cursor:
@@ -134,33 +168,9 @@ class _Cursor:
         return rows
 
 
-class ResultTable:
-    """A result as the input of another query. A lazy one runs when that query is first planned."""
-
-    def __init__(self, name: str, result: Result) -> None:
-        self.name = name
-        self._rows = result._rows
-        if not self._rows.fields:
-            raise ProgrammingError(f'"{name}" is the result of a statement that gives no rows')
-        names, types = zip(*self._rows.fields, strict=True)
-        self.fields = tuple(map(Field, distinct_names(names), types))
-
-    @cached_property
-    def _frame(self) -> Frame:
-        table = self._rows.to_table()
-        return Frame(self.name, self.fields, table.num_rows, table.column)
-
-    def estimate_rows(self) -> int:
-        return self._frame.estimate_rows()
-
-    def estimate_column(self, column: int) -> ColumnEstimate:
-        return self._frame.estimate_column(column)
-
-    def may_hold_null(self, column: int) -> bool:
-        return self._frame.may_hold_null(column)
-
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> pa.Table:
-        return self._frame.scan(columns, bounds)
+def _terminal_width() -> int | None:
+    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
+    return shutil.get_terminal_size().columns if is_terminal else None
 
 
 def _require_count(name: str, value: int, least: int) -> None:

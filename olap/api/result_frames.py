@@ -4,7 +4,7 @@ Invariant: no number is rounded. Decimals and integers beyond 64 bits become Pyt
 integers with NULLs keep their type under a mask.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from olap.api.python_values import HUGEINT_LAYOUT, interval_microseconds, python_values
+from olap.api.python_values import HUGEINT_LAYOUT, elements_of, interval_microseconds, python_values
 from olap.errors import DataError
 from olap.formats.arrow_exchange import arrow_zone, exported_column
 from olap.formats.buffers import array_of, integers_of, validity_of, values_of
@@ -20,6 +20,13 @@ from olap.formats.readable import distinct_names
 from olap.types import Field, Kind, Type
 
 _MICROSECONDS_A_DAY = 86_400 * 10**6
+# Past these, Polars makes a time NULL, and overflows as it turns seconds into milliseconds.
+_POLARS_LIMITS = {
+    Kind.TIME: _MICROSECONDS_A_DAY - 1,
+    Kind.TIME_NS: _MICROSECONDS_A_DAY * 1000 - 1,
+    Kind.TIMESTAMP_S: 2**63 // 1000,
+}
+_NANOSECOND_KINDS = (Kind.TIME_NS, Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS)
 
 
 def numpy_arrays(table: pa.Table, fields: Sequence[Field], zone: str) -> dict[str, NDArray[Any]]:
@@ -53,8 +60,26 @@ def _polars_series(name: str, type_: Type, column: pa.ChunkedArray, zone: str) -
         return pl.Series(name, array_of(lengths, pa.duration("us"), ~_nulls(column)))
     if type_.contains(Kind.INTERVAL):
         raise DataError(f'Polars has no type for column "{name}", of {type_}')
+    for ticks, kind in _ticks_in(column, type_, *_POLARS_LIMITS):
+        if (np.abs(ticks) > _POLARS_LIMITS[kind]).any():
+            raise DataError(f'Polars cannot hold a {kind} of column "{name}". Cast it to VARCHAR')
     series = pl.DataFrame(pa.table({name: exported_column(column, type_, zone)}))[name]
     return series.cast(pl.Enum(type_.labels)) if type_.kind is Kind.ENUM else series
+
+
+def _ticks_in(
+    column: pa.ChunkedArray, type_: Type, *kinds: Kind
+) -> Iterator[tuple[NDArray[np.int64], Kind]]:
+    """The integers of all values of these kinds, at any depth."""
+    pending = [(chunk, type_) for chunk in column.chunks if type_.contains(*kinds)]
+    while pending:
+        array, type_ = pending.pop()
+        if type_.kind in kinds:
+            yield integers_of(array), type_.kind
+        elif type_.kind is Kind.STRUCT:
+            pending += zip(array.flatten(), [field.type for field in type_.fields], strict=True)
+        elif type_.is_nested:
+            pending.append((elements_of(array)[0], type_.element))
 
 
 def _columns(table: pa.Table, fields: Sequence[Field]) -> list[tuple[str, Type, pa.ChunkedArray]]:
@@ -116,6 +141,10 @@ def _series(column: pa.ChunkedArray, type_: Type, zone: str) -> Any:
         codes = np.concatenate([values_of(each, type_.physical.value) for each in _chunks(column)])
         known = np.where(_nulls(column), np.int32(-1), codes)
         return pd.Series(pd.Categorical.from_codes(known, pd.Index(type_.labels), ordered=True))
+    if type_.is_nested or type_.kind is Kind.TIME_NS:
+        fine = _ticks_in(column, type_, *_NANOSECOND_KINDS)
+        if any((ticks % 1000).any() for ticks, _ in fine):  # which Python's objects would drop
+            return pd.Series(pd.arrays.ArrowExtensionArray(exported_column(column, type_, zone)))
     values: Any = _numpy_values(column, type_, zone)
     if column.null_count:
         match values.dtype.kind:

@@ -25,7 +25,7 @@ from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions.surroundings import speaking, speaks_clickhouse
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
-from olap.plan.table import Table
+from olap.plan.table import Table, unlisted_count
 from olap.sql import syntax
 from olap.sql.walking import own_nodes
 from olap.storage.schema import Engine
@@ -132,7 +132,10 @@ def _named(node: syntax.NamedTable, context: Context) -> _Table:
     if isinstance(found, MergeTreeTable):
         return _stored(found, node, context)
     if found is not None and not isinstance(found, View):
-        return _Table(catalog.final(found) if node.final else scan(found), parts[-1])
+        rows = catalog.final(found) if node.final else scan(found)
+        listed = len(rows.outputs) - unlisted_count(found)
+        query = Query(rows.plan, rows.outputs[:listed], rows.names[:listed])
+        return _Table(query, parts[-1], rows.outputs[listed:])
     if node.final and (common or found):
         raise ProgrammingError("FINAL is for a stored table. As an alias, it is written AS final")
     if common:

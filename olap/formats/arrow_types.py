@@ -53,6 +53,10 @@ _SQL_TYPES: dict[pa.DataType, Type] = {
     pa.binary_view(): types.BLOB,
     pa.date64(): types.DATE,
 }
+# Those without parameters, by their id: Arrow hashes a type by writing it out.
+_PLAIN_TYPES = {
+    arrow.id: type_ for arrow, type_ in _SQL_TYPES.items() if type(arrow) is pa.DataType
+}
 
 
 def arrow_type(type_: Type) -> pa.DataType:
@@ -74,6 +78,8 @@ def arrow_type(type_: Type) -> pa.DataType:
 
 def sql_type(arrow: pa.DataType) -> Type:
     """The SQL type of a column of `arrow`, or NotSupportedError if there is none."""
+    if type(arrow) is pa.DataType and arrow.id in _PLAIN_TYPES:
+        return _PLAIN_TYPES[arrow.id]
     if isinstance(arrow, pa.BaseExtensionType):
         return _extension_type(arrow)
     if pa.types.is_dictionary(arrow) or pa.types.is_run_end_encoded(arrow):

@@ -1,6 +1,6 @@
 """Tables over Arrow data from the host program: columns in memory, and streams of batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Self
 
@@ -30,6 +30,7 @@ class Frame:
     ) -> None:
         self.name = name
         self.fields = fields
+        self.unlisted = 0  # of the last fields, which `*` leaves out
         self._rows = rows
         self._load = load
         self._columns: dict[int, pa.ChunkedArray] = {}
@@ -79,16 +80,32 @@ class Frame:
             return None
 
 
-class Stream:
-    """Batches that are read as the query needs them. `open_reader` is called once for each scan."""
+class Pieces:
+    """Rows that come as the query needs them. `read` takes the columns of each scan."""
 
     def __init__(
-        self, name: str, schema: pa.Schema, open_reader: Callable[[], pa.RecordBatchReader]
+        self,
+        name: str,
+        fields: tuple[Field, ...],
+        read: Callable[[Sequence[int]], Iterator[Piece]],
     ) -> None:
         self.name = name
-        self.fields = fields_of(schema)
-        self._schema = schema
-        self._open_reader = open_reader
+        self.fields = fields
+        self._read = read
+
+    @classmethod
+    def of_batches(
+        cls, name: str, schema: pa.Schema, open_stream: Callable[[], Iterable[pa.RecordBatch]]
+    ) -> Self:
+        fields = fields_of(schema)
+
+        def read(columns: Sequence[int]) -> Iterator[Piece]:
+            for batch in open_stream():
+                if batch.schema.types != schema.types:
+                    raise DataError(f'a batch of "{name}" does not have the stream\'s schema')
+                yield partial(_piece, batch, fields, columns)
+
+        return cls(name, fields, read)
 
     def estimate_rows(self) -> int:
         return _STREAM_ROWS
@@ -101,19 +118,17 @@ class Stream:
 
     def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
         try:
-            for batch in self._open_reader():
-                if batch.schema.types != self._schema.types:
-                    raise DataError(f'a batch of "{self.name}" does not have the stream\'s schema')
-                yield partial(self._piece, batch, columns)
+            yield from self._read(columns)
         except Error:
             raise
         except Exception as error:
             # The producer is the user's code, and may raise anything.
-            raise DataError(f'the Arrow stream "{self.name}" failed: {error}') from error
+            raise DataError(f'the stream "{self.name}" failed: {error}') from error
 
-    def _piece(self, batch: pa.RecordBatch, columns: Sequence[int]) -> pa.Table:
-        chosen = [
-            readable_column(pa.chunked_array([batch.column(column)]), self.fields[column].name)
-            for column in columns
-        ]
-        return table_of(chosen, batch.num_rows)
+
+def _piece(batch: pa.RecordBatch, fields: Sequence[Field], columns: Sequence[int]) -> pa.Table:
+    chosen = [
+        readable_column(pa.chunked_array([batch.column(column)]), fields[column].name)
+        for column in columns
+    ]
+    return table_of(chosen, batch.num_rows)

@@ -145,7 +145,7 @@ def test_bad_settings(con, name, value):
 
 
 def test_the_memory_limit_is_shared_and_can_be_reset(con):
-    hungry = "SELECT count(DISTINCT range * 7919) FROM range(2000000)"
+    hungry = "SELECT len(list(range * 7919)) FROM range(2000000)"
     con.cursor().execute("SET memory_limit = '8MB'")
     with pytest.raises(olap.OperationalError, match="memory"):
         con.execute(hungry)

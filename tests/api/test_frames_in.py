@@ -127,7 +127,7 @@ def test_numpy_arrays_of_any_stride_and_byte_order(con):
 
 
 @pytest.mark.parametrize(
-    "frame", [[1], {}, pd.DataFrame(), {"a": np.zeros(1), "b": np.zeros(2)}, {"a": np.eye(2)}]
+    "frame", [[1], {}, pd.DataFrame(), {"a": np.zeros(1), "b": np.zeros(2)}, {"a": np.array(1)}]
 )
 def test_what_is_no_frame(con, frame):
     with pytest.raises((olap.ProgrammingError, olap.DataError)):
