@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build demo test lint debug vectorization clean
+.PHONY: build demo test lint debug fuzz vectorization clean
 
 # pip would compile the bytecode. Where Python may not write it, each import takes seconds without.
 build: .venv/.base
@@ -35,6 +35,14 @@ debug: .venv/.test
 	PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/build/debug/lib" \
 	$(BIN)/python -m pytest -q --capture=sys $(TESTS)
 
+# TARGET is one of those in fuzz/targets.py. atheris brings the sanitizer and libFuzzer.
+SECONDS ?= 600
+fuzz: .venv/.fuzz
+	OLAP_BUILD=fuzz CC=clang CXX=clang++ $(BIN)/python setup.py --quiet build --build-lib build/fuzz/lib
+	LD_PRELOAD="$$($(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 ARROW_DEFAULT_MEMORY_POOL=system \
+	PYTHONPATH="$(CURDIR)/build/fuzz/lib" $(BIN)/python fuzz/run.py $(TARGET) -max_total_time=$(SECONDS)
+
 # Each vectorised loop, with its vector width and how many copies of it there are.
 vectorization: .venv/.base
 	mkdir -p build/report
@@ -60,5 +68,5 @@ endef
 	pwd > "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/olap.pth"
 	$(call install,p['build-system']['requires'] + p['project']['dependencies'])
 
-.venv/.test .venv/.dev: .venv/.%: .venv/.base
+.venv/.test .venv/.dev .venv/.fuzz: .venv/.%: .venv/.base
 	$(call install,p['project']['optional-dependencies']['$*'])

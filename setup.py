@@ -1,6 +1,7 @@
 """Compile each `.pyx` under `olap/_kernels` to an extension module of its own.
 
 OLAP_BUILD=debug adds bounds checks, assertions and AddressSanitizer.
+OLAP_BUILD=fuzz adds to that the counters that guide libFuzzer, and needs clang.
 OLAP_BUILD=report has the compiler list the loops that it vectorised.
 """
 
@@ -12,16 +13,18 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 FLAVOUR = os.environ.get("OLAP_BUILD", "release")
-DEBUG = FLAVOUR == "debug"
+DEBUG = FLAVOUR in ("debug", "fuzz")
 JOBS = os.cpu_count() or 1
 
 # Rows are read through pointers of several types. Fused multiply-adds would make results depend
 # on the CPU.
 COMMON = ["-std=c++17", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
+CHECKED = ["-O1", "-UNDEBUG", "-DOLAP_DEBUG", "-fsanitize=address"]
 COMPILE = {
     "release": ["-O3", "-g0"],
     "report": ["-O3", "-g0", "-fopt-info-vec-optimized"],
-    "debug": ["-O1", "-g", "-UNDEBUG", "-DOLAP_DEBUG", "-fsanitize=address"],
+    "debug": [*CHECKED, "-g"],
+    "fuzz": [*CHECKED, "-g1", "-fsanitize=fuzzer-no-link"],
 }[FLAVOUR]
 INCLUDED = re.compile(r'(?:#include|extern from) "(\w+\.h)"')
 
@@ -41,7 +44,7 @@ extensions = [
         include_dirs=["include"],
         depends=sorted(headers(source)),
         extra_compile_args=COMMON + COMPILE,
-        extra_link_args=["-fsanitize=address"] if DEBUG else [],
+        extra_link_args=["-fsanitize=address"] if FLAVOUR == "debug" else [],
     )
     for source in sorted(Path("olap/_kernels").rglob("*.pyx"))
 ]

@@ -1,0 +1,37 @@
+"""Fuzz one target under libFuzzer: `make fuzz TARGET=csv`. Further arguments are libFuzzer's.
+
+The inputs that reach new code are kept in `build/fuzz/TARGET`, and one that fails beside that.
+"""
+
+import sys
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["olap.sql", "olap.formats"]):
+    from targets import TARGETS
+
+    import olap
+
+
+def main(name: str, *flags: str) -> None:
+    target, corpus = TARGETS[name], Path("build/fuzz", name)
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(target.seeds()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+
+    def read(data: bytes) -> None:
+        try:
+            target.read(data)
+        except olap.InternalError:
+            raise
+        except olap.Error:
+            pass
+
+    usual = ["-timeout=25", "-max_len=4096", f"-artifact_prefix={corpus}-"]
+    atheris.Setup([sys.argv[0], str(corpus), *usual, *flags], read)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

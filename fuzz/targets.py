@@ -1,0 +1,190 @@
+"""What is fuzzed: the SQL parser, and each decoder of ours. Any input may get an `olap.Error`.
+
+Where a target has several variants, such as the type of a block, the input's first byte picks one.
+"""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+import olap
+from olap._kernels.block_cache import ColumnBlocks, cache_of
+from olap._kernels.block_encoder import encode_blocks
+from olap._kernels.part_scan import Granules, PartInput
+from olap.dialects import Dialect
+from olap.execution import Budget, Execution
+from olap.formats.arrow_types import sql_type
+from olap.plan.expressions import Column
+from olap.plan.nodes import Query, Scan
+from olap.settings import Settings
+from olap.sql.parser import parse
+from olap.statements.depth import with_room
+from olap.storage.parts.visits import VISIT
+from olap.types import Field
+
+T = TypeVar("T")
+
+_TESTS = Path(__file__).parents[1] / "tests"
+_MEMORY = 2**28
+
+
+class Target(NamedTuple):
+    seeds: Callable[[], Iterable[bytes]]
+    read: Callable[[bytes], object]
+
+
+def _picked(variants: Sequence[T], data: bytes) -> tuple[T, bytes]:
+    return variants[data[0] % len(variants) if data else 0], data[1:]
+
+
+@cache
+def _connection(dialect: str = "duckdb") -> olap.Connection:
+    return olap.connect(config={"threads": 1, "memory_limit": _MEMORY}, dialect=dialect)
+
+
+def _statements() -> Iterator[bytes]:
+    for path in sorted(_TESTS.rglob("*.slt")):
+        records = re.findall(r"^(?:query|statement).*\n(.+)", path.read_text("utf-8"), re.MULTILINE)
+        yield from (bytes([path.parent.name == "clickhouse"]) + each.encode() for each in records)
+
+
+def _parse(data: bytes) -> None:
+    dialect, text = _picked(list(Dialect), data)
+    with_room(lambda: parse(text.decode(errors="replace"), dialect))
+
+
+_ROWS = 50
+_STEPS = np.arange(_ROWS) ** 2 % 37
+_COLUMNS = [
+    *(pa.array(_STEPS.astype(each)) for each in ("?", "i1", "u2", "i4", "i8", "f4", "f8")),
+    pa.array(_STEPS, mask=_STEPS < 9),
+    pa.array([10**30 * int(each) for each in _STEPS], pa.decimal128(38)),
+    pa.array(["long enough not to be inline"[: each % 5 * 7] for each in _STEPS]),
+    pa.array([f"é{each}" * (each % 9) for each in range(_ROWS)]),
+    pa.array([[str(each), None][: each % 3] for each in _STEPS]),
+    pa.array([{"a": int(each), "b": [each / 2]} for each in _STEPS]),
+]
+
+
+def _blocks() -> Iterator[bytes]:
+    for number, values in enumerate(_COLUMNS):
+        type_ = sql_type(values.type)
+        for encoding in ("", "Delta", "DoubleDelta", "Gorilla")[: 4 if type_.is_numeric else 1]:
+            (block,), _ = encode_blocks([values], type_, Budget(_MEMORY), encoding)
+            yield bytes([number]) + block[0]
+
+
+def _scan_block(data: bytes) -> None:
+    """With no checksum in between."""
+    like, block = _picked(_COLUMNS, data)
+    type_, budget = sql_type(like.type), Budget(_MEMORY)
+    sizes = SimpleNamespace(rows=_ROWS, granule_rows=_ROWS)
+    blocks = [ColumnBlocks(cache_of(budget), 1)]
+    part = PartInput(sizes, 0, blocks, lambda *_: block, np.empty(0, np.uint32))
+    table = SimpleNamespace(
+        name="block",
+        fields=(Field("v", type_),),
+        estimate_rows=lambda: _ROWS,
+        may_hold_null=lambda _: True,
+        scan=lambda *_: Granules([part], [(None, type_)], np.zeros(1, VISIT), budget),
+    )
+    column = Column("v", type_)
+    query = Query(Scan(table, (column,), {column: 0}), (column,), ("v",))
+    Execution(query, Settings(1, _MEMORY), budget).to_table()
+
+
+_AGGREGATES = [
+    *("sum(n)", "avg(n / 3)", "min(s)", "max([s])", "argMax(s, n)", "varPop(n)", "corr(n, n)"),
+    *("uniq(n)", "uniqExact(s)", "groupArray(s)", "groupUniqArray(n)", "quantile(n)", "topK(s)"),
+    *("quantileTDigest(n)", "sumMap([s], [n])", "retention(n > 1, n > 2)", "entropy(n)"),
+    *("groupBitmap(toUInt32(n))", "groupBitmap(n * n * n * 99991)"),
+]
+
+
+def _state_query(call: str, items: str, rows: int) -> str:
+    source = f"(SELECT number AS n, toString(n * n) AS s FROM numbers({rows}))"
+    return f"SELECT {items} FROM (SELECT {call.replace('(', 'State(', 1)} AS state FROM {source})"
+
+
+def _states() -> Iterator[bytes]:
+    for number, call in enumerate(_AGGREGATES):
+        for rows in (0, 3, 300):
+            (state,) = _connection("clickhouse").execute(_state_query(call, "*", rows)).fetchone()
+            yield bytes([number]) + state
+
+
+@cache
+def _state_type(call: str) -> str:
+    return _connection("clickhouse").execute(_state_query(call, "*", 1)).description[0][1]
+
+
+def _merge_state(data: bytes) -> None:
+    call, state = _picked(_AGGREGATES, data)
+    _connection().register("input", pa.table({"v": [state, state]}))
+    merge = f"{call.partition('(')[0]}Merge(CAST(v AS {_state_type(call)}))"
+    _connection().execute(f"SELECT {merge} FROM input")
+
+
+_TEXTS = {
+    "TRY_CAST(v AS TIMESTAMPTZ), TRY_CAST(v AS DATE)": "2024-02-29 10:00:00.25 Europe/Oslo",
+    "TRY_CAST(v AS TIMETZ), TRY_CAST(v AS INTERVAL)": "1 year -2 days 03:04:05.6",
+    "TRY_CAST(v AS DECIMAL(38, 9)), TRY_CAST(v AS DOUBLE), TRY_CAST(v AS HUGEINT)": "-1_2.5e3",
+    "TRY_CAST(v AS UUID), TRY_CAST(v AS BLOB)": r"00112233-4455-6677-8899-aabbccddeeff\xFF",
+    "TRY_CAST(v AS STRUCT(a INT[], b MAP(TEXT, DATE)))": "{'a': [1, NULL], b: {k=2024-01-01}}",
+    "try_strptime(v, '%A %d %b %Y %I:%M %p %z')": "Monday 01 Jan 2024 03:04 PM +01",
+    "parseDateTimeBestEffortOrNull(v)": "Sat, 18 Aug 2018 07:22:16 GMT",
+    "TRY(from_base64(v)), TRY(unhex(v)), TRY(url_decode(v))": "YWJj%41",
+    "domain(v), extractURLParameters(v), URLHierarchy(v), port(v)": "http://u@a.b:1/c?d=e&f#g",
+    "json_keys(v), v ->> '$.a[1].b', v -> '$.a[*]', json(v)": r'{"a": [1e3, {"b": "\u00e9"}]}',
+    "JSONExtract(v, 'a', 'Array(Tuple(Int64, String))'), JSONLength(v)": '{"a": [[1, "x"]]}',
+    "json_extract('{\"a\": [1]}', v)": '$."a"[#-1]',
+}
+
+
+def _texts() -> Iterator[bytes]:
+    return (bytes([number]) + text.encode() for number, text in enumerate(_TEXTS.values()))
+
+
+def _read_text(data: bytes) -> None:
+    items, text = _picked(list(_TEXTS), data)
+    _connection().register("input", pa.table({"v": [text.decode(errors="replace")]}))
+    _connection().execute(f"SELECT {items} FROM input")
+
+
+def _read_file(readers: Sequence[str], data: bytes) -> None:
+    reader, content = _picked(readers, data)
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        _connection().execute(f"FROM {reader}", [file.name])
+
+
+def _files(readers: Sequence[str], contents: Callable[[], Iterable[bytes]]) -> Target:
+    def seeds() -> Iterator[bytes]:
+        return (bytes([at]) + each for at in range(len(readers)) for each in contents())
+
+    return Target(seeds, partial(_read_file, readers))
+
+
+def _samples(*patterns: str) -> Iterator[bytes]:
+    return (path.read_bytes()[:4096] for each in patterns for path in sorted(_TESTS.rglob(each)))
+
+
+_CSV = ["read_csv(?)", "read_csv(?, ignore_errors = true, escape = '\\', comment = '#')"]
+_JSON = ["read_json(?)", "read_json(?, ignore_errors = true, format = 'newline_delimited')"]
+
+TARGETS = {
+    "sql": Target(_statements, _parse),
+    "blocks": Target(_blocks, _scan_block),
+    "states": Target(_states, _merge_state),
+    "text": Target(_texts, _read_text),
+    "csv": _files(_CSV, partial(_samples, "*.csv", "*.tsv")),
+    "json": _files(_JSON, partial(_samples, "*.json", "*.jsonl")),
+}
