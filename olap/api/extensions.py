@@ -24,7 +24,7 @@ from olap.execution import fold
 from olap.formats.arrow_exchange import exported
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of, bitmap_of, validity_of
-from olap.formats.table_functions import TableCall, is_table_function
+from olap.formats.table_call import TableCall
 from olap.functions.hosted import Hosted
 from olap.functions.registry import FUNCTIONS
 from olap.functions.surroundings import Surroundings, surrounded_by, time_zone
@@ -100,6 +100,8 @@ class Registry:
 
         It gets the call's constants as Python values, those with names as keyword arguments.
         """
+        from olap.formats.table_functions import is_table_function
+
         known = self._session.database.table_functions
         key = _new_name(name, function, known)
         if is_table_function(key):

@@ -131,3 +131,41 @@ def test_a_wrong_result_is_an_error(con, function, kind, complaint):
 def test_a_wrong_declaration_is_an_error(con, arguments, complaint):
     with pytest.raises(olap.ProgrammingError, match=complaint):
         con.create_function(*arguments)
+
+
+@pytest.mark.parametrize("kind", ["native", "arrow"])
+@pytest.mark.parametrize(
+    ("returned", "type_", "expected"),
+    [
+        ([1, "a"], "VARCHAR", ["1", "a"]),
+        ([2.0, 2**60 + 1], "BIGINT", [2, 2**60 + 1]),
+        ([dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)], "TIMESTAMP", None),
+        ([(1, "x"), {"A": 2}], "STRUCT(a INT, b TEXT)", [{"a": 1, "b": "x"}, {"a": 2, "b": None}]),
+    ],
+)
+def test_results_of_several_classes(con, returned, type_, expected, kind):
+    function = returned.__getitem__ if kind == "native" else lambda _: returned
+    con.create_function("f", function, [int], type_, type=kind)
+    expected = expected or [dt.datetime(2020, 1, 1), returned[1]]
+    assert [value for (value,) in con.execute("SELECT f(range) FROM range(2)")] == expected
+
+
+@pytest.mark.parametrize(
+    ("returned", "type_"),
+    [
+        (1.5, "BIGINT"),
+        ([Decimal("0.5")], "INT[]"),
+        (dt.datetime(2020, 1, 1, 5), "DATE"),
+        ({"a": 1, "c": 2}, "STRUCT(a INT)"),
+    ],
+)
+def test_no_part_of_a_result_is_dropped(con, returned, type_):
+    con.create_function("f", lambda: returned, [], type_)
+    with pytest.raises(olap.DataError, match=r"would round|no field"):
+        con.execute("SELECT f()")
+
+
+def test_an_argument_is_not_rounded(con):
+    con.create_function("f", abs, [int], int)
+    with pytest.raises(olap.ProgrammingError, match="would round"):
+        con.execute("SELECT f(1.5)")
