@@ -3,19 +3,18 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from olap._kernels import aggregation, streaming
+from olap._kernels import streaming
 from olap._kernels.cutoff import Cutoff
-from olap._kernels.rows import RowLayout
 from olap.execution import packing
 from olap.execution.flows import READ_IN_ORDER, BestFirst, Context, Flow, RuntimeFilter, scan_below
 from olap.execution.pipelines import Stage
 from olap.execution.scans import Buffered
 from olap.execution.sorting import Sorter
 from olap.plan.expressions import Column, columns_in
-from olap.plan.nodes import Limit, LimitBy, Plan, Project, Sort, TopN
+from olap.plan.nodes import Limit, Plan, Project, Sort, TopN
 from olap.plan.printing import format_node
 
-_ALL_ROWS = 2**62
+ALL_ROWS = 2**62
 # A limit up to here is found by all threads and buffered. A larger one streams through one thread.
 _LARGEST_BUFFERED_LIMIT = 1 << 20
 
@@ -37,13 +36,13 @@ def plan_sort(
     label = partial(format_node, node)
     if isinstance(node, Sort):
         return context.restore(sorter.merged(sorter.into_runs(label)), outputs)
-    filled = sorter.into_first_rows(label, min(max(node.count, 1), _ALL_ROWS), cutoff)
+    filled = sorter.into_first_rows(label, min(max(node.count, 1), ALL_ROWS), cutoff)
     return context.restore(_add_limit(sorter.merged(filled), node.count, 0), outputs)
 
 
 def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flow:
     flow = context.plan(node.child, needed, ())
-    count = _ALL_ROWS if node.count is None else node.count
+    count = ALL_ROWS if node.count is None else node.count
     reach = count + node.offset
     if reach <= _LARGEST_BUFFERED_LIMIT and not _is_sorted(node.child):
         for pipeline in flow.pipelines:
@@ -53,23 +52,6 @@ def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flo
     elif len(flow.pipelines) > 1:
         flow = _buffer(context, flow, needed)
     return _add_limit(flow, count, node.offset)
-
-
-def plan_limit_by(context: Context, node: LimitBy, needed: Collection[Column]) -> Flow:
-    read = {*needed, *columns_in(*node.keys)}
-    flow = in_order(context, context.plan(node.child, read, ()), read)
-    fields = [(packing.as_key(key).type, context.may_be_null(key)) for key in node.keys]
-    keys, _, calls_library = context.compile(map(packing.as_key, node.keys), flow)
-    outputs = [column for column in flow.columns if column in needed]
-    open_operator = partial(
-        aggregation.LimitBy,
-        RowLayout(fields, [], context.budget),
-        keys,
-        context.compile(outputs, flow).program,
-        _ALL_ROWS if node.count is None else min(node.count, _ALL_ROWS),
-        min(node.offset, _ALL_ROWS),
-    )
-    return flow.add(Stage(partial(format_node, node), open_operator, calls_library), outputs)
 
 
 def in_order(context: Context, flow: Flow, needed: Collection[Column]) -> Flow:
@@ -96,8 +78,6 @@ def _buffer(context: Context, flow: Flow, needed: Collection[Column]) -> Flow:
 def _add_limit(flow: Flow, count: int, offset: int) -> Flow:
     (pipeline,) = flow.pipelines
     pipeline.serial = True
-    limit = partial(
-        streaming.Limit, len(flow.columns), min(count, _ALL_ROWS), min(offset, _ALL_ROWS)
-    )
-    label = f"Limit {'all' if count == _ALL_ROWS else count} offset {offset}"
+    limit = partial(streaming.Limit, len(flow.columns), min(count, ALL_ROWS), min(offset, ALL_ROWS))
+    label = f"Limit {'all' if count == ALL_ROWS else count} offset {offset}"
     return flow.add(Stage(lambda: label, limit), flow.columns)

@@ -180,6 +180,15 @@ class _CallPlanner:
 
     def _any_frame(self) -> _Needs:
         """For an evaluator that can carry rows."""
+        end = self._frame.end.edge
+        if self._only_grows() and end is Edge.UNBOUNDED_FOLLOWING:
+            return [partial(needs.GrowingFrame, end="partition")]
+        if (
+            self._only_grows()
+            and end is Edge.CURRENT_ROW
+            and self._frame.unit is not FrameUnit.ROWS
+        ):
+            return [partial(needs.GrowingFrame, end="peers")]
         return self._growing_frame() or self._moving_frame()
 
     def _neighbour(self, direction: int) -> _Needs:
@@ -214,7 +223,9 @@ class _CallPlanner:
             distinct=distinct,
             input_types=[each.type for each in arguments],
         )
-        wanted = self._moving_frame() if distinct else self._any_frame()
+        # A large state that is carried is finished again for each stretch of the partition.
+        is_total = accumulator.grows and self._frame.end.edge is Edge.UNBOUNDED_FOLLOWING
+        wanted = self._moving_frame() if distinct or is_total else self._any_frame()
         return Method(name, evaluator, held, _reach(self._frame), wanted)
 
     def _mode(self, function: AggregateCall) -> Method | None:

@@ -15,7 +15,7 @@ from olap._kernels.rows import RowLayout
 from olap._kernels.windows.contenders import Contenders
 from olap._kernels.windows.evaluation import WindowScan
 from olap._kernels.windows.needs import Need
-from olap._kernels.windows.sliding import SlidingScan
+from olap._kernels.windows.sliding import SlidingScan, Store
 from olap._kernels.windows.table import Place, WindowTable
 from olap.execution import packing
 from olap.execution.flows import Context, Flow, RuntimeFilter
@@ -196,7 +196,8 @@ def _slide(
             needs += [need(evaluator) for need in method.needs or ()]
         rows = step_bytes // (table.row_size + _EVALUATOR_BYTES * len(methods))
         step = max(min(rows, most_rows), 1), step_bytes
-        return SlidingScan(table, spilled, places, evaluators, needs, step)
+        store, scout = Store(table, spilled, step), Store(open_table(), spilled, step)
+        return SlidingScan(store, scout, places, evaluators, needs)
 
     return Supply(open_scan, workers)
 

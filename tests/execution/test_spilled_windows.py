@@ -7,13 +7,13 @@ import pytest
 import olap
 
 ROWS = """
-    SELECT i, (hash(i) % 20000)::INTEGER AS n, (hash(i + 1) % 3)::INTEGER AS few,
+    SELECT i, (hash(i) % 7000)::INTEGER AS n, (hash(i + 1) % 3)::INTEGER AS few,
            CASE WHEN i % 11 > 3 THEN (hash(i + 2) % 5000)::INTEGER END AS x,
            CASE WHEN i % 13 > 4 THEN repeat('ab', i % 20) || hash(i + 3) % 999 END AS s,
            CASE WHEN i % 5 > 0 THEN 'most'
                 WHEN i % 3 > 0 THEN repeat('k', 60) || i % 700 END AS skewed,
            CASE WHEN i % 500 > 0 THEN make_timestamp((hash(i) % 4e14::BIGINT)::BIGINT) END AS ts
-    FROM range(60000) r(i)
+    FROM range(20000) r(i)
 """
 RANKS = ["row_number()", "rank()", "dense_rank()", "percent_rank()", "cume_dist()", "ntile(7)"]
 SHIFTS = ["lag(s)", "lead(x, 3, -1)", "lag([i], 900)", "lag(x, -2)", "lead(s, 2 IGNORE NULLS)"]
@@ -53,7 +53,7 @@ def run(sql: str, **config):
 def compare(caplog):
     def check(sql: str) -> None:
         with caplog.at_level(logging.INFO, "olap.spills"):
-            got = run(sql, memory_limit="6MB", vector_size=128)
+            got = run(sql, memory_limit="2MB", vector_size=64)
         assert "a window does not fit" in caplog.text
         assert got.equals(run(sql))
 
@@ -78,6 +78,8 @@ def test_ranks_and_shifts(compare, window):
     "window",
     [
         "ORDER BY n",
+        "ORDER BY CASE WHEN few = 1 THEN n ELSE few * 3000 END",
+        "PARTITION BY skewed ORDER BY few ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING",
         "PARTITION BY skewed ORDER BY few ROWS UNBOUNDED PRECEDING",
         "PARTITION BY few ORDER BY n GROUPS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING",
         "ORDER BY n DESC RANGE BETWEEN UNBOUNDED PRECEDING AND 30 FOLLOWING",
@@ -109,6 +111,21 @@ def test_calls_that_need_whole_partitions_hold_one_at_a_time(compare):
     compare(
         select(["sum(x)", "median(x)", "lag(s, few)"], f"PARTITION BY n % 30 ORDER BY i {frame}")
     )
+
+
+def test_peers_and_partitions_that_do_not_fit_are_read_twice():
+    rows = "SELECT i, i % 2 AS k, repeat('x', 200) || i AS s FROM range(100000) r(i)"
+    whole = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+    calls = f"sum(i) OVER w AS a, count(*) OVER (w {whole}) AS b, lag(s) OVER w AS c"
+    sql = f"SELECT k, s, {calls} FROM ({rows}) WINDOW w AS (ORDER BY k)"
+    got = run(
+        f"SELECT a, b, count(c), count(s) FROM ({sql}) GROUP BY ALL ORDER BY a", memory_limit="8MB"
+    )
+    evens, all_ = sum(range(0, 100000, 2)), sum(range(100000))
+    assert [tuple(row.values()) for row in got.to_pylist()] == [
+        (evens, 100000, 49999, 50000),
+        (all_, 100000, 50000, 50000),
+    ]
 
 
 def test_two_windows_share_the_memory(compare):

@@ -204,13 +204,14 @@ cdef class Running(Direct):
         Direct.__init__(self, table, *arguments, **named)
         self.carrying = Arena(self.table.arena.budget)
 
-    cdef int carry(self, size_t count) except -1 nogil:
+    cdef int carry(self, Extent rows) except -1 nogil:
+        cdef Extent slots = Extent(slot_at(self, rows.begin), slot_at(self, rows.end))
         cdef size_t index
         for index in range(self.arguments.size()):
             doubt_strings(&self.inputs[index])
         if self.carried == NULL:
             self.carried = new_state(self.accumulator, &self.carrying.heap)
-        return self.add_all(self.carried, Extent(0, slot_at(self, count)), &self.carrying.heap)
+        return self.add_all(self.carried, slots, &self.carrying.heap)
 
     cdef void forget(self) noexcept nogil:
         self.carried = NULL

@@ -50,9 +50,9 @@ cdef class Evaluator:
     cdef int prepare(self) except -1 nogil
     # The values for `count` rows from `first` on. Calls come in the order of the rows.
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil
-    # For frames that begin with the partition: the table's first `count` rows, which are in the
-    # span, are about to go, and must count as part of every frame until `forget`.
-    cdef int carry(self, size_t count) except -1 nogil
+    # For frames that begin with the partition: these rows of the span are to count as the start of
+    # every frame, after those carried before, until `forget`.
+    cdef int carry(self, Extent rows) except -1 nogil
     cdef void forget(self) noexcept nogil
 
     cdef int find_span(self, Extent morsel) except -1 nogil

@@ -39,7 +39,7 @@ cdef class Evaluator:
     cdef int evaluate(self, Vector* out, size_t first, size_t count, Heap* heap) except -1 nogil:
         raise NotImplementedError
 
-    cdef int carry(self, size_t count) except -1 nogil:
+    cdef int carry(self, Extent rows) except -1 nogil:
         return 0
 
     cdef void forget(self) noexcept nogil:

@@ -25,6 +25,7 @@ cdef class Framer:
     cdef Bound end
     cdef int exclusion
     cdef size_t piece_count
+    cdef size_t floor  # frames of one piece leave out the rows before it, which are carried
     # The order key, for a RANGE with offsets.
     cdef int key
     cdef bint descending

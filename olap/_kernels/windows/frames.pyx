@@ -90,6 +90,8 @@ cdef class Framer:
         memset(out, 0, count * sizeof(Frame))
         self.find_edges(out, self.start, False, first, count)
         self.find_edges(out, self.end, True, first, count)
+        for index in range(count if self.floor else 0):
+            out[index].pieces[0].begin = min(self.floor, self.table.count)
         for index in range(count):
             out[index].pieces[0].end = max(out[index].pieces[0].begin, out[index].pieces[0].end)
         for index in range(count if self.exclusion != NOTHING else 0):

@@ -1,6 +1,10 @@
 # What a call needs of a partition that is too large to hold. The table has a stretch of it, from
 # its row 0 on, and more rows are to come.
-from olap._kernels.windows.table cimport Extent
+cimport cython
+
+from olap._kernels.windows.evaluation cimport Evaluator
+from olap._kernels.windows.frames cimport Frame
+from olap._kernels.windows.table cimport Extent, WindowTable
 
 
 # As it is, a Need asks for the whole partition.
@@ -14,3 +18,19 @@ cdef class Need:
     # The table's first `count` rows are about to go. It was last evaluated for rows after them.
     cdef int drop(self, size_t count) except -1 nogil
     cdef void end_partition(self) noexcept nogil
+
+
+cdef class MovingFrame(Need):
+    cdef Evaluator call
+
+    cdef size_t first_read(self, const Frame* frame) noexcept nogil
+
+
+@cython.final
+cdef class GrowingFrame(MovingFrame):
+    cdef int ends_at  # the change of key, or PEER if frames end elsewhere
+
+    # Carry all rows of the call's own table.
+    cdef int carry_table(self) except -1
+    # Carry the rows that come next, which `other` has.
+    cdef int carry_ahead(self, WindowTable other) except -1

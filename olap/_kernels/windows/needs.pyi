@@ -1,4 +1,4 @@
-from typing import final
+from typing import Literal, final
 
 from olap._kernels.windows.evaluation import Evaluator
 
@@ -12,4 +12,7 @@ class MovingFrame(Need):
     def __init__(self, call: Evaluator) -> None: ...
 
 @final
-class GrowingFrame(MovingFrame): ...
+class GrowingFrame(MovingFrame):
+    def __init__(
+        self, call: Evaluator, end: Literal["peers", "partition"] | None = None
+    ) -> None: ...

@@ -4,8 +4,8 @@ cimport cython
 
 from olap._kernels.scalar cimport is_valid
 from olap._kernels.vector cimport Vector
-from olap._kernels.windows.evaluation cimport Evaluator, argument
-from olap._kernels.windows.frames cimport Frame
+from olap._kernels.windows.evaluation cimport argument
+from olap._kernels.windows.table cimport NEW_GROUP, NEW_PARTITION, PEER
 
 from olap.errors import OperationalError
 
@@ -72,8 +72,6 @@ cdef int refuse_jump() except -1 with gil:
 cdef class MovingFrame(Need):
     """The rows of a frame whose edges move forwards."""
 
-    cdef Evaluator call
-
     def __init__(self, Evaluator call not None):
         self.call = call
 
@@ -112,15 +110,52 @@ cdef class MovingFrame(Need):
         return 0
 
 
+cdef int carry_from(Evaluator call, size_t first) except -1:
+    """The table is one partition, so no frame is looked at."""
+    with nogil:
+        call.open(Extent(0, call.table.count))
+        if not call.run.is_cancelled():
+            call.carry(Extent(first, call.table.count))
+    return 0
+
+
 @cython.final
 cdef class GrowingFrame(MovingFrame):
-    """A frame from the partition's start, for a call that carries what it needs of dropped rows."""
+    """A frame from the partition's start, for a call that carries what it needs of dropped rows.
+
+    If it ends with the row's "peers" or "partition", rows can also be carried before their time.
+    """
+
+    def __init__(self, Evaluator call not None, end=None):
+        self.call = call
+        self.ends_at = {None: PEER, "peers": NEW_GROUP, "partition": NEW_PARTITION}[end]
+
+    cdef Py_ssize_t first_unsettled(self, size_t first) except -1 nogil:
+        if self.call.framer.floor >= self.call.table.count:
+            return self.call.table.count
+        return MovingFrame.first_unsettled(self, first)
 
     cdef size_t first_read(self, const Frame* frame) noexcept nogil:
         return end_of(frame)
 
     cdef int drop(self, size_t count) except -1 nogil:
-        return self.call.carry(count)
+        cdef size_t floor = self.call.framer.floor
+        self.call.framer.floor -= min(floor, count)
+        return self.call.carry(Extent(floor, count)) if floor < count else 0
+
+    cdef int carry_table(self) except -1:
+        carry_from(self.call, self.call.framer.floor)
+        self.call.framer.floor = self.call.table.count
+        return 0
+
+    cdef int carry_ahead(self, WindowTable other) except -1:
+        cdef WindowTable own = self.call.table
+        self.call.table = other
+        carry_from(self.call, 0)
+        self.call.table = own
+        self.call.framer.floor += other.count
+        return 0
 
     cdef void end_partition(self) noexcept nogil:
+        self.call.framer.floor = 0
         self.call.forget()

@@ -146,8 +146,8 @@ cdef class Count(Evaluator):
 
     cdef int64_t carried
 
-    cdef int carry(self, size_t count) except -1 nogil:
-        self.carried += slot_at(self, count)
+    cdef int carry(self, Extent rows) except -1 nogil:
+        self.carried += slot_at(self, rows.end) - slot_at(self, rows.begin)
         return 0
 
     cdef void forget(self) noexcept nogil:
@@ -214,13 +214,14 @@ cdef class NthValue(Pick):
             return self.carried + slots
         return max((<const int64_t*>numbers.data)[row], 0) if is_valid(numbers, row) else 0
 
-    cdef int carry(self, size_t count) except -1 nogil:
-        cdef int64_t slots = slot_at(self, count), n = self.number(0, slots) - self.carried
+    cdef int carry(self, Extent rows) except -1 nogil:
+        cdef int64_t first = slot_at(self, rows.begin), slots = slot_at(self, rows.end) - first
+        cdef int64_t n = self.number(rows.begin, slots) - self.carried
         cdef uint32_t row
         self.carried += slots
         if not 0 < n <= slots:
             return 0
-        row = row_at(self, n - 1)
+        row = row_at(self, first + n - 1)
         self.keeping.reset()
         self.pick(&self.kept, &row, 1, &self.keeping.heap)
         if self.kept.physical == STRING:

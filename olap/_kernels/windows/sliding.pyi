@@ -8,16 +8,15 @@ from olap._kernels.windows.table import WindowTable
 
 @final
 class Store:
-    def __init__(self, table: WindowTable) -> None: ...
+    def __init__(self, table: WindowTable, runs: SpilledRuns, step: tuple[int, int]) -> None: ...
 
 @final
 class SlidingScan(WindowScan):
     def __init__(
         self,
-        table: WindowTable,
-        runs: SpilledRuns,
+        store: Store,
+        scout: Store,
         passed: Sequence[int],
         evaluators: Sequence[Evaluator],
         needs: Sequence[Need],
-        step: tuple[int, int],
     ) -> None: ...
