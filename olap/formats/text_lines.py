@@ -41,7 +41,7 @@ class Framing(NamedTuple):
 
     opening: bytes = b""
     closing: bytes = b""
-    separator_size: int = 0  # each line starts with a separator, which the first one loses
+    separator: bytes = b""  # each line starts with a separator, which the first one loses
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +115,7 @@ class Json:
         return Call(_LINE, (Literal(layout, BLOB), *map(_as_json, shown)), BLOB)
 
     def framing(self, names: Sequence[str]) -> Framing:
-        return Framing(b"[", b"\n]\n", len(",")) if self.is_array else Framing()
+        return Framing(b"[", b"\n]\n", b",") if self.is_array else Framing()
 
 
 def bytes_of(written: pa.Array) -> pa.Buffer:
@@ -141,11 +141,7 @@ def _formatted(value: Expression, date_format: str, timestamp_format: str) -> Ex
 
 def _as_json(value: Expression) -> Expression:
     type_ = value.type
-    if type_.is_integer or type_.kind in (Kind.BOOLEAN, Kind.NULL):
+    is_numeral = type_.is_integer or (type_.kind is Kind.DECIMAL and type_.precision > type_.scale)
+    if is_numeral or type_.kind in (Kind.BOOLEAN, Kind.NULL):
         return explicit_cast(value, VARCHAR)
-    if type_.kind is not Kind.DECIMAL:
-        return bind_call("to_json", [value])
-    text = explicit_cast(value, VARCHAR)
-    if type_.precision > type_.scale:
-        return text
-    return bind_call("replace", [text, Literal(".", VARCHAR), Literal("0.", VARCHAR)])
+    return bind_call("to_json", [value])

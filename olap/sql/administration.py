@@ -8,6 +8,7 @@ from typing import NamedTuple
 from olap.errors import ProgrammingError
 from olap.keywords import quoted
 from olap.sql import syntax_statements as commands
+from olap.sql.copying import parse_copy, parse_options
 from olap.sql.cursor import Cursor
 from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
@@ -314,7 +315,7 @@ def _export(cursor: Cursor) -> commands.ExportDatabase:
         database = cursor.name()
         cursor.advance()
     folder = parse_string(cursor)
-    options = cursor.enclosed(_option) if cursor.token.key == "(" else ()
+    options = parse_options(cursor)
     return commands.ExportDatabase(cursor.span_from(start), database, folder, options)
 
 
@@ -359,6 +360,7 @@ COMMANDS: dict[str, Callable[[Cursor], Command]] = {
     "ANALYSE": _vacuum,
     "ATTACH": _attach,
     "DETACH": _detach,
+    "COPY": parse_copy,
     "EXPORT": _export,
     "IMPORT": _import,
     "INSTALL": _extension,

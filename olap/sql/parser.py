@@ -26,7 +26,9 @@ from olap.sql.syntax_statements import (
     Statement,
 )
 
-_PREPARABLE = frozenset(["(", "DESCRIBE", "SHOW", "SUMMARIZE", "CALL", "EXPLAIN", *writes.COMMANDS])
+_PREPARABLE = frozenset(
+    ["(", "COPY", "DESCRIBE", "SHOW", "SUMMARIZE", "CALL", "EXPLAIN", *writes.COMMANDS]
+)
 
 
 def parse(text: str, dialect: Dialect = Dialect.DUCKDB) -> list[Statement]:
@@ -58,7 +60,6 @@ def _statement(cursor: Cursor) -> Statement:
 
 
 def _command(cursor: Cursor) -> Command:
-    cursor.refuse({"COPY": "COPY"})
     key = cursor.token.key
     if key in _COMMANDS:
         return _COMMANDS[key](cursor)

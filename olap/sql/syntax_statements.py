@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import TypeAlias
 
+from olap.records import record
 from olap.sql.syntax import Expression, Name, Node, Query, TypeName
 from olap.sql.syntax_alterations import AlterTable
 from olap.sql.syntax_tables import DropMaterializedView, DropTable, TableCommand
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Creation(Node):
     name: Name
     or_replace: bool = field(default=False, kw_only=True)
@@ -19,7 +20,7 @@ class Creation(Node):
     temporary: bool = field(default=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateView(Creation):
     column_names: tuple[str, ...]
     query: Query
@@ -27,29 +28,29 @@ class CreateView(Creation):
     is_checked: bool = True  # unless WITH (DEFER_BINDING) lets it name what is not there yet
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateSchema(Creation):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateType(Creation):
     definition: TypeName | Query | tuple[str, ...]  # the last two give the labels of an ENUM
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MacroOverload(Node):
     parameters: tuple[tuple[str, TypeName | None, Expression | None], ...]  # with their defaults
     body: Expression | Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateMacro(Creation):
     overloads: tuple[MacroOverload, ...]
     text: str  # of the overloads
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CreateSequence(Creation):
     start: int | None = None
     increment: int = 1
@@ -58,13 +59,13 @@ class CreateSequence(Creation):
     cycles: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropView(Node):
     name: Name
     if_exists: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropObject(Node):
     kind: str  # schema, type, macro or sequence
     name: Name
@@ -75,67 +76,67 @@ class DropObject(Node):
 Drop: TypeAlias = DropTable | DropView | DropMaterializedView | DropObject
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DropSeveral(Node):
     drops: tuple[Drop, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RenameView(Node):
     name: Name
     new_name: str
     if_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Comment(Node):
     kind: str  # table, view or column
     name: Name
     text: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Set(Node):
     name: Name
     value: Expression  # a bare word has become a string
     is_global: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetSeveral(Node):
     settings: tuple[Set, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Reset(Node):
     name: Name
     is_global: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SetVariable(Node):
     name: str
     value: Expression | None  # None for RESET VARIABLE
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Use(Node):
     name: Name
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Prepare(Node):
     name: str
     statement: Statement
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Execute(Node):
     name: str
     arguments: tuple[tuple[str, Expression], ...]  # each with the key of its parameter
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Deallocate(Node):
     name: str
 
@@ -146,51 +147,51 @@ class ExplainMode(StrEnum):
     ANALYZE = "ANALYZE"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Explain(Node):
     mode: ExplainMode
     command: Command
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Describe(Node):
     query: Query  # `DESCRIBE t` has become `DESCRIBE FROM t`
     table: Name | None = field(default=None, compare=False)  # if it was written so
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Summarize(Node):
     query: Query
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Begin(Node):
     read_only: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Commit(Node):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Rollback(Node):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Vacuum(Node):
     table: Name | None
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Analyze(Node):
     table: Name | None
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Attach(Node):
     path: str
     name: str | None
@@ -198,30 +199,51 @@ class Attach(Node):
     if_not_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Detach(Node):
     name: str
     if_exists: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
+class CopyOption(Node):
+    name: str  # in lower case
+    value: Expression
+
+
+@record
+class CopyTo(Node):
+    query: Query
+    path: Expression
+    options: tuple[CopyOption, ...]
+
+
+@record
+class CopyFrom(Node):
+    table: Name
+    columns: tuple[Name, ...] | None
+    path: Expression
+    options: tuple[CopyOption, ...]
+
+
+@record
 class ExportDatabase(Node):
     database: str | None
     folder: str
-    options: tuple[tuple[str, str], ...]  # names in lower case
+    options: tuple[CopyOption, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ImportDatabase(Node):
     folder: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Install(Node):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Load(Node):
     name: str
 
@@ -256,6 +278,8 @@ Command: TypeAlias = (
     | Analyze
     | Attach
     | Detach
+    | CopyTo
+    | CopyFrom
     | ExportDatabase
     | ImportDatabase
     | Install
@@ -263,7 +287,7 @@ Command: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Statement:
     command: Command
     source: str  # the whole text that was parsed, which all spans point into

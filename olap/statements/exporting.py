@@ -6,21 +6,24 @@ A folder has `schema.sql`, a file for each table, and `load.sql`, which has a CO
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TypeAlias
 
 from olap.binder.sources import scan
 from olap.errors import NotSupportedError, OperationalError, ProgrammingError
-from olap.formats import writers
+from olap.formats.encodings import Encoding, TextEncoding
+from olap.formats.publishing import Destination, new_file
+from olap.formats.typed_columns import held_as_text
 from olap.functions import explicit_cast
 from olap.keywords import quoted
-from olap.plan.expressions import Column
-from olap.plan.nodes import Project, Query
+from olap.plan.expressions import Expression
 from olap.sql import syntax
 from olap.sql.administration import Copy, parse_copies
 from olap.sql.objects import parse_overloads
 from olap.sql.syntax_statements import ExportDatabase
 from olap.sql.walking import nodes_in
+from olap.statements.copy_options import Options, take_compression, take_csv, take_encoding
+from olap.statements.copying_out import write_file
 from olap.statements.creation_text import (
     creation_text,
     index_texts,
@@ -36,7 +39,6 @@ from olap.statements.paths import MAIN
 from olap.statements.sequences import is_used_up
 from olap.statements.stored_sql import cursor_over, parse_stored_expression, parse_stored_query
 from olap.statements.stores import Changes
-from olap.statements.writing import query_of
 from olap.storage.schema import (
     ColumnSchema,
     MacroEntry,
@@ -49,10 +51,18 @@ from olap.storage.schema import (
     TypeEntry,
     ViewEntry,
 )
-from olap.types import BLOB, VARCHAR, Field, Kind, Type
+from olap.types import Kind
+
+_Encode: TypeAlias = Callable[[Mapping[str, Expression]], Encoding]
 
 _SCHEMA_FILE, _LOAD_FILE = "schema.sql", "load.sql"
 _ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS, Kind.TIMETZ)
+# Parquet's types, as they are read, cannot hold the greatest values of these.
+_AS_TEXT = (Kind.HUGEINT, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS)
+_EXPORT_OPTIONS = {
+    "csv": {"delimiter", "header"},
+    "parquet": {"compression", "compression_level"},
+}
 _CSV_OPTIONS = {
     "delimiter": "delim",
     "delim": "delim",
@@ -66,15 +76,10 @@ _CSV_OPTIONS = {
 }
 
 
-class _Format(NamedTuple):
-    name: str
-    option: str  # Parquet's compression, or CSV's delimiter
-
-
-def export_database(snapshot: Snapshot, command: ExportDatabase) -> None:
+def export_database(snapshot: Snapshot, command: ExportDatabase, options: Options) -> None:
     """`load.sql` goes first and comes back last, so that half an export cannot be imported."""
     changes = snapshot.require_database(command.database or snapshot.namespace.current.database)
-    format_, folder = _format(dict(command.options)), command.folder
+    (format_, encode, reading), folder = _format(options), command.folder
     items = items_in(changes)
     for item in items:
         _require_exportable(item)
@@ -88,11 +93,11 @@ def export_database(snapshot: Snapshot, command: ExportDatabase) -> None:
     copies, stems = [], set[str]()
     for item, table in _in_feeding_order(changes, items):
         stem = _unused(item.name if item.schema == MAIN else f"{item.schema}_{item.name}", stems)
-        path = os.path.join(folder, f"{stem}.{format_.name}")
-        options = _write_table(snapshot, changes, table, path, format_)
-        copies.append(f"COPY {_name(item)} FROM {string(path)} ({options});")
+        path = os.path.join(folder, f"{stem}.{format_}")
+        _write_table(snapshot, changes, table, path, encode)
+        copies.append(f"COPY {_name(item)} FROM {string(path)} ({reading});")
     for name, lines in ((_SCHEMA_FILE, definitions), (_LOAD_FILE, copies)):
-        with writers.new_file(os.path.join(folder, name)) as file:
+        with new_file(Destination(os.path.join(folder, name))) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
 
 
@@ -129,26 +134,6 @@ def _require_exportable(item: Item) -> None:
         raise NotSupportedError(
             f"exporting {_name(item)} is not supported: {problem}. Copy the database's folder"
         )
-
-
-def _format(options: dict[str, str]) -> _Format:
-    name = options.pop("format", "csv").lower()
-    if name == "parquet":
-        option = options.pop("compression", "snappy").lower()
-        if option not in writers.PARQUET_COMPRESSIONS:
-            known = ", ".join(writers.PARQUET_COMPRESSIONS)
-            raise ProgrammingError(f"COMPRESSION must be one of {known}")
-    elif name == "csv":
-        option = options.pop("delimiter", ",").replace("\\t", "\t")
-        if len(option) != 1 or not option.isascii() or option in '"\r\n\0':
-            raise ProgrammingError("DELIMITER must be one ASCII character, and not the quote")
-        if options.get("header", "").lower() in ("true", "1"):
-            del options["header"]
-    else:
-        raise NotSupportedError(f"the format {name} is not supported. Use CSV or PARQUET")
-    for other in options:
-        raise NotSupportedError(f"the option {other} of EXPORT DATABASE is not supported")
-    return _Format(name, option)
 
 
 def _name(item: Item) -> str:
@@ -274,30 +259,33 @@ def _written_columns(table: TableEntry) -> list[ColumnSchema]:
 
 
 def _write_table(
-    snapshot: Snapshot, changes: Changes, table: TableEntry, path: str, format_: _Format
-) -> str:
-    """Returns the options of the COPY that reads the file."""
+    snapshot: Snapshot, changes: Changes, table: TableEntry, path: str, encode: _Encode
+) -> None:
     whole = scan(open_table(table, changes.transaction, changes.cache))
     by_name = dict(zip(whole.names, whole.outputs, strict=True))
-    columns = [by_name[column.name] for column in _written_columns(table)]
-    types = [writers.parquet_type(column.type) for column in columns]
-    states_as_bytes = [BLOB if c.type.kind is Kind.AGGREGATE_STATE else c.type for c in columns]
-    query = _cast(Query(whole.plan, tuple(columns), ()), states_as_bytes)
-    query = _cast(query, types if format_.name == "parquet" else [VARCHAR] * len(types))
-    with closing(snapshot.namespace.runner.stream(query)) as batches:
-        if format_.name == "parquet":
-            writers.write_parquet(
-                path, list(map(Field, query.names, types)), batches, format_.option
-            )
-            return "FORMAT 'parquet'"
-        writers.write_csv(path, query.names, batches, format_.option)
-    delimiter = string(format_.option)
-    return f"FORMAT 'csv', delimiter {delimiter}, quote '\"', header 1, allow_quoted_nulls false"
+    columns = {column.name: by_name[column.name] for column in _written_columns(table)}
+    write_file(snapshot.namespace, whole.plan, encode(columns), path)
 
 
-def _cast(query: Query, types: Sequence[Type]) -> Query:
-    pairs = zip(query.outputs, types, strict=True)
-    return query_of(Project(query.plan, {Column(c.name, t): explicit_cast(c, t) for c, t in pairs}))
+def _format(options: Options) -> tuple[str, _Encode, str]:
+    """Its name, how a table is encoded, and the options of the COPY that reads one."""
+    name = options.text("format", "csv").lower()
+    if name not in ("csv", "parquet"):
+        raise NotSupportedError(f"the format {name} is not supported. Use CSV or PARQUET")
+    for other in options.left.keys() - _EXPORT_OPTIONS[name]:
+        raise NotSupportedError(f"the option {other} of EXPORT DATABASE is not supported")
+    compression = take_compression(options, name, "")
+    style = take_csv(options, ",", [])
+
+    def encode(columns: Mapping[str, Expression]) -> Encoding:
+        if name == "csv":
+            return TextEncoding(list(columns), list(columns.values()), style, compression)
+        held = {n: explicit_cast(c, held_as_text(c.type, _AS_TEXT)) for n, c in columns.items()}
+        return take_encoding(Options([]), name, compression, held)
+
+    layout = f", delimiter {string(style.delimiter)}, quote '\"', header {style.has_header:d}"
+    reading = f"{layout}, allow_quoted_nulls false" if name == "csv" else ""
+    return name, encode, f"FORMAT '{name}'{reading}"
 
 
 def _restored(column: ColumnSchema) -> str:

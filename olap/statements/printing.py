@@ -37,7 +37,8 @@ def print_rows(rows: Rows, runner: Runner, style: Csv | Json, file: BinaryIO) ->
             return runner.to_table(Query(plan, (line,), (line.name,))).column(0)
 
     with surrounded_by(surroundings):
-        opening, ending, skipped = style.framing(names)
+        opening, ending, separator = style.framing(names)
+    skipped = len(separator)
     with closing(rows.stream()) as batches:
         for lines in (chunk for batch in batches for chunk in lines_of(batch).chunks if len(chunk)):
             file.write(opening)

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from olap.binder import bind_constant, bind_query
 from olap.binder.catalog import Environment
+from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.formats.arguments import unknown
+from olap.formats.arguments import text, unknown
+from olap.functions.surroundings import speaking
 from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
 from olap.plan.printing import format_plan
@@ -26,7 +29,11 @@ from olap.statements.namespace import Snapshot
 from olap.statements.objects import ObjectChanger
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
+from olap.statements.writing import destination
 from olap.storage.schema import ViewEntry
+
+if TYPE_CHECKING:
+    from olap.statements.copy_options import Options
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +52,8 @@ class Running:
                 query = self.environment.catalog.embedded(embedded, self.bind)
                 return LazyRows.of(query, namespace.runner)
             case commands.Explain():
-                key, text = command.mode.lower(), self._explain(command)
-                return StoredRows.of_texts({"explain_key": [key], "explain_value": [text]})
+                key, plan = command.mode.lower(), self._explain(command)
+                return StoredRows.of_texts({"explain_key": [key], "explain_value": [plan]})
             case commands.SetSeveral():
                 for each in command.settings:
                     self.run(each)
@@ -70,7 +77,12 @@ class Running:
             case commands.ExportDatabase():
                 from olap.statements.exporting import export_database
 
-                export_database(self.snapshot, command)
+                export_database(self.snapshot, command, self._copy_options(command.options))
+            case commands.CopyTo():
+                return self._copy_to(command)
+            case commands.CopyFrom():
+                with speaking(Dialect.DUCKDB):  # in which the columns' types are spelled
+                    return self.run(self._insert_for(command))
             case AlterTable(alterations=(RenameTable(new_name=name),)) if self._is_view(
                 command.table
             ):
@@ -111,6 +123,32 @@ class Running:
                 if column.lower() not in map(str.lower, names):
                     raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
 
+    def _copy_to(self, command: commands.CopyTo) -> Rows:
+        from olap.statements.copying_out import copy_to
+
+        if syntax_tables.holds_write(command.query):
+            error = NotSupportedError("COPY of the rows that a write returns is not supported")
+            raise error.at(self.source, *command.query.span)
+        path, given = self._copy_path(command.path), self._copy_options(command.options)
+        return copy_to(self.snapshot.namespace, self.bind(command.query), path, given)
+
+    def _insert_for(self, command: commands.CopyFrom) -> syntax_tables.Insert:
+        from olap.statements.copy_options import take_format
+        from olap.statements.copying_in import insert_for
+
+        format_ = take_format(self._copy_options(command.options), self._copy_path(command.path))
+        changes, table = self.changer().table(command.table)
+        into = destination(self._context_for()(changes), table)
+        return insert_for(command, format_, into.listed(command.columns))
+
+    def _copy_path(self, path: syntax.Expression) -> str:
+        return text("the path of COPY", self.value(path))
+
+    def _copy_options(self, given: Sequence[commands.CopyOption]) -> "Options":
+        from olap.statements.copy_options import Options
+
+        return Options([(option.name, self.value(option.value)) for option in given])
+
     def _switch_merges(self, command: syntax_tables.SwitchMerges) -> None:
         targets: list[tuple[Changes, str | None]]
         if command.table:
@@ -146,6 +184,10 @@ class Running:
                 raise error.at(self.source, *command.span)
             case syntax_tables.CreateTable(query=syntax.Query() as rows):
                 query = self.bind(rows)
+            case commands.CopyTo():
+                query = self.bind(command.query)
+            case commands.CopyFrom():
+                query = self.changer().query_of(self._insert_for(command))
             case _ if isinstance(command, syntax_tables.RowChange | syntax.Query):
                 query = self.changer().query_of(command)
             case _:

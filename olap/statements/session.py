@@ -64,7 +64,7 @@ class Session:
 
     def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""
-        with surrounded_by(self.namespace.surroundings()):
+        with surrounded_by(self.namespace.surroundings()), self.runner.progress_bar:
             return self._run(statement, parameters, variables) or NO_ROWS
 
     def defer(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
@@ -89,10 +89,13 @@ class Session:
                     shared = running.environment
                     each = (replace(shared, parameters=given) for given in parameter_sets)
                     return StoredRows.of_count(running.changer().insert_many(command, values, each))
-        last: Rows = NO_ROWS
+        last, changed = NO_ROWS, 0
         for parameters in parameter_sets:
             rows = self.run(statement, parameters, variables)
-            last = StoredRows.of(rows)
+            last = rows if isinstance(rows, StoredRows) else StoredRows.of(rows)
+            if last.changed is not None:
+                changed += last.changed
+                last = StoredRows.of_count(changed)
         return last
 
     def _run(

@@ -114,7 +114,7 @@ def test_spellings(text: str, same: str) -> None:
         "COMMENT ON SEQUENCE s IS 'text'",
         "EXPLAIN (FORMAT json) SELECT 1",
         "SET LOCAL threads = 1",
-        "COPY t TO 'f.csv'",
+        "COPY FROM DATABASE a TO b",
         "SELECT a COLLATE nocase FROM t",
     ],
 )

@@ -53,6 +53,10 @@ cdef int put_scalar(Draft* draft, Span text, int64_t form, int64_t manner) excep
     if form == NUMBER:
         read_real(text.at, text.end, &value)
         return put_double(draft, value, manner)
+    if size_of(text) > 1 and text.at[text.at[0] == c"-"] == c".":  # a DECIMAL without whole digits
+        put_bytes(draft, c"-", text.at[0] == c"-")
+        put_bytes(draft, c"0", 1)
+        text.at += text.at[0] == c"-"
     if form == NUMERAL and memchr(text.at, c".", size_of(text)):
         while (text.end - 1)[0] == c"0":
             text.end -= 1

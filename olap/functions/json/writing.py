@@ -30,7 +30,7 @@ def known_as_json(value: Expression) -> Expression:
     return Call(_JSON, (value,), value.type)
 
 
-def _is_json(value: Expression) -> bool:
+def is_json(value: Expression) -> bool:
     return isinstance(value, Call) and value.name == _JSON
 
 
@@ -65,7 +65,7 @@ def _plan(leaf: Callable[[Type], tuple[Form, Type]], type_: Type) -> tuple[Shape
 
 
 def _write(manner: Manner, value: Expression) -> Expression:
-    verbatim = _is_json(value)
+    verbatim = is_json(value)
     shape, held = _plan(
         lambda type_: (Form.SOURCE, VARCHAR) if verbatim else _leaf(manner, type_), value.type
     )
