@@ -1,5 +1,8 @@
 """Bind the keys of ORDER BY, and the amounts of LIMIT and OFFSET."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 from olap import functions, types
@@ -7,6 +10,7 @@ from olap.binder import expressions, literals, stars
 from olap.binder.namespace import Entry
 from olap.binder.scope import Context, Scope
 from olap.errors import Error
+from olap.functions.higher_order import fields_of
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Expression
 from olap.plan.nodes import SortKey
@@ -30,14 +34,27 @@ def bind_order(
     return keys
 
 
+def in_dialect(keys: Sequence[SortKey]) -> list[SortKey]:
+    """ClickHouse keeps NaN beside the NULLs, and treats each field of a tuple as a key."""
+    if not speaks_clickhouse():
+        return list(keys)
+    adapted = []
+    for key in keys:
+        value = key.expression
+        if value.type.kind is types.Kind.STRUCT and not functions.is_volatile(value):
+            adapted += in_dialect([replace(key, expression=each) for each in fields_of(value)])
+        elif value.type.is_float and key.descending != key.nulls_first:
+            negated = functions.bind_call("-", [value])
+            adapted.append(SortKey(negated, not key.descending, key.nulls_first))
+        else:
+            adapted.append(key)
+    return adapted
+
+
 def bind_keys(orderings: tuple[syntax.Ordering, ...], scope: Scope) -> tuple[SortKey, ...]:
     """The order inside an aggregate or a window, where no key stands for an output."""
-    return tuple(
-        [
-            _directed(expressions.bind(each.expression, scope), each, scope.context)
-            for each in orderings
-        ]
-    )
+    values = expressions.bind_all([each.expression for each in orderings], scope)
+    return tuple(in_dialect(list(map(_directed, values, orderings, repeat(scope.context)))))
 
 
 def _directed(value: Expression, ordering: syntax.Ordering, context: Context) -> SortKey:
@@ -46,14 +63,6 @@ def _directed(value: Expression, ordering: syntax.Ordering, context: Context) ->
     nulls_first = usual.nulls_first_descending if descending else usual.nulls_first_ascending
     if ordering.nulls_first is not None:
         nulls_first = ordering.nulls_first
-    if (
-        value.type.is_float
-        and descending != nulls_first
-        and speaks_clickhouse()
-        and not ordering.fill
-    ):
-        # ClickHouse keeps NaN beside the NULLs.
-        return SortKey(functions.bind_call("-", [value]), not descending, nulls_first)
     return SortKey(value, descending, nulls_first)
 
 

@@ -63,6 +63,7 @@ def finished(
 
     outputs = [Entry(*pair, "") for pair in zip(query.names, query.outputs, strict=True)]
     order = ordering.bind_order(tuple(map(by_name, node.order_by)), outputs, scope)
+    order = order if node.fills else ordering.in_dialect(order)
     keys = ordering.bind_key_list(node.limit_by.keys if node.limit_by else (), outputs, scope)
     return selects.finished(query.plan, outputs, order, [], keys, node, scope)
 

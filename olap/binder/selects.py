@@ -141,6 +141,7 @@ def _stacked(clauses: Clauses, node: syntax.Select, query: syntax.Query) -> Quer
     if scope.unnests:
         plan = unnesting.stack(plan, scope.unnests, over_groups, scope)
 
+    order = order if query.fills else ordering.in_dialect(order)
     if node.distinct:
         values = {output.expression for output in outputs}
         if all(key.expression in values for key in order) and not endings.reads_keys(query):

@@ -65,6 +65,9 @@ def _command(cursor: Cursor) -> Command:
         return _COMMANDS[key](cursor)
     if key == "(" or at_query(cursor):
         return parse_query(cursor)
+    cursor.refuse(
+        {word: word for word in ("CHECK", "BACKUP", "RESTORE", "GRANT", "REVOKE", "KILL")}
+    )
     raise cursor.unexpected("a statement")
 
 

@@ -49,10 +49,14 @@ def parse_type(cursor: Cursor) -> TypeName:
 def _element_type(cursor: Cursor) -> TypeName:
     cursor.refuse(_UNSUPPORTED)
     token = cursor.token
+    if (token.key, cursor.peek().key) == ("VARIANT", "(") or cursor.peek().key == "UNSIGNED":
+        raise cursor.unsupported("this type")
     if token.key in _WRAPPERS and cursor.peek().key == "(":
         cursor.advance()
         cursor.expect("(")
         inner = parse_type(cursor)
+        if token.key == "NULLABLE" and inner.name in ("LIST", "MAP", *_WRAPPERS.values()):
+            raise cursor.error("an Array, a Map, a LowCardinality or a Nullable cannot be Nullable")
         cursor.expect(")")
         return TypeName(cursor.span_from(token.start), _WRAPPERS[token.key], members=(("", inner),))
     if token.kind not in (TokenKind.WORD, TokenKind.QUOTED) or token.key in RESERVED:
