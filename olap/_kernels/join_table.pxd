@@ -23,7 +23,7 @@ cdef class JoinTable:
     cdef vector[Span] keyless_spans  # rows with a NULL key, if the join returns unmatched rows
     cdef readonly size_t count  # in `spans`
     cdef bint saw_null_key
-    cdef bint saw_key  # one without a NULL. Both are about the whole side, not only the rows in hand
+    cdef bint saw_key  # one without a NULL. In a page, these two are about the whole side
     cdef list key_sets  # for each key; None unless it is an integer
 
     cdef KeySet dense_keys  # if set, the directory has a chain for each of its keys, in order
@@ -32,7 +32,7 @@ cdef class JoinTable:
     cdef int shift  # a hash's top bits choose its chain
     cdef bint is_unique  # known to have one row for each key
 
-    cdef readonly Partitions overflow  # where the rows go if memory is short; None if they must stay
+    cdef readonly Partitions overflow  # for the rows if memory is short; None if they must stay
     cdef size_t buffer_size  # what a worker then gathers before it writes
     cdef int64_t held  # bytes that the workers have stored, and will need for a directory
     cdef int64_t promised  # the directory's part of that

@@ -105,7 +105,7 @@ def _count(name: str, most: int, value: object) -> int:
     return int(digits)
 
 
-def _memory_limit(value: object) -> int:
+def byte_size(name: str, value: object) -> int:
     size = 0
     if type(value) is int:
         size = value
@@ -114,10 +114,12 @@ def _memory_limit(value: object) -> int:
         power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
         size = int(float(number) * (1024 if binary else 1000) ** power)
     if not 0 < size < 2**63:
-        raise ProgrammingError(
-            f"memory_limit must be a size such as '500MB' or '2GiB', not {value!r}"
-        )
+        raise ProgrammingError(f"{name} must be a size such as '500MB' or '2GiB', not {value!r}")
     return size
+
+
+def _memory_limit(value: object) -> int:
+    return byte_size("memory_limit", value)
 
 
 def _temp_directory(value: object) -> str:
