@@ -4,11 +4,12 @@ The arguments of a DISTINCT aggregate first go, with the keys, through a table o
 table's rows are then added to the main one, by a pipeline that feeds only those aggregates.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from olap._kernels import aggregation
+from olap._kernels.group_table import GroupTable
 from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
 from olap._kernels.streaming import Fork
@@ -24,6 +25,7 @@ from olap.execution.flows import (
 )
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Stage, Supply
 from olap.execution.programs import Compiled
+from olap.execution.spilled_rows import RowFormat, row_format
 from olap.functions.aggregates import accumulation_for, may_give_null, row_values
 from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, columns_in
@@ -149,18 +151,20 @@ class _Table:
                 context.nullable.add(column)
             accumulator, _, self._held[column] = accumulation_for(call, never_empty)
             accumulators.append((accumulator, self._held[column]))
-        keys = [(packing.as_key(key).type, key in context.nullable) for key in groups]
-        self._layout = RowLayout(keys, [], context.budget)
-        self._table = aggregation.GroupTable(self._layout, accumulators, context.budget)
+        self._fields = [(packing.as_key(key).type, key in context.nullable) for key in groups]
+        self._layout = RowLayout(self._fields, [], context.budget)
+        file = context.spill_file("an aggregation" if calls else "a DISTINCT")
+        self._table = GroupTable(self._layout, accumulators, file, context.settings.threads)
+        self._buckets = aggregation.Buckets(self._table)
 
     def sink(
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
     ) -> Sink:
         """A sink for the flow, which adds to those of the table's aggregates that `calls` name."""
-        (program, _, calls_library), feeds = self._inputs(flow, groups, calls)
+        (program, _, calls_library), feeds, on_disk = self._inputs(flow, groups, calls)
         return Sink(
             lambda: f"{self._label()} using {self._method()}",
-            partial(aggregation.Aggregate, self._table, program, feeds),
+            partial(aggregation.Aggregate, self._buckets, program, feeds, on_disk),
             calls_library=calls_library,
         )
 
@@ -172,15 +176,17 @@ class _Table:
         columns: list[Column],
     ) -> Flow:
         """In place of a sink and a scan, for a flow in which no group spans two morsels."""
-        (program, _, calls_library), feeds = self._inputs(flow, groups, calls)
+        (program, _, calls_library), feeds, on_disk = self._inputs(flow, groups, calls)
         wanted, held = self._outputs(columns)
-        operator = partial(aggregation.MorselAggregate, self._table, program, feeds, wanted)
+        operator = partial(
+            aggregation.MorselAggregate, self._table, program, feeds, on_disk, wanted
+        )
         flow.add(Stage(lambda: f"{self._label()} range by range", operator, calls_library), held)
         return self._context.restore(flow, columns)
 
     def _inputs(
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
-    ) -> tuple[Compiled, list[tuple[int, range, int]]]:
+    ) -> tuple[Compiled, list[tuple[int, range, int]], Callable[[int], RowFormat]]:
         inputs = [packing.as_key(key) for key in groups.values()]
         numbers = {column: number for number, column in enumerate(self._calls)}
         feeds = []
@@ -192,16 +198,19 @@ class _Table:
             places = range(first, len(inputs))
             inputs += [] if call.filter is None else [call.filter]
             feeds.append((numbers[column], places, -1 if call.filter is None else places.stop))
-        return self._context.compile(inputs, flow), feeds
+        on_disk = partial(row_format, self._fields, inputs[len(groups) :], self._context.budget)
+        return self._context.compile(inputs, flow), feeds, on_disk
 
     def scan(self, columns: list[Column], waits_for: list[MetaPipeline]) -> Flow:
         wanted, held = self._outputs(columns)
+        buckets = self._buckets
 
         def start(_: Run) -> Supply:
-            buckets = self._table.close()
-            return Supply(partial(aggregation.GroupScan, self._table, buckets, wanted), buckets)
+            buckets.close()
+            return Supply(partial(aggregation.GroupScan, buckets, wanted), buckets.workers)
 
         flow = Flow.of(Feed(lambda: "Merge groups", start), held, waits_for)
+        flow.pipelines[0].afterwards.append(buckets.release)
         return self._context.restore(flow, columns)
 
     def _outputs(self, columns: list[Column]) -> tuple[list[int], list[Column]]:

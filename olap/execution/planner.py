@@ -14,7 +14,8 @@ from olap.errors import InternalError
 from olap.execution.flows import Context, Flow, RuntimeFilter, carry
 from olap.execution.grouping import plan_aggregate
 from olap.execution.joins import plan_join
-from olap.execution.ordering import plan_limit, plan_limit_by, plan_sort
+from olap.execution.limit_by import plan_limit_by
+from olap.execution.ordering import plan_limit, plan_sort
 from olap.execution.pipelines import Stage
 from olap.execution.positional import plan_percent_limit, plan_positional_join
 from olap.execution.programs import Compiler
