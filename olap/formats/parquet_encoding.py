@@ -26,8 +26,6 @@ _GROUP_CHUNKS, _GROUP_ROWS, _GROUP_OFFSET, _GROUP_ORDINAL = 1, 3, 5, 7
 _CHUNK_OFFSET, _CHUNK_DETAILS = 2, 3
 _PAGE_OFFSETS = (9, 10, 11)
 _GROWTH_A_CHUNK = 32  # bytes, as its offsets get longer
-# pyarrow's usual pool keeps some 30 MB for each thread that has used it.
-_POOL = pa.system_memory_pool()
 _VALUES_AT_A_TIME = 8192  # a tenth faster than pyarrow's 1,024
 # A dictionary that does not pay makes a column take three times as long.
 _SAMPLE_ROWS = 2048
@@ -52,7 +50,7 @@ class ParquetEncoding:
         self.columns: Sequence[Expression] = self._typed.expressions
         self.piece_rows, self.piece_bytes = groups
         self._compression = compression
-        with self._open(sink := pa.BufferOutputStream(_POOL), []) as writer:
+        with self._open(sink := pa.BufferOutputStream(), []) as writer:
             writer.add_key_value_metadata(metadata)
         empty = sink.getvalue()
         self.empty_size: int = empty.size + _GROWTH_A_CHUNK
@@ -61,7 +59,7 @@ class ParquetEncoding:
     def encode(self, rows: pa.Table) -> Piece:
         rows = self._typed.convert(rows)
         coded = [name for name in rows.column_names if _repeats(rows.column(name))]
-        with self._open(sink := pa.BufferOutputStream(_POOL), coded) as writer:
+        with self._open(sink := pa.BufferOutputStream(), coded) as writer:
             writer.write_table(rows, row_group_size=rows.num_rows)
         pages, footer = _split(sink.getvalue())
         (group,) = _elements(thrift.decode(footer), _FILE_GROUPS)
@@ -79,7 +77,6 @@ class ParquetEncoding:
             compression_level=self._compression.level,
             use_dictionary=coded,
             write_batch_size=_VALUES_AT_A_TIME,
-            memory_pool=_POOL,
             store_decimal_as_integer=True,
             write_page_checksum=True,
             write_page_index=False,  # it would hold offsets too

@@ -136,7 +136,8 @@ def _formatted(value: Expression, date_format: str, timestamp_format: str) -> Ex
         return bind_call("strftime", [value, Literal(date_format, VARCHAR)])
     if value.type.kind in SECOND_DIGITS and timestamp_format:
         return bind_call("strftime", [value, Literal(timestamp_format, VARCHAR)])
-    return explicit_cast(value, states_as_bytes(value.type))
+    held = states_as_bytes(value.type)
+    return value if held == value.type else explicit_cast(value, held)
 
 
 def _as_json(value: Expression) -> Expression:

@@ -15,7 +15,10 @@ from olap.plan.expressions import Expression
 from olap.types import Field, Kind, Type
 
 _TYPE_KEY = "olap.type"
-_NOT_SHOWN_BY_FILES = (Kind.HUGEINT, Kind.ENUM, Kind.INTERVAL, Kind.TIMETZ, Kind.ARRAY)
+_NOT_SHOWN_BY_FILES = (
+    *(Kind.HUGEINT, Kind.ENUM, Kind.INTERVAL, Kind.ARRAY),
+    *(Kind.TIMETZ, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS),
+)
 
 
 def held_in_arrow(type_: Type) -> Type:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from olap.errors import ProgrammingError
 from olap.keywords import quoted
@@ -47,12 +46,6 @@ def at_end(cursor: Cursor) -> bool:
     return cursor.token.key == ";" or cursor.token.kind is TokenKind.END
 
 
-class Copy(NamedTuple):
-    table: tuple[str, ...]
-    path: str
-    options: tuple[tuple[str, str], ...]
-
-
 def parse_names(text: str) -> tuple[tuple[str, ...], ...]:
     """Dotted names between commas, as a string gives them. Any word can be one."""
     if not re.fullmatch(f"(?:{_WORD})(?:[.,](?:{_WORD}))*", text):
@@ -71,19 +64,6 @@ def parse_name(text: str) -> tuple[str, ...]:
     if others:
         raise ProgrammingError(f"'{text}' is more than one name")
     return name
-
-
-def parse_copies(text: str) -> list[Copy]:
-    """The `load.sql` of an export."""
-    cursor, copies = Cursor(text), []
-    while cursor.token.kind is not TokenKind.END:
-        cursor.expect("COPY")
-        table = cursor.dotted_name().parts
-        cursor.expect("FROM")
-        path = parse_string(cursor)
-        copies.append(Copy(table, path, cursor.enclosed(_option) if not at_end(cursor) else ()))
-        cursor.expect(";")
-    return copies
 
 
 def _setting(cursor: Cursor) -> Command:
@@ -317,16 +297,6 @@ def _export(cursor: Cursor) -> commands.ExportDatabase:
     folder = parse_string(cursor)
     options = parse_options(cursor)
     return commands.ExportDatabase(cursor.span_from(start), database, folder, options)
-
-
-def _option(cursor: Cursor) -> tuple[str, str]:
-    name = cursor.label().lower()
-    if cursor.token.key in (",", ")") or at_end(cursor):
-        return name, "true"
-    if cursor.token.key in ("(", "["):  # of columns
-        closer = ")" if cursor.advance().key == "(" else "]"
-        return name, ",".join(cursor.until(closer, Cursor.label))
-    return name, cursor.advance().text
 
 
 def _import(cursor: Cursor) -> commands.ImportDatabase:

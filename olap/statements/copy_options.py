@@ -15,7 +15,7 @@ from olap.formats.publishing import Existing
 from olap.formats.text_lines import Csv, Json
 from olap.formats.writers import Layout
 from olap.plan.expressions import Expression, Literal
-from olap.statements.configuration import _memory_limit
+from olap.statements.configuration import byte_size
 from olap.types import VARCHAR, Kind
 
 _T = TypeVar("_T")
@@ -63,6 +63,9 @@ class Options:
 
     def text(self, name: str, default: str = "") -> str:
         return self.take(name, arguments.text, default)
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        return self.take(name, arguments.texts, tuple[str, ...]())
 
     def flag(self, name: str) -> bool:
         return self.take(name, arguments.boolean, False)
@@ -144,8 +147,8 @@ def take_csv(options: Options, usual_delimiter: str, names: Sequence[str]) -> Cs
     escape = options.text("escape") or quote
     null, new_line = options.text("null"), options.text("new_line", "\n")
     new_line = _NEW_LINES.get(new_line, new_line)
-    forced = options.take("force_quote", arguments.texts, ())
-    forced = names if forced == ("*",) else find_columns("FORCE_QUOTE", forced, names)
+    listed = options.texts("force_quote")
+    forced = names if listed == ("*",) else find_columns("FORCE_QUOTE", listed, names)
     escapes_formulas = options.flag("escape_formulas")
     if not 1 <= len(delimiter.encode()) <= 4 or set(delimiter) & set("\r\n\0"):
         raise ProgrammingError("DELIMITER must be of one to four bytes, and no line's end")
@@ -222,7 +225,7 @@ def _count(name: str, given: Literal) -> int:
 
 
 def _size(name: str, given: Literal) -> int:
-    return _memory_limit(given.value) if given.type == VARCHAR else _count(name, given)
+    return byte_size(name, given.value) if given.type == VARCHAR else _count(name, given)
 
 
 def _metadata(name: str, given: Literal) -> dict[str, str | bytes]:

@@ -3,47 +3,62 @@
 A text file is read with the table's types, so that the reader finds a bad value and can say where.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
+from olap.errors import ProgrammingError
 from olap.formats.text_lines import states_as_bytes
-from olap.sql import syntax
+from olap.plan.nodes import Query
 from olap.sql.queries import select_all
+from olap.sql.syntax import Call, Case, Constant, Expression, NamedArgument, TableFunction
+from olap.sql.syntax import Query as QueryNode
 from olap.sql.syntax_statements import CopyFrom
 from olap.sql.syntax_tables import Insert
 from olap.storage.schema import ColumnSchema
 
-_READERS = {
-    **dict.fromkeys(["csv", "tsv"], "read_csv"),
-    **dict.fromkeys(["json", "jsonl"], "read_json"),
-    **dict.fromkeys(["arrow", "arrows"], "read_arrow"),
-    "parquet": "read_parquet",
-}
+_TYPED_READERS = {"parquet": "read_parquet", "arrow": "read_arrow", "arrows": "read_arrow"}
 
 
-def insert_for(command: CopyFrom, format_: str, columns: Sequence[ColumnSchema]) -> Insert:
-    span, reader = command.span, _READERS[format_]
-    options = [
-        syntax.NamedArgument(option.span, option.name, option.value)
-        for option in command.options
-        if option.name != "format"
+def insert_for(
+    command: CopyFrom,
+    format_: str,
+    columns: Sequence[ColumnSchema],
+    bind: Callable[[QueryNode], Query],
+) -> Insert:
+    span = command.span
+    options = {each.name: each.value for each in command.options if each.name != "format"}
+    if format_ not in _TYPED_READERS:
+        return Insert(
+            span, command.table, command.columns, _text(command, format_, columns, options)
+        )
+    rows = _rows(command, _TYPED_READERS[format_], options)
+    # The table's own names in another order, as a partitioned export has them, are no accident.
+    names = sorted([column.name.lower() for column in columns])
+    by_name = command.columns is None and sorted(map(str.lower, bind(rows).names)) == names
+    return Insert(span, command.table, command.columns, rows, by_name)
+
+
+def _text(
+    command: CopyFrom, format_: str, columns: Sequence[ColumnSchema], given: dict[str, Expression]
+) -> QueryNode:
+    span = command.span
+    if "columns" in given:
+        raise ProgrammingError("COPY FROM has no option COLUMNS. List them after the table's name")
+    types = [
+        NamedArgument(span, column.name, Constant(span, str(states_as_bytes(column.type))))
+        for column in columns
     ]
-    if reader == "read_json":
-        options = [_array_as_format(each) if each.name == "array" else each for each in options]
-    if format_ == "tsv" and not {each.name for each in options} & {"delim", "delimiter", "sep"}:
-        options.append(syntax.NamedArgument(span, "delim", syntax.Constant(span, "\t")))
-    if reader in ("read_csv", "read_json"):
-        types = [syntax.Constant(span, str(states_as_bytes(each.type))) for each in columns]
-        named = map(partial(syntax.NamedArgument, span), [each.name for each in columns], types)
-        typed = syntax.Call(span, "struct_pack", tuple(named))
-        options.append(syntax.NamedArgument(span, "columns", typed))
-    rows = select_all(syntax.TableFunction(span, reader, (command.path, *options)))
-    return Insert(span, command.table, command.columns, rows)
+    options = {"hive_partitioning": Constant(span, False), **given}
+    options["columns"] = Call(span, "struct_pack", tuple(types))
+    if format_ in ("json", "jsonl"):
+        if is_array := options.pop("array", None):
+            array, lines = Constant(span, "array"), Constant(span, "newline_delimited")
+            options["format"] = Case(span, None, ((is_array, array),), lines)
+        return _rows(command, "read_json", options)
+    if format_ == "tsv" and not options.keys() & {"delim", "delimiter", "sep"}:
+        options["delim"] = Constant(span, "\t")
+    return _rows(command, "read_csv", options)
 
 
-def _array_as_format(option: syntax.NamedArgument) -> syntax.NamedArgument:
-    span = option.span
-    array, lines = syntax.Constant(span, "array"), syntax.Constant(span, "newline_delimited")
-    return syntax.NamedArgument(
-        span, "format", syntax.Case(span, None, ((option.value, array),), lines)
-    )
+def _rows(command: CopyFrom, reader: str, options: dict[str, Expression]) -> QueryNode:
+    named = [NamedArgument(value.span, name, value) for name, value in options.items()]
+    return select_all(TableFunction(command.span, reader, (command.path, *named)))

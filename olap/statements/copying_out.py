@@ -9,7 +9,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from olap.errors import ProgrammingError
-from olap.formats import arguments
 from olap.formats.encodings import Encoding
 from olap.formats.file_systems import S3Access, local_path
 from olap.formats.publishing import Destination, Existing, new_file, new_folder
@@ -34,8 +33,7 @@ _SPELLED_SEVERAL_WAYS = (Kind.FLOAT, Kind.DOUBLE, Kind.INTERVAL, Kind.TIMETZ)
 def copy_to(namespace: Namespace, query: Query, path: str, options: Options) -> Rows:
     columns = dict(zip(distinct_names(query.names), query.outputs, strict=True))
     is_folder = options.flag("per_thread_output") or any(n in options.left for n in _FOLDER_OPTIONS)
-    given_keys = options.take("partition_by", arguments.texts, ())
-    keys = copy_options.find_columns("PARTITION_BY", given_keys, list(columns))
+    keys = copy_options.find_columns("PARTITION_BY", options.texts("partition_by"), list(columns))
     omitted = [] if options.flag("write_partition_columns") else keys
     written = {n: _marked(query.plan, column) for n, column in columns.items() if n not in omitted}
     if not written:

@@ -18,9 +18,9 @@ from olap.functions import explicit_cast
 from olap.keywords import quoted
 from olap.plan.expressions import Expression
 from olap.sql import syntax
-from olap.sql.administration import Copy, parse_copies
 from olap.sql.objects import parse_overloads
-from olap.sql.syntax_statements import ExportDatabase
+from olap.sql.parser import parse
+from olap.sql.syntax_statements import CopyFrom, ExportDatabase, Statement
 from olap.sql.walking import nodes_in
 from olap.statements.copy_options import Options, take_compression, take_csv, take_encoding
 from olap.statements.copying_out import write_file
@@ -59,20 +59,12 @@ _SCHEMA_FILE, _LOAD_FILE = "schema.sql", "load.sql"
 _ZONED = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS, Kind.TIMETZ)
 # Parquet's types, as they are read, cannot hold the greatest values of these.
 _AS_TEXT = (Kind.HUGEINT, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS)
+_IMPORT_OPTIONS = {
+    name: f"{name} false" for name in ("header", "auto_detect", "allow_quoted_nulls")
+}
 _EXPORT_OPTIONS = {
     "csv": {"delimiter", "header"},
     "parquet": {"compression", "compression_level"},
-}
-_CSV_OPTIONS = {
-    "delimiter": "delim",
-    "delim": "delim",
-    "sep": "delim",
-    "null": "nullstr",
-    "nullstr": "nullstr",
-    "quote": "quote",
-    "escape": "escape",
-    "header": "header",
-    "compression": "compression",
 }
 
 
@@ -104,22 +96,20 @@ def export_database(snapshot: Snapshot, command: ExportDatabase, options: Option
 def import_database(snapshot: Snapshot, folder: str, run: Callable[[str], None]) -> None:
     """`run` takes a script, and carries it out in `snapshot`."""
     definitions, loads = (_read(os.path.join(folder, name)) for name in (_SCHEMA_FILE, _LOAD_FILE))
-    copies = parse_copies(loads)
+    copies = list(map(_load, parse(loads)))
     before = {entry.id for entry in _stored_tables(snapshot)}
     run(definitions)
-    for copy in copies:
-        name = ".".join(map(quoted, (snapshot.namespace.current.database, *_in_schema(copy.table))))
-        located = snapshot.locate((snapshot.namespace.current.database, *_in_schema(copy.table)))
+    for parts, source, options in copies:
+        name = ".".join(map(quoted, (snapshot.namespace.current.database, *parts)))
+        located = snapshot.locate((snapshot.namespace.current.database, *parts))
         if located is None or isinstance(located[1], ViewEntry):
             raise ProgrammingError(f"{_LOAD_FILE} names {name}, which is not a table")
         table = table_behind(located[1], located[0].transaction)
         if table.parts and table.id not in before:  # a materialized view has filled it meanwhile
             run(f"TRUNCATE {name}")
-        columns = _written_columns(table)
-        values = ", ".join([_restored(column) for column in columns])
-        names = ", ".join([quoted(column.name) for column in columns])
-        rows = _reader(os.path.join(folder, os.path.basename(copy.path)), copy, columns)
-        run(f"INSERT INTO {name} ({names}) SELECT {values} FROM {rows} AS file({names})")
+        names = ", ".join([quoted(column.name) for column in _written_columns(table)])
+        path = os.path.join(folder, os.path.basename(source))
+        run(f"COPY {name} ({names}) FROM {string(path)} ({options})")
 
 
 def _require_exportable(item: Item) -> None:
@@ -288,27 +278,15 @@ def _format(options: Options) -> tuple[str, _Encode, str]:
     return name, encode, f"FORMAT '{name}'{reading}"
 
 
-def _restored(column: ColumnSchema) -> str:
-    is_state = column.type.kind is Kind.AGGREGATE_STATE
-    return f"CAST({quoted(column.name)}{'::BLOB' * is_state} AS {column.type})"
-
-
-def _reader(path: str, copy: Copy, columns: Sequence[ColumnSchema]) -> str:
-    options: Mapping[str, str] = {"format": "csv", "header": "false", **dict(copy.options)}
-    pattern = string(path)
-    if options["format"].lower() == "parquet":
-        return f"read_parquet({pattern})"
-    if options["format"].lower() != "csv":
-        raise NotSupportedError(f"importing the format {options['format']} is not supported")
-    arguments = [pattern, "auto_detect = false", "allow_quoted_nulls = false"]
-    for name, value in options.items():
-        if name in _CSV_OPTIONS:
-            value = {"0": "false", "1": "true"}.get(value, value) if name == "header" else value
-            arguments.append(f"{_CSV_OPTIONS[name]} = {string(value)}")
-        elif name not in ("format", "allow_quoted_nulls", "force_not_null"):
-            raise NotSupportedError(f"the option {name} in {_LOAD_FILE} is not supported")
-    texts = ", ".join(f"{string(column.name)}: 'VARCHAR'" for column in columns)
-    return f"read_csv({', '.join(arguments)}, columns = {{{texts}}})"
+def _load(statement: Statement) -> tuple[tuple[str, ...], str, str]:
+    """The table, the file and the options. Nothing about an exported CSV needs guessing."""
+    match statement.command:
+        case CopyFrom(table=table, columns=None, path=syntax.Constant(value=str(path))) as copy:
+            given = {each.name: statement.source[slice(*each.span)] for each in copy.options}
+            usual = {} if "parquet" in given.get("format", "").lower() else _IMPORT_OPTIONS
+            return _in_schema(table.parts), path, ", ".join((usual | given).values())
+    error = ProgrammingError(f"{_LOAD_FILE} can only copy whole tables from files")
+    raise error.at(statement.source, *statement.command.span)
 
 
 def _in_schema(name: Sequence[str]) -> tuple[str, ...]:

@@ -1,4 +1,7 @@
-"""Carry out one statement within one snapshot."""
+"""Carry out one statement within one snapshot.
+
+What only writes need is imported on first use, so that a process that only queries starts sooner.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,18 +24,16 @@ from olap.sql.syntax_alterations import AlterTable, RenameTable
 from olap.sql.syntax_statements import ExplainMode
 from olap.sql.walking import nodes_in
 from olap.statements import options
-from olap.statements.changing import Change, Changer
 from olap.statements.configuration import ENGINE_SETTINGS
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
-from olap.statements.objects import ObjectChanger
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
-from olap.statements.writing import destination
 from olap.storage.schema import ViewEntry
 
 if TYPE_CHECKING:
+    from olap.statements.changing import Changer
     from olap.statements.copy_options import Options
 
 
@@ -92,8 +93,12 @@ class Running:
                     for drop in command.drops:
                         self.run(drop)
             case _ if isinstance(command, commands.ObjectCommand):
+                from olap.statements.objects import ObjectChanger
+
                 ObjectChanger(self.snapshot, self.source, self._context_for()).run(command)
             case _:
+                from olap.statements.changing import Change
+
                 assert isinstance(command, Change)
                 result = self.changer().run(command)
                 return StoredRows.of_count(result) if isinstance(result, int) else result
@@ -113,7 +118,9 @@ class Running:
             raise ProgrammingError("this must be one value").at(self.source, *span)
         return Literal(rows[0][0], query.outputs[0].type)
 
-    def changer(self) -> Changer:
+    def changer(self) -> "Changer":
+        from olap.statements.changing import Changer
+
         return Changer(self.snapshot, self.source, self.environment, self._context_for())
 
     def require_columns(self, table: syntax.Name | None, columns: Sequence[str]) -> None:
@@ -135,11 +142,12 @@ class Running:
     def _insert_for(self, command: commands.CopyFrom) -> syntax_tables.Insert:
         from olap.statements.copy_options import take_format
         from olap.statements.copying_in import insert_for
+        from olap.statements.writing import destination
 
         format_ = take_format(self._copy_options(command.options), self._copy_path(command.path))
         changes, table = self.changer().table(command.table)
         into = destination(self._context_for()(changes), table)
-        return insert_for(command, format_, into.listed(command.columns))
+        return insert_for(command, format_, into.listed(command.columns), self.bind)
 
     def _copy_path(self, path: syntax.Expression) -> str:
         return text("the path of COPY", self.value(path))

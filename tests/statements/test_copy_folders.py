@@ -172,3 +172,10 @@ def test_a_pipe_is_written_to(con):
     with open(reading, "rb") as source, open(writing, "wb"):
         con.execute(f"COPY (SELECT 1 AS a) TO '/dev/fd/{writing}'")
         assert source.read(4) == b"a\n1\n"
+
+
+def test_a_partitioned_export_loads_again(con):
+    con.execute("CREATE TABLE back AS FROM t LIMIT 0")
+    con.execute("COPY t TO 'out' (FORMAT parquet, PARTITION_BY k)")
+    con.execute("COPY back FROM 'out/*/*.parquet'")
+    assert con.execute("FROM back ORDER BY n").fetchall() == con.execute("FROM t").fetchall()

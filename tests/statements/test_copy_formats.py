@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -72,6 +73,28 @@ def test_every_type_comes_back(con, ending):
     assert con.execute(AS_TEXT.format("back")).fetchall() == expected
 
 
+@pytest.mark.parametrize("ending", ["parquet", "arrow"])
+def test_a_typed_file_needs_no_table(con, ending):
+    expected = fill(con)
+    con.execute(f"COPY t TO 'f.{ending}'")
+    assert con.sql(f"FROM 'f.{ending}'").description == con.sql("FROM t").description
+    assert con.execute(AS_TEXT.format(f"'f.{ending}'")).fetchall() == expected
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow"])
+def test_pandas_and_polars_read_what_to_arrow_gives(con, ending):
+    pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    fill(con)
+    shown = [f"c{n}" for n, type_ in enumerate(VALUES) if not re.search("UUID|INTERV|TZ", type_)]
+    con.execute(f"COPY t ({', '.join(shown)}) TO 'f.{ending}'")
+    expected = con.sql(f"SELECT {', '.join(shown)} FROM t").to_arrow_table()
+    by_pandas = pd.read_parquet if ending == "parquet" else pd.read_feather
+    found = pa.table(by_pandas(f"f.{ending}", dtype_backend="pyarrow"))
+    assert repr(found.to_pylist()) == repr(expected.to_pylist())
+    by_polars = pl.read_parquet if ending == "parquet" else pl.read_ipc
+    assert repr(by_polars(f"f.{ending}").rows()) == repr(pl.from_arrow(expected).rows())
+
+
 @pytest.mark.parametrize(
     ("ending", "options"),
     [("csv.gz", "(ALLOW_QUOTED_NULLS false)"), ("jsonl.zst", "(FORMAT json)"), ("parquet", "")],
@@ -125,12 +148,19 @@ def test_a_json_array_of_several_pieces(con):
     con.execute("""COPY (SELECT range AS "a""\\" FROM range(140000)) TO 'f.json.gz' (ARRAY)""")
     rows = json.loads(gzip.decompress(Path("f.json.gz").read_bytes()))
     assert rows == [{'a"\\': n} for n in range(140000)]
+    con.execute("""CREATE TABLE t ("a""\\" INTEGER); COPY t FROM 'f.json.gz' (ARRAY true)""")
+    assert con.execute("SELECT count(COLUMNS(*)) FROM t").fetchall() == [(140000,)]
     assert json.loads(written(con, "SELECT 1 WHERE false", "(ARRAY)", "none.json")) == []
 
 
 def test_what_a_json_function_made_is_not_quoted(con):
     query = "SELECT json_object('a', 1) AS j, '{}' AS s ORDER BY s"
     assert written(con, query, name="f.json") == '{"j":{"a":1},"s":"{}"}\n'
+
+
+def test_a_decimal_without_whole_digits_is_valid_json(con):
+    query = "SELECT [-0.5::DECIMAL(20, 20)] AS d"
+    assert json.loads(written(con, query, name="f.json")) == {"d": [-0.5]}
 
 
 def test_row_groups_have_their_statistics(con):
