@@ -26,7 +26,19 @@ cdef extern from * nogil:
     #else
     #define punch_hole(file, offset, size)
     #endif
+    #include <pthread.h>
+    #include <unistd.h>
+    static void close_in_background(int descriptor) {
+        auto work = [](void* file) -> void* { return close((intptr_t)file), nullptr; };
+        void* file = (void*)(intptr_t)descriptor;
+        pthread_t thread;
+        if (pthread_create(&thread, nullptr, work, file)) work(file);
+        else pthread_detach(thread);
+    }
     """
+    const int F_DUPFD_CLOEXEC
+    int fcntl(int descriptor, int command, int argument)
+    void close_in_background(int descriptor)
     void punch_hole(int descriptor, int64_t offset, size_t size)
 
 
@@ -34,6 +46,8 @@ cdef extern from * nogil:
 # double, and for what pyarrow holds.
 cdef double SHORT_OF_MEMORY = 0.55
 cdef double WORTH_WRITING = 1 / 32.0
+# Freeing a file's pages takes half a second a gigabyte, which an interrupt must not wait for.
+cdef int64_t SLOW_TO_CLOSE = 64 << 20
 
 _log = logging.getLogger("olap.spills")
 
@@ -48,8 +62,12 @@ cdef class SpillFile:
         self.descriptor = -1
 
     def __dealloc__(self):
-        if self.file is not None:
-            self.file.close()
+        if self.file is None:
+            return
+        cdef int last = fcntl(self.descriptor, F_DUPFD_CLOEXEC, 0) if self.size > SLOW_TO_CLOSE else -1
+        self.file.close()
+        if last >= 0:
+            close_in_background(last)
 
     def should_take(self, int64_t held):
         return self.is_due(held)
