@@ -4,12 +4,28 @@ cimport cython
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from olap._kernels.atomics cimport load_shared
+from olap._kernels.atomics cimport fetch_add, load_shared
 from olap._kernels.blocks cimport decode_block
 from olap._kernels.memory cimport lock_pool, unlock_pool
 from olap._kernels.vector cimport take
 
 from olap.errors import OperationalError
+
+
+cdef extern from * nogil:
+    """
+    #include <stdlib.h>
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    #define trim_heap() malloc_trim(0)
+    #else
+    #define trim_heap()
+    #endif
+    """
+    void trim_heap()
+
+
+cdef int64_t untrimmed = 0  # bytes that have given way to queries
 
 # The pool's mutex guards the caches too: it is held as briefly, and already survives a fork.
 
@@ -38,6 +54,17 @@ cdef void reclaim(void* cache, int64_t size) noexcept nogil:
         size -= ring.newer.size
         evict(<BlockCache>cache, ring.newer)
     unlock_pool()
+
+
+cdef void give_way(void* cache, int64_t size) noexcept nogil:
+    """Queries take their memory from the pool, so what malloc would keep must go to the system."""
+    cdef int64_t before = load_shared(&(<BlockCache>cache).size)
+    reclaim(cache, size)
+    cdef int64_t freed = max(before - load_shared(&(<BlockCache>cache).size), 0)
+    cdef int64_t enough = (<BlockCache>cache).budget.limit // 16
+    if fetch_add(&untrimmed, freed) + freed > enough:
+        fetch_add(&untrimmed, -load_shared(&untrimmed))
+        trim_heap()
 
 
 cdef struct Placement:
@@ -74,7 +101,7 @@ cdef class BlockCache:
     def __cinit__(self, Budget budget not None):
         self.budget = budget
         self.ring.newer = self.ring.older = &self.ring
-        budget.cache, budget.reclaim = <void*>self, reclaim
+        budget.cache, budget.reclaim = <void*>self, give_way
 
     def __dealloc__(self):
         if self.budget is not None:
@@ -84,6 +111,12 @@ cdef class BlockCache:
 def cache_of(Budget budget not None):
     """The budget's one cache, made if it has none."""
     return BlockCache(budget) if budget.reclaim == NULL else <BlockCache>budget.cache
+
+
+def shrink_cache(Budget budget not None, int64_t most):
+    """Drop the oldest blocks of the budget's cache, if it has one, until `most` bytes are left."""
+    if budget.reclaim != NULL:
+        give_way(budget.cache, load_shared(&(<BlockCache>budget.cache).size) - most)
 
 
 @cython.final

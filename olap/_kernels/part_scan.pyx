@@ -20,6 +20,10 @@ from olap.types import BLOB
 # What a scan can read besides the stored columns.
 ROW_ID, ALIVE = "row id", "alive"
 
+cdef extern from * nogil:
+    int __builtin_ctz(unsigned int bits)
+
+
 cdef enum Origin:
     STORED
     FROM_ROW_ID
@@ -31,7 +35,8 @@ cdef class PartInput:
     """What one scan reads of one part.
 
     `columns` has a ColumnBlocks for each scanned column, or None where the part has none.
-    `load(column, granule)` returns a block's bytes. `deleted` are row numbers, ascending.
+    `load(column, granule)` returns a block's bytes. `deleted` has a bit for each row, lowest first,
+    or is empty.
     """
 
     cdef list columns
@@ -228,20 +233,17 @@ cdef class PartScan(Scan):
         return 0
 
     cdef void mark_alive(self, uint8_t* alive) noexcept nogil:
-        cdef size_t total = (<PartInput>self.part).deleted.shape[0], low = 0, high = total, middle
+        cdef size_t words = (<PartInput>self.part).deleted.shape[0], word, row
+        cdef size_t first = self.first_row, end = first + self.row_count
+        cdef uint32_t bits
         memset(alive, 1, self.row_count)
-        if total == 0:
-            return
-        cdef const uint32_t* deleted = &(<PartInput>self.part).deleted[0]
-        while low < high:
-            middle = (low + high) // 2
-            if deleted[middle] < self.first_row:
-                low = middle + 1
-            else:
-                high = middle
-        while low < total and deleted[low] < self.first_row + self.row_count:
-            alive[deleted[low] - self.first_row] = 0
-            low += 1
+        for word in range(first // 32, min((end + 31) // 32, words)):
+            bits = (<PartInput>self.part).deleted[word]
+            while bits:
+                row = 32 * word + __builtin_ctz(bits)
+                if first <= row < end:
+                    alive[row - first] = 0
+                bits &= bits - 1
 
     cdef int mark_in_range(self, uint8_t* alive, Heap* heap) except -1 nogil:
         cdef uint64_t low = self.visit.low, high = self.visit.high

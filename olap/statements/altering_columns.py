@@ -14,11 +14,11 @@ from olap.binder.destination import conformed
 from olap.binder.writes import bind_column_type, bind_row_expression
 from olap.dialects import Dialect
 from olap.errors import Error, NotSupportedError, ProgrammingError
-from olap.functions import cast_to
+from olap.functions import cast_to, is_volatile
 from olap.functions.nullability import ITSELF
 from olap.functions.surroundings import speaks_clickhouse
 from olap.keywords import quoted
-from olap.plan.expressions import Coalesce, Column, Expression
+from olap.plan.expressions import Coalesce, Column, Expression, columns_in
 from olap.sql import syntax
 from olap.sql import syntax_alterations as actions
 from olap.sql.syntax_tables import ColumnDefinition
@@ -49,7 +49,7 @@ from olap.statements.engines import require_fitting_engine
 from olap.statements.entries import columns_behind, visible_columns
 from olap.statements.generated import in_computing_order
 from olap.statements.paths import split_path
-from olap.statements.rewriting import copy_rows, current, drop_parts, rewrite
+from olap.statements.rewriting import add_constant, copy_rows, current, drop_parts, rewrite
 from olap.statements.stored_sql import (
     as_written,
     bind_condition,
@@ -161,11 +161,23 @@ def _add_column(
         schema = with_column_ttl(schema, column.id, definition.ttl, context.source)
     require_fitting_engine(schema)
     if column.is_stored and (column.default or column.not_null or column.generated):
-        rewrite(context, table, schema, {column.id: _defaulting(context, table, schema, column)})
+        _fill(context, table, schema, column)
     else:
         context.transaction.alter(table.id, schema)
     for constraint in definition.constraints:
         add_constraint(context, current(context, table.id), constraint)
+
+
+def _fill(context: Context, table: TableEntry, schema: TableSchema, column: ColumnSchema) -> None:
+    """Give the rows a new column. A value that could be refused takes the way that checks it."""
+    compute = _defaulting(context, table, schema, column)
+    if table.parts and not column.generated and not any(column in g for g in nested_groups(schema)):
+        value = compute(plan_columns(table.schema))
+        if not columns_in(value) and not is_volatile(value):
+            constant = context.environment.fold(value)
+            if constant.value is not None or not column.not_null:
+                return add_constant(context, table, schema, column.id, value)
+    rewrite(context, table, schema, {column.id: compute})
 
 
 def _defaulting(

@@ -5,7 +5,6 @@ so one that fails or is stopped has changed nothing, and a later commit finds th
 """
 
 import atexit
-import logging
 import os
 import threading
 import time
@@ -19,7 +18,7 @@ from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.merge_rounds import LARGE, LARGEST_MERGE, SMALL, Lane, Rounds, due_merges
 from olap.statements.optimization import Optimization
-from olap.storage.merges.merger import partitions_of
+from olap.storage.merges.merger import log, partitions_of
 from olap.storage.merges.selector import CROWDED
 from olap.storage.schema import TableEntry
 from olap.storage.transactions.store import Store
@@ -33,8 +32,6 @@ _MEMORY_SHARE = 4  # a database in memory holds a merge's sources and its result
 _PAUSE_AFTER_FAILURE = 5.0  # seconds
 _EXPIRY_INTERVAL = 3600.0
 _EXPIRY_RETRY = 60.0
-
-_log = logging.getLogger("olap.merges")
 
 
 class _Stopped(Exception):
@@ -177,7 +174,11 @@ class Maintenance:
 
     def _table(self, table_id: str) -> TableEntry | None:
         """None unless it is there to be merged."""
-        return None if self._is_held(table_id) else self._store.begin().table(table_id)
+        return None if self._is_held(table_id) else self._store.glimpse(table_id)
+
+    def _name(self, table_id: str) -> str:
+        table = self._store.glimpse(table_id)
+        return table.name if table else table_id
 
     def _is_held(self, table_id: str) -> bool:
         held = self._held
@@ -195,11 +196,14 @@ class Maintenance:
     def _quietly(self, table_id: str) -> Iterator[None]:
         try:
             yield
-        except (_Stopped, MergeAbandoned):
+        except MergeAbandoned:
             pass
+        except _Stopped:
+            log.info('table "%s": the merge stops, as the database closes', self._name(table_id))
         except Exception as error:
             # As text: a handler that kept the traceback would keep the merge's snapshot too.
-            _log.info("a merge of table %s failed, and is put off: %s", table_id, repr(error))
+            name, reason = self._name(table_id), repr(error)
+            log.warning('table "%s": a merge failed, and is put off: %s', name, reason)
             self._paused_until[table_id] = time.monotonic() + _PAUSE_AFTER_FAILURE
 
     def _require_running(self) -> None:

@@ -24,7 +24,7 @@ from olap.statements.entries import open_table
 from olap.statements.lifetimes import lifetimes_of
 from olap.statements.optimization import Optimization
 from olap.storage.merges.expiry import Expiry
-from olap.storage.merges.merger import Means, Merger, partitions_of, sizes_of
+from olap.storage.merges.merger import Means, Merger, log, partitions_of, sizes_of
 from olap.storage.merges.reading import Reader
 from olap.storage.merges.selector import select_all, select_merge, small_tail
 from olap.storage.schema import Engine, PartEntry, TableEntry
@@ -83,7 +83,9 @@ class Rounds:
                 return 0
             try:
                 return self._merge_due(table_id, lane, allowance, Merger.merge)
-            except (MergeAbandoned, DataError):
+            except (MergeAbandoned, DataError) as reason:
+                if isinstance(reason, DataError):
+                    log.warning("a merge keeps all rows as they are, because: %s", str(reason))
                 # A sum that overflows, or a TTL that fails, must not let the parts pile up either.
                 return self._merge_due(table_id, lane, allowance, Merger.compact)
 
@@ -120,7 +122,8 @@ class Rounds:
                 return 0
             merger = self._merger(transaction, table)
             for sources in merges:
-                merge(merger, sources)
+                for portion in merger.portions(sources):
+                    merge(merger, portion)
             if merger.has_removed_rows:
                 transaction.commit_alone()
             else:
@@ -166,6 +169,9 @@ class Rounds:
         transaction = self._store.begin()
         try:
             yield transaction
+        except MergeAbandoned as reason:
+            log.info("%s", str(reason))
+            raise
         finally:
             transaction.rollback()
 
@@ -214,10 +220,11 @@ def _merge_groups(
     cleanup = request.cleanup and request.final and table.schema.engine is Engine.REPLACING
     for group in groups:
         sources = [parts[id_] for id_ in group if id_ in parts]
-        if sources and (cleanup or request.deduplicate_by is not None):
-            merger.purge(sources, request.deduplicate_by, cleanup)
-        elif sources:
-            merger.merge(sources)
+        for portion in merger.portions(sources) if sources else ():
+            if cleanup or request.deduplicate_by is not None:
+                merger.purge(portion, request.deduplicate_by, cleanup)
+            else:
+                merger.merge(portion)
 
 
 def _is_wasteful(part: PartEntry) -> bool:

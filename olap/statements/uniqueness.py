@@ -7,10 +7,12 @@ rows are joined to the old, of which only the granules that can hold their keys 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from olap import types
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 ToTable = Callable[[Query], pa.Table]
 
 _FEWEST_NARROWED = 1 << 16  # rows of the table
-_MOST_LOOKED_UP = 1 << 20  # of more new keys, only the range prunes
 
 
 class KeyTaken(IntegrityError, Conflict):
@@ -44,14 +45,24 @@ def require_unique(context: Context, added: TableEntry, key: Sequence[int]) -> N
     refuse = partial(_refuse_any, table=added, to_table=context.to_table, error=IntegrityError)
     if new.estimate_rows() > 1:
         refuse(_repeated(scan_keys(new, key)))
-    if old.estimate_rows() > _FEWEST_NARROWED and new.estimate_rows() <= _MOST_LOOKED_UP:
-        keys = scan_keys(new, key)
-        values = context.to_table(Query(keys, keys.columns, ("",) * len(key))).columns
-        old = old.with_hidden().indexes.holding(
-            dict(zip(keys.positions.values(), values, strict=True))
-        )
+    if old.estimate_rows() > _FEWEST_NARROWED:
+        old = narrowed_to(context, old.with_hidden(), scan_keys(new, key))
     if old.estimate_rows():
         refuse(matched(JoinKind.SEMI, scan_keys(old, key), scan_keys(new, key), len(key)))
+
+
+def narrowed_to(context: Context, table: MergeTreeTable, keys: Scan) -> MergeTreeTable:
+    """The granules that may hold one of the keys, whose columns have the same places in it."""
+    kept = [np.zeros_like(read.granules) for read in table.parts]
+    with closing(context.run(Query(keys, keys.columns, ("",) * len(keys.columns)))) as batches:
+        for batch in batches:
+            values = [pa.chunked_array([column]) for column in batch.columns]
+            holding = table.indexes.holding(dict(zip(keys.positions.values(), values, strict=True)))
+            kept = [mask | read.granules for mask, read in zip(kept, holding.parts, strict=True)]
+            if all(mask.all() for mask in kept):
+                break
+    parts = [read._replace(granules=mask) for read, mask in zip(table.parts, kept, strict=True)]
+    return replace(table, parts=tuple(parts))
 
 
 def guard_commit(changes: Changes, to_table: ToTable) -> None:

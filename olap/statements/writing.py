@@ -12,9 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from olap import types
+from olap._kernels.spill import SpillFile
 from olap.binder.declared_types import plan_column
 from olap.binder.destination import Destination
 from olap.binder.row_changes import VERB_CODES, Effects, bind_returning
@@ -90,6 +92,11 @@ def table_from(fields: Sequence[Field], batches: Sequence[pa.RecordBatch]) -> pa
     schema = pa.schema([(name, arrow_type(type_)) for name, type_ in fields])
     renamed = [pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in batches]
     return pa.Table.from_batches(renamed, schema)
+
+
+def as_bitmap(rising: NDArray[np.int64]) -> BitMap:
+    """Of the low 32 bits. Only from a sorted `array.array` does one fill without boxing each."""
+    return BitMap(array("I", rising.astype(np.uint32).tobytes()))
 
 
 def write_checked(
@@ -212,8 +219,7 @@ class Writer:
         for of_part in np.split(ids, np.flatnonzero(np.diff(ids >> ROW_ID_SHIFT)) + 1):
             mask = self._masks[int(of_part[0]) >> ROW_ID_SHIFT]
             expected = len(mask) + len(of_part)
-            # Only from a sorted `array.array` does a bitmap fill without boxing each number.
-            mask |= BitMap(array("I", of_part.astype(np.uint32).tobytes()))
+            mask |= as_bitmap(of_part)
             if len(mask) < expected:
                 raise DataError(
                     f'a row of table "{self._table.name}" would be changed twice, as several rows'
@@ -292,5 +298,8 @@ def _parts_writer(
     context: Context, table: TableEntry, collapse: Collapse = lambda rows: [rows]
 ) -> PartsWriter:
     database, staging = context.database, context.transaction.staging
-    threads = database.settings.threads
-    return PartsWriter(table.schema, staging, database.budget, threads, context.run, collapse)
+    settings, budget = database.settings, database.budget
+    spill = SpillFile(budget, settings.temp_directory, "an insert into many partitions")
+    return PartsWriter(
+        table.schema, staging, budget, settings.threads, context.run, spill, collapse
+    )

@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from olap import types
+from olap._kernels.block_cache import shrink_cache
 from olap._kernels.memory import Budget
+from olap._kernels.spill import SpillFile
 from olap.errors import DataError
 from olap.formats.buffers import array_of
 from olap.functions import bind_aggregate, bind_call, cast_to
@@ -23,6 +25,7 @@ from olap.storage.parts.files import Staging
 from olap.storage.parts.writer import PartWriter
 from olap.storage.scanning import scan_of_columns, scan_of_neighbours
 from olap.storage.schema import PartData, TableSchema
+from olap.storage.set_aside import SetAside
 from olap.threads import submit
 from olap.types import Field, Type
 
@@ -31,8 +34,10 @@ Collapse: TypeAlias = Callable[[pa.Table], Sequence[pa.Table]]
 
 MAX_PARTITIONS = 4000  # in one insert: ten years of days
 _MAX_PART_ROWS = 1 << 30  # a mask numbers rows in 32 bits
-_GATHERED_SHARE = 8  # of the memory limit; sorting and encoding need room beside it
+_GATHERED_SHARE = 16  # of the memory limit; sorting and encoding need room beside it
+_CACHE_SHARE = 8  # of the memory limit: what a write that is larger leaves of the block cache
 _MAX_GATHERED_BYTES = 1 << 30  # a string column must fit 32-bit offsets
+_FEW_PARTITIONS = 8  # with more, each gets too little of the gathered rows for a part
 _SORTING_BYTES = 32  # for each row, beside its values
 _PARALLEL_ROWS = 1 << 15  # fewer are not worth a thread
 
@@ -50,45 +55,70 @@ class PartsWriter:
         budget: Budget,
         threads: int,
         run: Run,
+        spill: SpillFile,
         collapse: Collapse = lambda table: [table],
     ) -> None:
         self._parts = _Parts(lambda: PartWriter(schema, staging, budget, threads), collapse)
         self._keys = _Keys(schema, run) if schema.partition_by or schema.order_by else None
-        self._threads = threads
+        self._budget, self._threads = budget, threads
+        self._given_bytes = 0
         self._room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
         self._held: list[pa.RecordBatch] = []
         self._held_bytes = 0
         self._last_row: pa.Table | None = None
+        self._aside = SetAside(spill)
 
     def append(self, batch: pa.RecordBatch) -> None:
+        # The budget does not count what is held here, so the cache would not make room by itself.
+        self._given_bytes += batch.get_total_buffer_size()
+        if self._given_bytes > (most := self._budget.limit // _CACHE_SHARE):
+            shrink_cache(self._budget, most)
         if self._keys is None:
             self._parts.append(pa.Table.from_batches([batch]), "")
-        elif batch.num_rows:
-            self._held.append(batch)
-            self._held_bytes += batch.nbytes + _SORTING_BYTES * batch.num_rows
-            if self._held_bytes >= self._room:
-                self._write_held(self._keys)
+        elif batch.num_rows and self._fills_up(batch):
+            self._write_held(self._keys, _FEW_PARTITIONS)
 
     def finish(self) -> list[tuple[PartData, str]]:
         """The new parts, each with its partition."""
-        if self._keys and self._held:
+        if self._keys:
             self._write_held(self._keys)
+            for partition in list(self._aside.partitions):
+                for batch in self._aside.take(partition):
+                    if self._fills_up(batch):
+                        self._write_held(self._keys)
+                self._write_held(self._keys)
         return self._parts.finish()
 
-    def _write_held(self, keys: "_Keys") -> None:
+    def _fills_up(self, batch: pa.RecordBatch) -> bool:
+        self._held.append(batch)
+        self._held_bytes += batch.nbytes + _SORTING_BYTES * batch.num_rows
+        return self._held_bytes >= self._room
+
+    def _write_held(self, keys: "_Keys", most_partitions: int = MAX_PARTITIONS) -> None:
+        """If the rows are scattered over more partitions, those are set aside until the end."""
+        if not self._held:
+            return
         table, last_row = pa.Table.from_batches(self._held), self._last_row
         self._held, self._held_bytes = [], 0
         sizes = keys.partition_sizes(table)
+        is_scattered = False
         if not keys.are_sorted(table):
+            is_scattered = len(sizes) > most_partitions
             table = _reordered(table, keys.sorted_order(table), self._threads)
         # Input that is in order makes one part, and not one for each time that memory is full.
         if last_row and not keys.are_sorted(pa.concat_tables([last_row, table.slice(0, 1)])):
             self._parts.cut()
-        start = 0
+        start, written = 0, None
         for partition, size in sizes:
-            self._parts.append(table.slice(start, size), partition)
+            rows = table.slice(start, size)
+            if partition in self._aside.partitions or is_scattered:
+                self._aside.add(rows, partition)
+            else:
+                self._parts.append(rows, partition)
+                written = rows
             start += size
-        self._last_row = _copy_of_last_row(table)
+        if written is not None:
+            self._last_row = _copy_of_last_row(written)
 
 
 class _Parts:

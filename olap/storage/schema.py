@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
+from olap.records import record
 from olap.types import Type
 
 
@@ -40,7 +41,7 @@ class Role(StrEnum):
     EPHEMERAL = "EPHEMERAL"  # an insert may give it, for other defaults to read
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ColumnSchema:
     id: int
     name: str
@@ -100,7 +101,7 @@ class TtlRule(NamedTuple):
     assignments: tuple[tuple[int, Sql], ...] = ()  # a column, and its aggregate over a group
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SkipIndex:
     id: int  # from the same series as the columns'
     name: str
@@ -112,7 +113,7 @@ class SkipIndex:
     declared_kind: str = ""  # as it was written in ClickHouse's dialect
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableSchema:
     columns: tuple[ColumnSchema, ...]  # the visible ones, then the hidden ones
     next_id: int
@@ -183,7 +184,7 @@ class PartData:
     inline: bytes = b""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PartEntry:
     """A part's place in its table.
 
@@ -201,7 +202,7 @@ class PartEntry:
     detached: bool = False  # kept, but neither read nor merged
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableEntry:
     id: str  # 32 random hexadecimal digits; it survives a rename
     name: str
@@ -209,7 +210,7 @@ class TableEntry:
     parts: tuple[PartEntry, ...] = ()  # by `first_block`, which is the order of insertion
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ViewEntry:
     name: str
     query: Sql
@@ -217,7 +218,7 @@ class ViewEntry:
     comment: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MaterializedViewEntry:
     """Adds the result of `query`, over the rows inserted into one table, to another."""
 
@@ -228,12 +229,12 @@ class MaterializedViewEntry:
     owns_target: bool  # the target has no name of its own, and is dropped with the view
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SchemaEntry:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TypeEntry:
     """A name for a type. A column takes the type itself, and so does not depend on the name."""
 
@@ -241,13 +242,13 @@ class TypeEntry:
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MacroEntry:
     name: str
     overloads: Sql  # `(a) AS a + 1, (a, b) AS a + b`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SequenceEntry:
     id: str  # 32 random hexadecimal digits
     name: str

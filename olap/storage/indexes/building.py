@@ -170,17 +170,17 @@ class _MinMaxBuilder(_SkipBuilder):
         self._ends: list[Packed] = []
 
     def _gather(self, granule: pa.Array) -> None:
-        self._candidates.append(_extremes(granule))
+        self._candidates.append(extremes(granule))
 
     def _end_entry(self) -> None:
-        self._ends.append(pack(_extremes(pa.concat_arrays(self._candidates)), self._type))
+        self._ends.append(pack(extremes(pa.concat_arrays(self._candidates)), self._type))
         self._candidates.clear()
 
     def _body(self) -> bytes:
         return write_list(self._ends)
 
 
-def _extremes(values: pa.Array) -> pa.Array:
+def extremes(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The least and the greatest value, or two NULLs."""
     from pyarrow import compute  # slow to import, and few tables need it
 

@@ -4,6 +4,8 @@ Invariant: rows expire only after they have collapsed with all others of their k
 version of a row went first, an older one in another part would come back.
 """
 
+import logging
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,9 +21,15 @@ from olap.storage.merges.reading import Reader
 from olap.storage.merges.streams import Stages, Stream
 from olap.storage.merges.summing import without_zero_sums
 from olap.storage.merges.writing import PartMerge
-from olap.storage.schema import Engine, PartEntry, TableEntry
+from olap.storage.schema import Engine, Layout, PartData, PartEntry, TableEntry
 from olap.storage.table import MergeTreeTable
 from olap.storage.transactions.transaction import Transaction
+
+# Of the memory limit, for a granule of each source. A merge holds about three times that.
+_SOURCES_SHARE = 12
+
+log = logging.getLogger("olap.merges")
+log.addHandler(logging.NullHandler())  # or a warning would be printed, though nobody asked
 
 
 class Means(NamedTuple):
@@ -70,6 +78,14 @@ class Merger:
         self._marked = {COLLAPSED: collapsed_mark(self._schema.engine)}
         self._partitions = partitions_of(table.entry)
 
+    def portions(self, sources: Sequence[PartEntry]) -> list[Sequence[PartEntry]]:
+        """The merges to do in place of one whose sources are too many to read side by side."""
+        room = self._reader.budget.limit // _SOURCES_SHARE
+        most = max(room // max(map(self._reader.granule_bytes, sources)), 2)
+        if len(sources) <= most:
+            return [sources]
+        return [sources[start : start + most] for start in range(0, len(sources) - 1, most)]
+
     def compact(self, sources: Sequence[PartEntry]) -> None:
         """Drop the deleted rows, and keep every other as it is."""
         self._write(sources, sources)
@@ -106,14 +122,27 @@ class Merger:
             for unit in [[p] for p in parts] if self._schema.engine is Engine.PLAIN else [parts]:
                 if all(map(self._expiry.takes_all, unit)):
                     self.has_removed_rows = True
-                    self._transaction.merge_parts(self._table.entry.id, unit, None)
+                    self._replace(unit, lambda: None)
 
     def _write(self, sources: Sequence[PartEntry], masked: Sequence[PartEntry]) -> None:
-        merged = None
-        if live := [part for part in masked if part.deleted_count < part.data.rows]:
+        def write() -> PartData | None:
+            if not (live := [part for part in masked if part.deleted_count < part.data.rows]):
+                return None
             merge = PartMerge(self._reader, live, self._transaction.staging, self._threads)
-            merged = merge.keeping_rows(self._marked if self._are_collapsed(sources) else {})
+            return merge.keeping_rows(self._marked if self._are_collapsed(sources) else {})
+
+        self._replace(sources, write)
+
+    def _replace(self, sources: Sequence[PartEntry], write: Callable[[], PartData | None]) -> None:
+        is_tiny = all(part.data.layout is Layout.INLINE for part in sources)
+        level, start = logging.DEBUG if is_tiny else logging.INFO, time.monotonic()
+        partition = sources[0].partition
+        place = f'table "{self._table.name}"' + f", partition {partition}" * bool(partition)
+        log.log(level, "%s: merging %s", place, _described([part.data for part in sources]))
+        merged = write()
         self._transaction.merge_parts(self._table.entry.id, sources, merged)
+        result, seconds = _described([merged] if merged else []), time.monotonic() - start
+        log.log(level, "%s: merged into %s in %.3f s", place, result, seconds)
 
     def _are_collapsed(self, sources: Sequence[PartEntry]) -> bool:
         files, cache = self._table.files, self._table.cache
@@ -136,6 +165,11 @@ class Merger:
             return self._expiry.applied(tables, self._stages) if is_plain or is_whole else tables
 
         merge = PartMerge(self._reader, sources, self._transaction.staging, self._threads)
-        merged = merge.changing_rows(change, self._marked if is_whole and not is_plain else {})
+        sections = self._marked if is_whole and not is_plain else {}
+        self._replace(sources, lambda: merge.changing_rows(change, sections))
         self.has_removed_rows = True
-        self._transaction.merge_parts(self._table.entry.id, sources, merged)
+
+
+def _described(parts: Sequence[PartData]) -> str:
+    rows, size = sum(part.rows for part in parts), sum(part.size for part in parts)
+    return f"{len(parts)} part{'s' * (len(parts) != 1)} ({rows:,} rows, {size:,} bytes)"

@@ -17,10 +17,11 @@ from olap._kernels.memory import Budget
 from olap.plan.expressions import Column
 from olap.plan.nodes import Query, Scan
 from olap.storage.parts.reader import PartCache
-from olap.storage.schema import PartEntry
+from olap.storage.schema import Layout, PartEntry
 from olap.storage.table import MergeTreeTable, PartRead
 
 _WINDOW_BYTES = 1 << 21  # for each source, unless one granule is larger
+_WINDOW_SHARE = 1024  # of the memory limit, where that is less
 _MOST_GRANULES = 32
 _GROWTH = 8  # of one stretch over the last, whose rows may have been unusually short
 
@@ -49,6 +50,7 @@ class Reader:
         """The result of a query over each stretch of the part in turn."""
         opened, cache = self.table.cache.open(source.data, self.table.files), self._own_cache()
         start, width, part, decoded = 0, 1, None, 0
+        window = min(_WINDOW_BYTES, self.budget.limit // _WINDOW_SHARE)
         while True:
             # The blocks go with the part that read them. A new one costs a slot for each.
             if part is None or decoded >= source.data.index_size:
@@ -60,11 +62,20 @@ class Reader:
             # A filter or a mask may have left little of what was decoded.
             size = max(answer.nbytes, 8 * width * part.granule_rows)
             start, decoded = start + width, decoded + size
-            width = min(max(width * _WINDOW_BYTES // size, 1), _GROWTH * width, _MOST_GRANULES)
+            width = min(max(width * window // size, 1), _GROWTH * width, _MOST_GRANULES)
             if answer.num_rows:
                 yield answer
             if start >= part.granule_count:
                 return
+
+    def granule_bytes(self, source: PartEntry) -> int:
+        """About the most that one granule of all columns takes, once it is decoded."""
+        if source.data.layout is Layout.INLINE:
+            return source.data.size
+        part = self.table.cache.open(source.data, self.table.files)
+        columns = [part.marks(column.id) for column in self.table.entry.schema.columns]
+        encoded = sum(int(marks["raw_size"].max()) for marks in columns if marks is not None)
+        return encoded + 8 * len(columns) * min(part.rows, part.granule_rows)
 
     def _own_cache(self) -> PartCache:
         return PartCache(Budget(self.budget.limit))  # a budget has room for one cache

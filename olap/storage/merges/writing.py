@@ -27,6 +27,7 @@ from olap.storage.schema import PartData, PartEntry
 # Only OPTIMIZE FINAL merges more rows. It then keeps no order, and so leaves no lineage.
 _MOST_TRACED = 1 << 26
 _STEP_GRANULES = 4  # the output moves so many at a time
+_STEP_SHARE = 64  # of the memory limit, where that is less
 _LEAST_STEP, _GREATEST_STEP = 1 << 6, 1 << 16  # rows
 
 
@@ -51,7 +52,9 @@ class PartMerge:
         self._keys = [ids.index(id_) for id_ in dict.fromkeys(self._schema.order_by)]
         granule_rows = min(part.granule_rows for part in self._parts)
         self._is_tiny = sum(part.rows for part in self._parts) <= granule_rows
-        self._step = min(max(_STEP_GRANULES * granule_rows, _LEAST_STEP), _GREATEST_STEP)
+        affordable = reader.budget.limit // _STEP_SHARE // max(map(reader.granule_bytes, sources))
+        step = min(max(affordable, 1), _STEP_GRANULES) * granule_rows
+        self._step = min(max(step, _LEAST_STEP), _GREATEST_STEP)
         self._new_writer = partial(
             PartWriter, self._schema, staging, reader.budget, threads, self._row_bytes()
         )

@@ -22,6 +22,7 @@ from olap.storage.schema import Layout, PartData
 _T = TypeVar("_T")
 
 _NO_ROWS = np.empty(0, np.uint32)
+_MASK_STRIDE = 1 << 18  # rows
 
 
 class Summary(NamedTuple):
@@ -42,6 +43,19 @@ def _summarize(marks: NDArray[np.void] | None) -> Summary:
     return Summary(int(low.min()), int(high.max()), bool(marks["nulls"].any()), rises)
 
 
+def _as_bits(deleted: BitMap, rows: int) -> NDArray[np.uint32]:
+    """A stretch at a time, as the numbers take 32 times the room of the bits."""
+    words = np.zeros(-(-rows // 32), np.uint32)
+    for start in range(0, rows, _MASK_STRIDE):
+        stop = min(start + _MASK_STRIDE, rows)
+        if deleted.range_cardinality(start, stop):
+            flags = np.zeros(stop - start, bool)
+            flags[np.asarray((deleted & BitMap(range(start, stop))).to_array()) - start] = True
+            bits = np.packbits(flags, bitorder="little")
+            words[start // 32 :].view(np.uint8)[: len(bits)] = bits
+    return words
+
+
 class Part:
     """A part's index, and its place in the block cache. Snapshots share it, so it pins no file."""
 
@@ -52,7 +66,7 @@ class Part:
         self.rows = data.rows
         place = data.index_offset, data.index_size, int(data.index_checksum, 16)
         self._index = PartIndex.from_bytes(self._read(files, data.files[-1], *place))
-        self.granule_rows = self._index.granule_rows
+        self.granule_rows, self.columns = self._index.granule_rows, self._index.columns
         self.granule_count = -(-self.rows // self.granule_rows)
         self._cache, self._indexes = blocks, indexes
         self._blocks: dict[Hashable, ColumnBlocks] = {}
@@ -103,10 +117,10 @@ class Part:
         return decompress(self._read(files, name, offset, size, expected), compression, raw_size)
 
     def deleted_rows(self, mask: bytes) -> NDArray[np.uint32]:
-        """The row numbers in a stored mask, ascending."""
+        """A stored mask as a bit for each row. Without one, none."""
         known, rows = self._deleted
         if mask != known:
-            rows = np.array(BitMap.deserialize(mask).to_array(), np.uint32) if mask else _NO_ROWS
+            rows = _as_bits(BitMap.deserialize(mask), self.rows) if mask else _NO_ROWS
             self._deleted = mask, rows
         return rows
 

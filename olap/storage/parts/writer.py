@@ -4,6 +4,7 @@ Each column is a stream of its own, cut into granules and encoded a stripe at a 
 threads. Blocks are held back until their size shows which layout the part needs.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -30,6 +31,9 @@ MAX_PART_ROWS = 2**32 - 1  # a mask numbers rows in 32 bits
 
 _STRIPE_ROWS = 1 << 17
 _STRIPE_BYTES = 8 << 20
+_HELD_SHARE = 32  # of the memory limit: for the rows that wait, and again for those being encoded
+_GRANULE_SHARE = 128  # of the memory limit, so that a merge can hold a granule of many parts
+_SMALL_BLOCK = 16 << 10  # bytes; no memory limit makes the mean block smaller
 _LARGEST_GRANULE = 1 << 20  # rows
 _LARGEST_INLINE = 16 << 10  # bytes
 _MOST_FILES = 200  # a part of more columns stays compact, so as not to run out of descriptors
@@ -48,7 +52,7 @@ class _Block(NamedTuple):
     compression: int
 
 
-_Stripe = tuple[list[_Block], bytes]  # and the sketch of its values
+Stripe = tuple[list[_Block], bytes]  # and the sketch of its values
 
 
 class _Column:
@@ -57,7 +61,7 @@ class _Column:
         self.waiting: list[pa.Array] = []
         self.waiting_rows = self.waiting_bytes = self.rows = 0
         self.held: list[_Block] = []  # encoded, and not yet in a file
-        self.marks: list[tuple[int, ...]] = []
+        self.marks = bytearray()
         self.sketch = b""
 
 
@@ -99,15 +103,21 @@ class PartWriter:
         self._layout: Layout | None = None
         self._outputs: dict[str, _Output] = {}
         self._held_bytes = 0
+        self._room = budget.limit // _HELD_SHARE
+        self._stripe_bytes = min(_STRIPE_BYTES, self._room // len(schema.columns))
         self._is_parallel = False  # once there is more than a stripe, to be worth the threads
-        self._encoding: deque[tuple[_Column, Future[_Stripe]]] = deque()
+        self._encoding: deque[tuple[_Column, Future[Stripe], int]] = deque()  # and its bytes
 
     def append(self, table: pa.Table, columns: Sequence[int] | None = None) -> None:
         """Add rows to the columns of these ids, which by default are all of the schema's."""
         if not table.num_rows:
             return
         if self._granule_rows is None:
-            self._granule_rows = _granule_rows(self._schema, table.nbytes / table.num_rows)
+            row_bytes = table.nbytes / table.num_rows
+            most_bytes = max(
+                self._budget.limit // _GRANULE_SHARE, _SMALL_BLOCK * len(self._columns)
+            )
+            self._granule_rows = _granule_rows(self._schema, row_bytes, most_bytes)
         for id_, values in zip(
             self._columns if columns is None else columns, table.columns, strict=True
         ):
@@ -144,7 +154,7 @@ class PartWriter:
         column.waiting.append(values)
         column.waiting_rows += len(values)
         column.waiting_bytes += values.nbytes
-        is_due = column.waiting_rows >= _STRIPE_ROWS or column.waiting_bytes >= _STRIPE_BYTES
+        is_due = column.waiting_rows >= _STRIPE_ROWS or column.waiting_bytes >= self._stripe_bytes
         if is_due and column.waiting_rows >= granule_rows:
             self._is_parallel = self._threads > 1
             self._encode(column, column.waiting_rows // granule_rows * granule_rows, granule_rows)
@@ -154,16 +164,18 @@ class PartWriter:
         waiting = pa.chunked_array(column.waiting)
         rest = waiting.slice(rows)
         column.waiting, column.waiting_rows = rest.chunks if len(rest) else [], len(rest)
-        column.waiting_bytes = rest.nbytes
+        size, column.waiting_bytes = column.waiting_bytes, rest.nbytes if len(rest) else 0
         granules = [
             _contiguous(waiting.slice(start, min(granule_rows, rows - start)))
             for start in range(0, rows, granule_rows)
         ]
-        encode = partial(_encode_stripe, granules, column.schema, self._budget)
+        encode = partial(encode_stripe, granules, column.schema, self._budget)
         if self._is_parallel:
             # Twice the threads, so that one slow stripe of text does not leave a core idle.
             self._collect(most_in_flight=2 * self._threads - 1)
-            self._encoding.append((column, submit(encode)))
+            while sum(each[2] for each in self._encoding) > self._room:
+                self._collect(most_in_flight=len(self._encoding) - 1)
+            self._encoding.append((column, submit(encode), size))
         else:
             self._accept(column, encode())
         for builder in self._builders:
@@ -172,10 +184,10 @@ class PartWriter:
 
     def _collect(self, most_in_flight: int) -> None:
         while len(self._encoding) > most_in_flight:
-            column, future = self._encoding.popleft()
+            column, future, _ = self._encoding.popleft()
             self._accept(column, future.result())
 
-    def _accept(self, column: _Column, stripe: _Stripe) -> None:
+    def _accept(self, column: _Column, stripe: Stripe) -> None:
         blocks, sketch = stripe
         column.held += blocks
         column.sketch = unite([column.sketch, sketch]) if column.sketch else sketch
@@ -203,9 +215,11 @@ class PartWriter:
     def _write_blocks(self, column: _Column) -> None:
         output = self._output(self._file_of(column))
         offset = output.append(b"".join(block.stored for block in column.held))
+        marks = []
         for block in column.held:
-            column.marks.append((offset, len(block.stored), *block[1:]))
+            marks.append((offset, len(block.stored), *block[1:]))
             offset += len(block.stored)
+        column.marks += np.array(marks, MARK).tobytes()
         column.held.clear()
 
     def _write_index(self, rows: int, granule_rows: int) -> PartData:
@@ -218,7 +232,7 @@ class PartWriter:
         columns = {
             id_: ColumnIndex(
                 self._file_of(column),
-                np.array(column.marks, MARK),
+                np.frombuffer(column.marks, MARK),
                 column.sketch if rows >= _FEWEST_SKETCHED else b"",
             )
             for id_, column in self._columns.items()
@@ -233,8 +247,8 @@ class PartWriter:
         return PartData(self._id, self._layout, rows, size, (*self._outputs,), *place, main.inline)
 
 
-def _granule_rows(schema: TableSchema, row_bytes: float) -> int:
-    by_size = int(schema.setting("index_granularity_bytes") / max(row_bytes, 1)) or 1
+def _granule_rows(schema: TableSchema, row_bytes: float, most_bytes: float = math.inf) -> int:
+    by_size = int(min(schema.setting("index_granularity_bytes"), most_bytes) / max(row_bytes, 1))
     most = min(schema.setting("index_granularity"), _LARGEST_GRANULE)
     # As in ClickHouse, a size of 0 turns the limit off.
     return max(1, min(most, by_size) if schema.setting("index_granularity_bytes") else most)
@@ -244,7 +258,7 @@ def _contiguous(values: pa.ChunkedArray) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
-def _encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budget) -> _Stripe:
+def encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budget) -> Stripe:
     """An encoding that CODEC names is used for the blocks that it makes no larger."""
     blocks, sketch = _encode_as("", granules, column, budget)
     is_numbers = column.type.physical is not Physical.STRING and not column.type.is_nested
@@ -257,7 +271,7 @@ def _encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budge
 
 def _encode_as(
     encoding: str, granules: list[pa.Array], column: ColumnSchema, budget: Budget
-) -> _Stripe:
+) -> Stripe:
     encoded, sketch = encode_blocks(granules, column.type, budget, encoding)
     blocks = []
     for raw, low, high, nulls in encoded:

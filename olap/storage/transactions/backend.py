@@ -46,6 +46,10 @@ class Workspace(PartFiles, Staging, Protocol):
 class Backend(Protocol):
     def pin_newest(self) -> tuple[Snapshot, Pin]: ...
 
+    def last_seen(self) -> Snapshot:
+        """A committed version, not always the newest, and not pinned. This takes no lock."""
+        ...
+
     def workspace(self, pin: Pin) -> Workspace: ...
 
     def write_lock(self) -> AbstractContextManager[object]:

@@ -12,6 +12,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import xxhash
@@ -62,8 +63,10 @@ class _Head(NamedTuple):
     last_record: int  # no id is used twice, so a record that was read once need not be read again
     total: str
 
-    def row(self) -> tuple[object, ...]:
-        return (*self, _checksum(*self))
+
+@lru_cache(maxsize=8, typed=True)  # every statement reads the head, and mostly the same one
+def _head_row(*head: object) -> tuple[object, ...]:
+    return (*head, _checksum(*head))
 
 
 class _Mirror:
@@ -129,7 +132,7 @@ class Catalog:
             with closing(self._disk.connect(unfinished)) as connection:
                 connection.executescript(_SETTINGS + _TABLES)
                 head = _Head(FORMAT_VERSION, 0, 0, _Mirror().total)
-                connection.execute("INSERT INTO head VALUES (?, ?, ?, ?, ?)", head.row())
+                connection.execute("INSERT INTO head VALUES (?, ?, ?, ?, ?)", _head_row(*head))
                 self._disk.commit(connection)
             self._disk.rename(unfinished, self.path)
             self._disk.sync(self._folder)
@@ -173,7 +176,7 @@ class Catalog:
         head = _Head(FORMAT_VERSION, snapshot.version, last, mirror.total)
         connection.execute(
             "UPDATE head SET format = ?, version = ?, last_record = ?, total = ?, checksum = ?",
-            head.row(),
+            _head_row(*head),
         )
         self._disk.commit(connection)
         mirror.head, mirror.snapshot = head, snapshot
@@ -250,7 +253,7 @@ class Catalog:
         rows = connection.execute(
             "SELECT format, version, last_record, total, checksum FROM head"
         ).fetchall()
-        if len(rows) != 1 or (head := _Head(*rows[0][:-1])).row() != rows[0]:
+        if len(rows) != 1 or _head_row(*(head := _Head(*rows[0][:-1]))) != rows[0]:
             raise self._damaged("its head does not match its checksum")
         self._require_known(head.format)
         return head

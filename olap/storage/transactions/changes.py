@@ -7,12 +7,13 @@ have committed since, again to the newest version. A merge alone is no reason fo
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from pyroaring import BitMap
 
 from olap.errors import OperationalError
+from olap.records import record
 from olap.storage.schema import (
     Entry,
     MaterializedViewEntry,
@@ -109,7 +110,7 @@ def _take_out(draft: Draft, seen: Entry) -> Entry:
     return seen
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Create:
     entry: Entry  # a table has no parts yet
     tables: tuple[Seen, ...]  # a materialized view's source and target
@@ -122,7 +123,7 @@ class Create:
             draft.counters[self.entry.id] = Counters()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Drop:
     entry: Entry
     views: frozenset[MaterializedViewEntry]
@@ -136,7 +137,7 @@ class Drop:
             del draft.entries[entry.name.lower()], draft.counters[entry.id]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Rename:
     entry: Entry
     new_name: str
@@ -145,7 +146,7 @@ class Rename:
         _claim(draft, replace(_take_out(draft, self.entry), name=self.new_name))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Alter:
     table: Seen
     schema: TableSchema
@@ -158,7 +159,7 @@ class Alter:
         draft.put(replace(table, schema=self.schema))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AddPart:
     table: Seen
     data: PartData
@@ -177,7 +178,7 @@ def deleted_rows(part: PartEntry) -> BitMap:
     return BitMap.deserialize(part.deleted) if part.deleted else BitMap()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DeleteRows:
     table: Seen
     part: str
@@ -230,7 +231,7 @@ class DeleteRows:
         return _conflict(self.table.name, "changed or deleted the same rows")
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Rewrite:
     table: Seen
     schema: TableSchema
@@ -250,7 +251,7 @@ class Rewrite:
             table = draft.append(table, data, partition)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Merge:
     table: Seen
     sources: tuple[PartEntry, ...]
@@ -313,7 +314,7 @@ class Merge:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OfParts:
     """A change to whole parts: all that their partitions had, or a single one."""
 
@@ -357,7 +358,7 @@ class DropDetached(OfParts):
         draft.remove(*self.find(draft))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Move(OfParts):
     """To the end of a table, where they are attached. It may be their own."""
 

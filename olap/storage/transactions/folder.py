@@ -80,6 +80,9 @@ class Folder:
     def pin_newest(self) -> tuple[Snapshot, Pin]:
         return self._catalog.read(self._pins.pin)
 
+    def last_seen(self) -> Snapshot:
+        return self._catalog.snapshot
+
     def workspace(self, pin: Pin) -> FolderWorkspace:
         return FolderWorkspace(self._disk, self._paths, pin, self._claim_staging)
 

@@ -74,7 +74,7 @@ class _Workspace:
         return file
 
     def link(self, part: PartData, twin: str) -> bool:
-        self._staged[twin] = self._staged.get(part.id) or self._committed[part.id]
+        self._staged[twin] = dict(self._staged.get(part.id) or self._committed[part.id])
         return True
 
     def staged(self) -> Collection[str]:
@@ -103,6 +103,9 @@ class InMemory:
     def pin_newest(self) -> tuple[Snapshot, Pin]:
         with self._mutex:
             return self._newest, self._pin()
+
+    def last_seen(self) -> Snapshot:
+        return self._newest
 
     def workspace(self, pin: Pin) -> _Workspace:
         return _Workspace(self._budget, self._parts, pin)

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from olap._kernels.memory import Budget
 from olap.errors import ProgrammingError
 from olap.storage.parts.reader import PartCache
+from olap.storage.schema import TableEntry
 from olap.storage.transactions.backend import Backend
 from olap.storage.transactions.disk import Disk
 from olap.storage.transactions.folder import Folder
@@ -39,6 +40,11 @@ class Store:
     def begin(self) -> Transaction:
         self.require_open()
         return Transaction(self, self._backend)
+
+    def glimpse(self, table_id: str) -> TableEntry | None:
+        """The table as this process last saw it. Nothing is pinned, so read none of its parts."""
+        entries = self._backend.last_seen().entries.values()
+        return next((e for e in entries if isinstance(e, TableEntry) and e.id == table_id), None)
 
     def try_merge_lock(self, table_id: str) -> AbstractContextManager[bool]:
         """Gives whether this thread, alone among those of all processes, may merge the table."""
