@@ -199,7 +199,10 @@ class Scanner {
     Scanner(const char* text, const char* end, bool is_lax, Node* nodes)
         : at(text), end(end), is_lax(is_lax), next(nodes) {}
 
-    Verdict scan() {
+    // After the value and its spaces, or where the text went wrong.
+    const char* place() const { return at; }
+
+    Verdict take_value() {
         Node* open[MAX_DEPTH];
         size_t depth = 0;
         for (;;) {
@@ -220,7 +223,7 @@ class Scanner {
             }
             for (;; depth--) {
                 skip_spaces();
-                if (!depth) return at == end ? WELL_FORMED : MALFORMED;
+                if (!depth) return WELL_FORMED;
                 Node* parent = open[depth - 1];
                 const char closing = *parent->at + 2;
                 if (take(',') && !(is_lax && (skip_spaces(), peek() == closing))) break;
@@ -233,7 +236,9 @@ class Scanner {
 
 // `nodes` has room for `most_nodes`. A lax text may have trailing commas, NaN and infinities.
 inline Verdict scan(const char* text, const char* end, bool is_lax, Node* nodes) {
-    return Scanner(text, end, is_lax, nodes).scan();
+    Scanner scanner(text, end, is_lax, nodes);
+    const Verdict verdict = scanner.take_value();
+    return verdict == WELL_FORMED && scanner.place() != end ? MALFORMED : verdict;
 }
 
 }  // namespace olap::json

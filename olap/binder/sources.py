@@ -104,7 +104,7 @@ def _table(node: syntax.Source, context: Context) -> _Table:
             case syntax.NamedTable():
                 return _named(node, context)
             case syntax.TableFunction():
-                return _Table(table_functions.bind_function(node, context), node.name)
+                return _opened(table_functions.bind_function(node, context), node.name, context)
             case syntax.DerivedTable():
                 return _Table(queries.bind(node.query, context), "unnamed_subquery")
             case syntax.Pivot():
@@ -117,6 +117,21 @@ def _table(node: syntax.Source, context: Context) -> _Table:
     except Error as error:
         error.at(context.source, *node.span)
         raise
+
+
+def _opened(query: Query, name: str, context: Context) -> _Table:
+    """Files have a column `filename`, which `*` leaves out."""
+    plan = query.plan
+    if isinstance(plan, Scan) and "filename" in context.source.lower():
+        from olap.formats.readers import with_filename
+
+        is_whole = query.names == tuple([field.name for field in plan.table.fields])
+        if is_whole and query.outputs == plan.columns and (table := with_filename(plan.table)):
+            rows = scan(table)
+            listed = tuple([each for each in rows.outputs if each.name != "filename"])
+            unlisted = [each for each in rows.outputs if each.name == "filename"]
+            return _Table(Query(rows.plan, listed, query.names), name, unlisted)
+    return _Table(query, name)
 
 
 def _named(node: syntax.NamedTable, context: Context) -> _Table:
@@ -145,7 +160,7 @@ def _named(node: syntax.NamedTable, context: Context) -> _Table:
     written = ".".join(parts)
     if (file := catalog.open_file(written)) is not None:
         query = catalog.final(file) if node.final else scan(file)
-        return _Table(query, PurePath(written).name.partition(".")[0])
+        return _opened(query, PurePath(written).name.partition(".")[0], context)
     if "pg_catalog" in map(str.lower, parts[:-1]):
         raise NotSupportedError(f"{written} is not supported. Try information_schema")
     hint = did_you_mean(parts[-1], [*context.common_tables, *catalog.names()])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from olap.errors import ProgrammingError
 from olap.plan.expressions import Literal
-from olap.types import BOOLEAN
+from olap.types import BOOLEAN, Kind
 
 
 def text(name: str, given: Literal) -> str:
@@ -32,6 +32,25 @@ def boolean(name: str, given: Literal) -> bool:
     if not (given.type == BOOLEAN or given.type.is_integer) or given.value not in (0, 1):
         raise _mismatch(name, "true or false", given)
     return bool(given.value)
+
+
+def share(name: str, given: Literal) -> float:
+    if not given.type.is_numeric or given.value is None:
+        raise _mismatch(name, "a number", given)
+    value = float(given.value / 10**given.type.scale)
+    if not 0 <= value <= 1:
+        raise ProgrammingError(f"{name} must be from 0 to 1")
+    return value
+
+
+def named_types(name: str, given: Literal) -> list[tuple[str, str]]:
+    """Each column's name and the text of its type."""
+    if given.type.kind is not Kind.STRUCT or given.value is None or not given.type.fields[0].name:
+        raise ProgrammingError(f"{name} must name a type for each column, as in {{'id': 'BIGINT'}}")
+    return [
+        (column, text(f'the type of "{column}"', Literal(member, type_)))
+        for (column, type_), member in zip(given.type.fields, given.value, strict=True)
+    ]
 
 
 def unknown(complaint: str, name: str, known: Iterable[str]) -> ProgrammingError:

@@ -5,9 +5,8 @@ Invariant: where a statistic is missing or not understood, the answer is "unknow
 
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -16,9 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from olap.formats.files import File, reading
+from olap.formats.parquet_types import intended_type
 from olap.formats.readable import fields_of
 from olap.plan.table import Bound
-from olap.types import TIMESTAMP, TIMESTAMP_MS, Field, Kind, Type
+from olap.types import Kind, Type
 
 _NANOSECONDS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _TICK_NANOSECONDS = {
@@ -32,6 +32,7 @@ _TICK_NANOSECONDS = {
 # Written plainly, a string takes four bytes for its length alone. A smaller chunk is mostly codes,
 # and reads ten times faster as codes; one that fell back to plain pages reads three times slower.
 _PLAIN_STRING_BYTES = 4
+_STEP_BYTES = 2**18
 
 
 class Chunk(NamedTuple):
@@ -44,43 +45,63 @@ class Chunk(NamedTuple):
 
 
 class Footer:
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, binary: pa.DataType) -> None:
+        """`binary` is the type for bytes of which the file says nothing more."""
         self.file = file
         self._metadata: pq.FileMetaData = None
         with self.open([]) as reader:
-            self._metadata, schema = reader.metadata, reader.schema_arrow
-        # DuckDB reads milliseconds as a plain TIMESTAMP.
-        self.fields = tuple(
-            Field(name, TIMESTAMP if type_ == TIMESTAMP_MS else type_)
-            for name, type_ in fields_of(schema)
-        )
+            self._metadata, read = reader.metadata, reader.schema_arrow
+            leaves = map(self._metadata.schema.column, range(self._metadata.num_columns))
+            intended = [intended_type(arrow, leaves, binary) for arrow in read.types]
+            self.schema = pa.schema(map(pa.Field.with_type, read, intended))
+            self.fields = fields_of(self.schema)
+        # The columns that pyarrow reads as another type.
+        self.conversions = {c: arrow for c, arrow in enumerate(intended) if arrow != read[c].type}
         self._groups = [self._metadata.row_group(i) for i in range(self._metadata.num_row_groups)]
         self.group_rows: list[int] = [group.num_rows for group in self._groups]
-        self._first_leaves = list(accumulate(map(_leaf_count, schema.types), initial=0))
+        self._first_leaves = list(accumulate(map(_leaf_count, read.types), initial=0))
         self._chunks: dict[int, list[Chunk]] = {}
 
-    def leaves(self, column: int) -> range:
-        """The file's physical columns that make up a field."""
-        return range(self._first_leaves[column], self._first_leaves[column + 1])
+    def leaves(self, columns: Sequence[int]) -> list[int]:
+        """The file's physical columns that make up the fields."""
+        firsts = self._first_leaves
+        return [leaf for column in columns for leaf in range(firsts[column], firsts[column + 1])]
+
+    def coded_leaves(self, group: int, columns: Sequence[int]) -> list[int]:
+        return self.leaves([column for column in columns if self.chunks(column)[group].is_coded])
+
+    def decoded_size(self, group: int, columns: Sequence[int]) -> int:
+        """A guess: a value takes more room once its runs and codes are expanded."""
+        with reading(self.file.path):
+            chunks = map(self._groups[group].column, self.leaves(columns))
+            return sum(each.total_uncompressed_size + 8 * each.num_values for each in chunks)
+
+    def open(self, coded_leaves: list[int]) -> AbstractContextManager[pq.ParquetReader]:
+        """A reader for one thread. Only the first parses the footer."""
+        return self._open(coded_leaves, 0)
+
+    def open_in_steps(self, coded_leaves: list[int]) -> AbstractContextManager[pq.ParquetReader]:
+        """One that does not load a column's whole chunk."""
+        return self._open(coded_leaves, _STEP_BYTES)
 
     @contextmanager
-    def open(self, coded_leaves: list[int]) -> Iterator[pq.ParquetReader]:
-        """A reader for one thread. Only the first parses the footer."""
-        with reading(self.file.path), pa.OSFile(self.file.path) as source:
-            self.file.require_unchanged()
+    def _open(self, coded_leaves: list[int], buffer_size: int) -> Iterator[pq.ParquetReader]:
+        with reading(self.file.path, self.file.access), self.file.open() as source:
             yield pq.ParquetFile(
                 source,
                 metadata=self._metadata,
                 read_dictionary=coded_leaves,
+                buffer_size=buffer_size,
                 pre_buffer=False,  # it would hand the reads to pyarrow's own threads
                 coerce_int96_timestamp_unit="us",  # nanoseconds would wrap after the year 2262
                 page_checksum_verification=True,
+                arrow_extensions_enabled=True,  # for UUID
             ).reader
 
     def chunks(self, column: int) -> list[Chunk]:
         if column not in self._chunks:
             type_ = self.fields[column].type
-            if type_.is_nested or len(self.leaves(column)) != 1:
+            if type_.is_nested or len(self.leaves([column])) != 1:
                 found = [Chunk()] * len(self._groups)
             else:
                 leaf = self._first_leaves[column]
@@ -101,9 +122,6 @@ class Footer:
         if type_.is_float and (high is None or math.isnan(high)):
             return False  # NaN is the greatest value, and statistics leave it out
         return (low is not None and chunk.high < low) or (high is not None and chunk.low > high)
-
-
-read_footer = lru_cache(maxsize=256)(Footer)
 
 
 def _leaf_count(arrow: pa.DataType) -> int:

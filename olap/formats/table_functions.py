@@ -3,19 +3,22 @@
 The readers are imported on first use: they bring in pyarrow's larger modules.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.formats.arguments import integer, texts, unknown
-from olap.formats.files import File, find_files
+from olap.formats.arguments import integer, unknown
+from olap.formats.files import codec_of
 from olap.formats.frame import Frame
+from olap.formats.ipc import ipc_format
+from olap.formats.readers import read_files
 from olap.formats.series import Repeated, Series
+from olap.formats.table_call import TableCall
+from olap.formats.whole_files import WholeFiles
 from olap.functions import bind_call, cast_to
 from olap.functions.surroundings import require_constant
-from olap.plan.expressions import Expression, Literal
+from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.types import BIGINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ, UBIGINT, VARCHAR, Field, Kind, Type
 
@@ -26,15 +29,6 @@ _MOMENTS = frozenset(
         *(Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP_NS),
     ]
 )
-
-
-@dataclass(frozen=True, slots=True)
-class TableCall:
-    name: str
-    arguments: Sequence[Literal]
-    options: Mapping[str, Literal]
-    parse_type: Callable[[str], Type]  # for the options that name SQL types
-    as_array: Callable[[Expression], pa.Array]  # of the one value of a constant
 
 
 def is_table_function(name: str) -> bool:
@@ -56,30 +50,30 @@ def open_function(call: TableCall) -> Table:
 
 def function_for_file(path: str) -> str | None:
     """The table function that reads a file with this name's ending."""
-    stem, _, ending = path.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")
+    stem, _, ending = (path.rpartition(".")[0] if codec_of(path) else path).lower().rpartition(".")
     return _ENDINGS.get(ending) if stem else None
 
 
 def _read_parquet(call: TableCall) -> Table:
-    from olap.formats.parquet import parquet_table
+    from olap.formats.parquet import parquet_format
 
-    for name, value in call.options.items():
-        if value.value is not False:
-            raise NotSupportedError(f'the option "{name}" of {call.name} is not supported')
-    return parquet_table(_files(call))
+    return read_files(call, parquet_format)
 
 
 def _read_csv(call: TableCall) -> Table:
-    from olap.formats.csv import csv_table
-    from olap.formats.csv_options import csv_options
+    from olap.formats.csv import csv_format
 
-    return csv_table(_files(call), csv_options(call.options, call.parse_type))
+    return read_files(call, csv_format)
 
 
-def _files(call: TableCall) -> tuple[File, ...]:
-    if len(call.arguments) != 1:
-        raise ProgrammingError(f"{call.name} takes one path, glob or list of them, then options")
-    return find_files(texts(f"the path of {call.name}", call.arguments[0]))
+def _read_json(call: TableCall) -> Table:
+    from olap.formats.json_files import json_format, json_text_format
+
+    return read_files(call, json_text_format if "_objects" in call.name else json_format)
+
+
+def _read_arrow(call: TableCall) -> Table:
+    return read_files(call, ipc_format)
 
 
 def _series(call: TableCall) -> Table:
@@ -165,6 +159,11 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     "parquet_scan": _read_parquet,
     "read_csv": _read_csv,
     "read_csv_auto": _read_csv,
+    **dict.fromkeys(["read_json", "read_json_auto", "read_ndjson", "read_ndjson_auto"], _read_json),
+    **dict.fromkeys(["read_json_objects", "read_json_objects_auto"], _read_json),
+    "read_ndjson_objects": _read_json,
+    "read_arrow": _read_arrow,
+    **dict.fromkeys(["glob", "read_text", "read_blob"], WholeFiles),
     "range": _series,
     "generate_series": _series,
     "numbers": _numbers,
@@ -173,12 +172,11 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     "repeat_row": _repeat_row,
 }
 _UNSUPPORTED = (
-    "read_json",
-    "read_json_auto",
-    "read_ndjson",
-    "read_text",
-    "read_blob",
-    "glob",
+    *("parquet_file_metadata", "parquet_kv_metadata", "parquet_metadata", "parquet_schema"),
+    *("read_xlsx", "sniff_csv"),
+    # ClickHouse's
+    *("cluster", "dictionary", "file", "format", "generaterandom", "input", "merge", "mysql"),
+    *("null", "postgresql", "remote", "s3", "sqlite", "url", "zeros"),
 )
 _UNSUPPORTED_PRAGMAS = (
     *("collations", "functions", "metadata_info", "platform", "storage_info", "user_agent"),
@@ -192,4 +190,5 @@ _ENDINGS = {
     "json": "read_json",
     "jsonl": "read_json",
     "ndjson": "read_json",
+    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "read_arrow"),
 }

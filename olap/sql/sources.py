@@ -182,10 +182,13 @@ def _unaliased(cursor: Cursor) -> Source:
         values = queries.parse_values(cursor)
         return DerivedTable(values.span, Query(values.span, values))
     is_word = cursor.is_clickhouse and cursor.token.kind is TokenKind.WORD
-    if not (is_word or cursor.at_name() or cursor.token.kind is TokenKind.STRING):
-        cursor.refuse({"GLOB": "the table function glob"})
+    if (cursor.token.key, cursor.peek().key) == ("GLOB", "("):  # elsewhere an operator
+        start = cursor.advance().start
+        name = Name(cursor.span_from(start), ("glob",))
+    elif is_word or cursor.at_name() or cursor.token.kind is TokenKind.STRING:
+        name = cursor.dotted_name()
+    else:
         raise cursor.unexpected("a table")
-    name = cursor.dotted_name()
     if not cursor.accept("("):
         return NamedTable(name.span, name.parts)
     arguments = cursor.until(")", _function_argument)

@@ -15,7 +15,9 @@ from olap.binder.literals import bind_type
 from olap.binder.sources import scan
 from olap.errors import ProgrammingError
 from olap.execution import fold
-from olap.formats.table_functions import TableCall, function_for_file, open_function
+from olap.execution.arrays import compute
+from olap.formats.file_systems import S3Access
+from olap.formats.table_call import TableCall
 from olap.functions.surroundings import dialect, speaks_clickhouse
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Values
@@ -41,11 +43,12 @@ from olap.statements.paths import Category, split_path
 from olap.statements.rows import physical_rows
 from olap.statements.stored_sql import cursor_over, dialect_of
 from olap.statements.stores import Changes
-from olap.statements.system_tables import system_table
 from olap.storage.merges.final import final_plan
 from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry, ViewEntry
 from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
+
+_PIECES_IN_MEMORY = 8  # for each thread: the rest of the limit is for the operators
 
 # The frame that the host program has under a name, if it has one.
 Variables: TypeAlias = Callable[[str], Table | None]
@@ -82,6 +85,8 @@ class StatementCatalog:
         if (frame := snapshot.frame(name)) is not None:
             return frame
         if len(name) == 2 and name[0].lower() == "system":
+            from olap.statements.system_tables import system_table
+
             return system_table(name[1].lower(), self.inventory())
         if (listing := information_schema.find(name, self.inventory())) is not None:
             return listing
@@ -92,18 +97,39 @@ class StatementCatalog:
         return self.snapshot.names()
 
     def open_file(self, path: str) -> Table | None:
+        from olap.formats.table_functions import function_for_file
+
         function = function_for_file(path)
         return self.open_function(function, [Literal(path, VARCHAR)], {}) if function else None
 
     def open_function(
         self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
     ) -> Table:
-        call = TableCall(name, arguments, options, self.parse_type, self._as_array)
-        if function := self.snapshot.namespace.database.table_functions.get(name):
+        from olap.formats.table_functions import open_function  # late, for a quick start
+
+        namespace = self.snapshot.namespace
+        settings = namespace.database.settings
+        call = TableCall(
+            name,
+            arguments,
+            options,
+            self.parse_type,
+            self._as_array,
+            compute,
+            S3Access.of(namespace.preferences),
+            piece_size=settings.memory_limit // (_PIECES_IN_MEMORY * settings.threads),
+            publish=self._publish,
+        )
+        if function := namespace.database.table_functions.get(name):
             return function(call)
         if name in introspection.FUNCTIONS:
             return introspection.FUNCTIONS[name](call, self.inventory())
         return open_function(call)
+
+    def _publish(self, table: Table) -> Table:
+        if located := self.snapshot.locate((table.name,)):
+            raise ProgrammingError(f'the name "{located[1].name}" is taken by a table or a view')
+        return self.snapshot.namespace.frames.setdefault(table.name.lower(), table)
 
     def final(self, table: Table) -> Query:
         if not isinstance(table, MergeTreeTable):

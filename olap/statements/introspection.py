@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from olap.errors import ProgrammingError
 from olap.formats.arguments import text, unknown
-from olap.formats.table_functions import TableCall
+from olap.formats.table_call import TableCall
 from olap.functions.surroundings import speaks_clickhouse
 from olap.sql.administration import parse_name
 from olap.statements.configuration import readable_size

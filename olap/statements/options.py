@@ -8,7 +8,7 @@ from olap.plan.expressions import Literal
 from olap.sql.administration import parse_name, parse_names
 from olap.statements.configuration import ENGINE_SETTINGS, shown_value
 from olap.statements.namespace import Namespace, Place
-from olap.statements.preferences import PREFERENCES, checked, preference_key
+from olap.statements.preferences import PREFERENCES, SECRETS, checked, preference_key
 from olap.statements.stores import TEMPORARY
 from olap.types import BOOLEAN, VARCHAR
 
@@ -55,7 +55,7 @@ def use(namespace: Namespace, names: Sequence[Sequence[str]]) -> None:
 def current_value(namespace: Namespace, name: str) -> str | int | bool:
     if key := preference_key(name):
         value: str | int | bool = namespace.preferences[key]
-        return value
+        return "redacted" if key in SECRETS and value else value
     if name.lower() == _SCHEMA:
         return namespace.current.schema
     if name.lower() == _SEARCH_PATH:

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from olap.formats.files import find_files
+from olap.formats.files import File
 from olap.formats.frame import Frame
-from olap.formats.parquet import parquet_table
+from olap.formats.parquet import ParquetFile, ParquetOptions
 
 ROWS = 400_000
 RANDOM = np.random.default_rng(0)
@@ -32,7 +32,8 @@ def in_chunks(values: pa.Array) -> Frame:
 def test_integers(shape, tmp_path):
     values = pa.array(SHAPES[shape])
     pq.write_table(pa.table({"v": values}), tmp_path / "t.parquet", row_group_size=50_000)
-    for table in in_chunks(values), parquet_table(find_files([str(tmp_path / "t.parquet")])):
+    file = ParquetFile(File.at(str(tmp_path / "t.parquet")), ParquetOptions())
+    for table in in_chunks(values), file:
         assert 2 / 3 < table.estimate_column(0).distinct / len(values.unique()) < 3 / 2
 
 

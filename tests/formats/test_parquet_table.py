@@ -9,9 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 from scanning import described, pieces, rows
 
+import olap
 from olap.errors import DataError, OperationalError
+from olap.formats.file_systems import S3Access
 from olap.formats.files import find_files
-from olap.formats.parquet import ParquetTable, parquet_table
+from olap.formats.parquet import ParquetFile, ParquetOptions, parquet_file
 from olap.plan.table import Bound
 
 
@@ -20,11 +22,12 @@ def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def opened(*patterns: str) -> ParquetTable:
-    return parquet_table(find_files(patterns))
+def opened(path: str, **options) -> ParquetFile:
+    (file,) = find_files([path], S3Access())
+    return parquet_file(file, ParquetOptions(**options))
 
 
-def written(columns: dict, **options) -> ParquetTable:
+def written(columns: dict, **options) -> ParquetFile:
     pq.write_table(pa.table(columns), "t.parquet", **options)
     return opened("t.parquet")
 
@@ -93,24 +96,6 @@ def test_old_timestamps_reach_beyond_nanoseconds():
     assert (described(table), rows(table)) == ("t TIMESTAMP", [(datetime(9999, 1, 1),)])
 
 
-def test_files_are_matched_by_column_name_and_read_in_order():
-    pq.write_table(pa.table({"S": ["y"], "n": [2]}), "b.parquet")
-    pq.write_table(pa.table({"n": [1], "s": ["x"]}), "a.parquet")
-    assert rows(opened("*.parquet")) == [(1, "x"), (2, "y")]
-    assert len(pieces(opened("*.parquet"), [1], [Bound(0, 2, 2)])) == 1
-
-
-@pytest.mark.parametrize(
-    ("second", "complaint"),
-    [({"m": [1]}, 'lacks "n"'), ({"n": [1.5]}, "is DOUBLE"), ({"n": [1], "m": [1]}, 'has "m"')],
-)
-def test_files_that_differ(second, complaint):
-    pq.write_table(pa.table({"n": [1]}), "a.parquet")
-    pq.write_table(pa.table(second), "b.parquet")
-    with pytest.raises(DataError, match=rf"b\.parquet.*{complaint}"):
-        opened("a.parquet", "b.parquet")
-
-
 def test_a_file_that_changes_is_read_anew_and_fails_an_older_plan():
     old = written({"n": [1]})
     assert opened("t.parquet") is old
@@ -135,3 +120,51 @@ def test_missing_and_damaged_files(tmp_path):
 def test_a_file_without_rows():
     table = written({"n": pa.array([], pa.int8())})
     assert (rows(table), table.estimate_rows(), table.estimate_column(0).distinct) == ([], 0, 1)
+
+
+def test_a_large_row_group_comes_in_parts():
+    written({"n": range(10_000), "s": ["a", "b"] * 5000})
+    table = opened("t.parquet", piece_size=20_000, file_row_number=True)
+    assert len(pieces(table, [0])) > 3
+    assert rows(table) == [(n, "ab"[n % 2], n) for n in range(10_000)]
+
+
+def test_bytes_as_text():
+    written({"b": [[b"ok"]], "bad": [b"\xff"]})
+    table = opened("t.parquet", binary_as_string=True)
+    assert described(table) == "b VARCHAR[], bad VARCHAR"
+    assert pieces(table, [0])[0].column(0).to_pylist() == [["ok"]]
+    with pytest.raises(DataError, match=r"t\.parquet.*UTF8"):
+        rows(table)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::UUID",
+        "'b'::ENUM('a', 'b')",
+        "INTERVAL '14 months 3 days 4.005 seconds'",
+        "-1.5::DECIMAL(4, 1)",
+        "-1.5::DECIMAL(18, 3)",
+        "-1.5::DECIMAL(38, 10)",
+        "TIMESTAMP_MS '2024-01-02 03:04:05.678'",
+        "TIMESTAMP_S '2024-01-02 03:04:05'",
+        "TIMESTAMP_NS '2024-01-02 03:04:05.123456789'",
+        "TIME '03:04:05.678'",
+        "'infinity'::DATE",
+        "'-infinity'::TIMESTAMP",
+        "'\\xFF'::BLOB",
+        "200::UTINYINT",
+        "'{\"a\": 1}'::JSON",
+    ],
+)
+def test_a_type_reads_as_in_duckdb_at_any_depth(value):
+    duckdb = pytest.importorskip("duckdb")
+    nested = "v, [v, NULL] AS l, {'a': 1, 'v': [v]} AS s, MAP {'k': v} AS m"
+    values = f"FROM (VALUES ({value}), (NULL)) AS t(v)"
+    duckdb.sql(f"COPY (SELECT {nested} {values}) TO 't.parquet'")
+    text = "v" if "JSON" in value else "COLUMNS(*)"
+    query = (
+        f"SELECT replace(typeof(COLUMNS(*)), 'JSON', 'VARCHAR'), {text}::VARCHAR FROM 't.parquet'"
+    )
+    assert olap.connect().execute(query).fetchall() == duckdb.sql(query).fetchall()

@@ -1,0 +1,174 @@
+"""Files that state their columns' types, Parquet and Arrow, read under a table's wider ones.
+
+Invariant: a value comes out of a conversion equal to what went in, or the file is refused.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Protocol
+
+import pyarrow as pa
+
+from olap import types
+from olap.errors import DataError, ProgrammingError
+from olap.formats.buffers import table_of
+from olap.formats.file_selection import Selection
+from olap.formats.file_tables import Format, merged_format
+from olap.formats.files import File
+from olap.formats.table_call import Compute
+from olap.functions import bind_call
+from olap.functions.coercion import wider_type
+from olap.plan.expressions import Cast, Column
+from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.types import Field, Kind, Type
+
+_FAMILIES = (
+    {Kind.DATE, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP, Kind.TIMESTAMP_NS},
+    {Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS},
+    {Kind.TIME, Kind.TIME_NS},
+)
+# Our exports note the types that a format lacks. These are the forms in which they store them.
+_NOTED_TYPES = {
+    (str(noted).encode(), stored): noted
+    for noted, stored in [
+        (types.HUGEINT, types.decimal(38, 0)),
+        (types.INTERVAL, types.VARCHAR),
+        (types.TIMETZ, types.VARCHAR),
+    ]
+}
+
+
+class StoredColumns(Protocol):
+    """One file, in the types in which it stores its columns."""
+
+    @property
+    def fields(self) -> tuple[Field, ...]: ...
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    def estimate_rows(self) -> int: ...
+
+    def estimate_column(self, column: int) -> ColumnEstimate: ...
+
+    def may_hold_null(self, column: int) -> bool: ...
+
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]: ...
+
+
+def typed_format(selection: Selection, open_stored: Callable[[File], StoredColumns]) -> Format:
+    def open_file(file: File) -> _TypedFile:
+        return _TypedFile(file.path, open_stored(file), selection.compute)
+
+    return merged_format(selection, selection.sample(1, open_file), open_file, holding_both)
+
+
+def holding_both(left: Type, right: Type) -> Type | None:
+    """A type for the values of both. Only large numbers may turn out not to fit it."""
+    kinds = {left.kind, right.kind}
+    if left == right or Kind.NULL in kinds:
+        return right if left.kind is Kind.NULL else left
+    if kinds <= {Kind.LIST, Kind.ARRAY}:
+        element = holding_both(left.element, right.element)
+        return element and types.list_of(element)
+    if kinds == {Kind.MAP}:
+        entry = holding_both(left.element, right.element)
+        return entry and types.map_of(*(type_ for _, type_ in entry.fields))
+    if kinds == {Kind.STRUCT}:
+        return _holding_fields(left, right)
+    if left.is_numeric and right.is_numeric:
+        if left.is_float or right.is_float:
+            return types.DOUBLE
+        met = wider_type(left, right)
+        return met if met and met.scale == max(left.scale, right.scale) else None
+    if any(kinds <= family for family in _FAMILIES):
+        return max(left, right, key=_fineness)
+    is_text = Kind.VARCHAR in kinds and not (Kind.BLOB in kinds or left.fields or right.fields)
+    return types.VARCHAR if is_text else None
+
+
+def _fineness(moment: Type) -> int:
+    return types.SECOND_DIGITS.get(moment.kind, 9 if moment.kind is Kind.TIME_NS else -1)
+
+
+def _holding_fields(left: Type, right: Type) -> Type | None:
+    fields = {field.name.lower(): field for field in left.fields}
+    if len(fields) < len(left.fields) or len({f.name.lower() for f in right.fields}) < len(
+        right.fields
+    ):
+        return None
+    for field in right.fields:
+        name, type_ = fields.get(field.name.lower(), field)
+        if (met := holding_both(type_, field.type)) is None:
+            return None
+        fields[name.lower()] = Field(name, met)
+    return types.struct_of(fields.values())
+
+
+class _TypedFile:
+    has_names = True
+
+    def __init__(self, path: str, stored: StoredColumns, compute: Compute) -> None:
+        self._path, self._stored, self._compute = path, stored, compute
+        self.fields = stored.fields
+        if notes := _notes(stored.schema):
+            self.fields = tuple(
+                Field(name, _NOTED_TYPES.get((notes.get(place, b""), type_), type_))
+                for place, (name, type_) in enumerate(stored.fields)
+            )
+
+    def estimate_rows(self) -> int:
+        return self._stored.estimate_rows()
+
+    def estimate_column(self, column: int) -> ColumnEstimate:
+        return self._stored.estimate_column(column)
+
+    def may_hold_null(self, column: int) -> bool:
+        return self._stored.may_hold_null(column)
+
+    def pieces(
+        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound]
+    ) -> Iterator[Piece]:
+        for place, type_ in columns:
+            name, own = self.fields[place]
+            if holding_both(type_, own) != type_:
+                raise DataError(
+                    f'"{self._path}": column "{name}" is {own}, but {type_} in the first file.'
+                    " Give union_by_name = true to read it in a type that holds both"
+                )
+        stored = self._stored.fields
+        usable = [each for each in bounds if stored[each.column] == self.fields[each.column]]
+        is_as_stored = all(stored[place].type == type_ for place, type_ in columns)
+        for piece in self._stored.scan([place for place, _ in columns], usable):
+            yield piece if is_as_stored else partial(self._converted, piece, columns)
+
+    def _converted(self, piece: Piece, columns: Sequence[tuple[int, Type]]) -> pa.Table:
+        table = piece()
+        pairs = zip(table.columns, columns, strict=True)
+        return table_of([self._as(values, *column) for values, column in pairs], table.num_rows)
+
+    def _as(self, values: pa.ChunkedArray, place: int, type_: Type) -> pa.Array | pa.ChunkedArray:
+        name, stored = self._stored.fields[place]
+        if stored == type_ or stored.kind is Kind.NULL:
+            return values
+        source, result = Column(name, stored), Column(name, type_)
+        try:
+            converted = self._compute(Cast(source, type_), {source: values})
+            if type_.contains(Kind.DOUBLE):
+                differs = bind_call("is_distinct_from", [source, Cast(result, stored, True)])
+                if self._compute(differs, {source: values, result: converted}).true_count:
+                    raise DataError("a number has more digits than a DOUBLE keeps")
+        except (DataError, ProgrammingError) as error:
+            raise DataError(
+                f'"{self._path}": column "{name}" is {stored}, and does not fit the {type_} of'
+                f" the other files: {error}"
+            ) from None
+        return converted
+
+
+def _notes(schema: pa.Schema) -> dict[int, bytes]:
+    return {
+        place: note
+        for place, field in enumerate(schema)
+        if (note := (field.metadata or {}).get(b"olap.type"))
+    }
