@@ -6,7 +6,7 @@ takes the type of the first object, so it is handed only objects that are all of
 
 import datetime as dt
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
 from types import NoneType
@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap import types
-from olap.api.columns import Column
+from olap.api.columns import CONVERSION_ERRORS, Column
 from olap.api.parameters import plain_value, typed_values
 from olap.errors import DataError
 from olap.formats.arrow_types import arrow_type, sql_type
@@ -25,57 +25,61 @@ from olap.formats.buffers import INTERVAL_LAYOUT, array_of, bitmap_of
 from olap.types import Kind, Physical, Type
 
 _Typed: TypeAlias = tuple[Type, pa.Array]
+_Objects: TypeAlias = tuple[list[Any], set[type]]  # with their classes, but None's
 
 _LISTS = (list, tuple, set, frozenset)
 _MOST_FIELDS = 200  # dicts with more keys among them are a MAP
-# The sets of classes that pyarrow converts exactly or not at all.
-_ARROW_TYPES: dict[frozenset[type], pa.DataType | None] = {
-    frozenset([str]): pa.large_string(),
-    frozenset([bytes]): pa.large_binary(),
-    frozenset([bool]): pa.bool_(),
-    frozenset([int]): pa.int64(),
-    frozenset([float]): pa.float64(),
-    frozenset([int, float]): pa.float64(),
-    frozenset([dt.date]): pa.date32(),
-    frozenset([Decimal]): None,
-    frozenset([pa.MonthDayNano]): pa.month_day_nano_interval(),
-}
+# Objects of these classes, not mixed, are converted by pyarrow exactly or not at all.
+_SIMPLE = (str, bytes, bool, int, float, Decimal, dt.date, dt.timedelta, pa.MonthDayNano)
+# It also refuses to turn a float among these into anything but NULL or an equal number.
+_SAFE_BESIDE_FLOATS = {str, bytes, bool, int, Decimal}
 
 
 def object_column(objects: NDArray[Any]) -> Column:
     """As in pandas, NaN and NaT are NULL. Inside a list or a dict of numbers, NaN is a number."""
-    classes = set(map(type, objects))
-    if classes - {NoneType} == {str}:
+    classes = _classes(objects)
+    if classes == {str}:
         return Column(types.VARCHAR, lambda: pa.array(objects, pa.string()))
-    type_, array = _typed(_without_nan(_plain(objects.tolist())))
+    if len(others := classes - {float}) == 1 and others <= _SAFE_BESIDE_FLOATS:
+        array = _if_it_fits(objects, from_pandas=True)
+        if array is not None and (bool not in classes or array.type == pa.bool_()):
+            return Column.of_arrow(array)
+    type_, array = _typed(*_without_nan(*_plain(objects.tolist(), classes)))
     return Column(type_, lambda: array)
 
 
-def _plain(values: list[Any]) -> list[Any]:
-    classes = set(map(type, values))
-    if any(each.__module__.startswith(("numpy", "pandas")) for each in classes):
-        return list(map(plain_value, values))
-    return values
+def _classes(values: Iterable[object]) -> set[type]:
+    return set(map(type, values)) - {NoneType}
 
 
-def _without_nan(values: list[Any]) -> list[Any]:
-    if {float, Decimal}.isdisjoint(map(type, values)):
-        return values
-    return [None if isinstance(v, float | Decimal) and v != v else v for v in values]
+def _plain(values: list[Any], classes: set[type]) -> _Objects:
+    """With NumPy's and pandas' scalars as Python's."""
+    foreign = {each for each in classes if each.__module__.startswith(("numpy", "pandas"))}
+    if not foreign - {np.ndarray}:
+        return values, classes
+    values = [plain_value(value) if type(value) in foreign else value for value in values]
+    return values, _classes(values)
+
+
+def _without_nan(values: list[Any], classes: set[type]) -> _Objects:
+    if not (numbers := classes & {float, Decimal}):
+        return values, classes
+    values = [None if type(value) in numbers and value != value else value for value in values]
+    return values, _classes(values)
 
 
 def _members(values: list[Any]) -> _Typed:
-    values = _plain(values)
-    are_numbers = set(map(type, values)) <= {NoneType, int, float}
-    return _typed(values if are_numbers else _without_nan(values))
+    plain = _plain(values, _classes(values))
+    return _typed(*(plain if plain[1] <= {int, float} else _without_nan(*plain)))
 
 
-def _typed(values: list[Any]) -> _Typed:
-    classes = frozenset(map(type, values)) - {NoneType}
+def _typed(values: list[Any], classes: set[type]) -> _Typed:
     if not classes:
         return types.NULL, pa.nulls(len(values), arrow_type(types.NULL))
-    if (array := _converted_at_once(values, classes)) is not None:
+    if _suits_pyarrow(values, classes) and (array := _if_it_fits(values)) is not None:
         return sql_type(array.type), array
+    if np.ndarray in classes:
+        return _members([plain_value(value) for value in values])
     if all(issubclass(each, _LISTS) for each in classes):
         return _lists(values)
     if all(issubclass(each, Mapping) for each in classes):
@@ -88,19 +92,29 @@ def _typed(values: list[Any]) -> _Typed:
     return type_, _from_physical(physical, type_)
 
 
-def _converted_at_once(values: list[Any], classes: frozenset[type]) -> pa.Array | None:
-    if classes == {dt.datetime} and not any(value and value.tzinfo for value in values):
-        return pa.array(values, pa.timestamp("us"))
-    pandas = sys.modules.get("pandas")
-    if pandas and classes == {pandas.DateOffset} and all(map(_is_length, filter(None, values))):
-        return pa.array(values, pa.month_day_nano_interval())
-    if classes not in _ARROW_TYPES:
-        return None
+def _suits_pyarrow(values: list[Any], classes: set[type]) -> bool:
+    if len(classes) > 1:
+        return classes == {int, float}
+    (only,) = classes
+    present = (value for value in values if value is not None)
+    if only is dt.datetime:
+        return len({value.tzinfo is None for value in present}) == 1
+    if only is np.ndarray:
+        (dtype, dimensions), *others = {(value.dtype, value.ndim) for value in present}
+        return not others and dimensions == 1 and dtype.kind in "biuf" and dtype.isnative
+    if only is getattr(sys.modules.get("pandas"), "DateOffset", None):
+        return all(map(_is_length, present))
+    return only in _SIMPLE
+
+
+def _if_it_fits(values: Iterable[Any], **options: bool) -> pa.Array | None:
     try:
-        array = pa.array(values, _ARROW_TYPES[classes])
-    except (pa.ArrowException, OverflowError, TypeError):
+        array = pa.array(values, **options)
+        sql_type(array.type)
+    except CONVERSION_ERRORS:
         return None
-    return None if pa.types.is_decimal256(array.type) else array
+    # Over 2 GiB of text comes in chunks.
+    return array if isinstance(array, pa.Array) else None
 
 
 def _is_length(offset: Any) -> bool:

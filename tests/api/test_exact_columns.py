@@ -40,6 +40,7 @@ def column(con, frame):
         ([time(1, tzinfo=UTC)], "TIME WITH TIME ZONE"),
         ([timedelta(-1, 5, 7)], "INTERVAL"),
         ([NOON, pd.Timestamp(NOON)], "TIMESTAMP"),
+        ([NOON.replace(tzinfo=UTC)], "TIMESTAMP WITH TIME ZONE"),
         ([[], [1], [None, 2.5]], "DOUBLE[]"),
         ([[[10**30]], [None]], "HUGEINT[][]"),
         ([{"a": 1}, {"a": 1.5}], "STRUCT(a DOUBLE)"),
@@ -64,6 +65,9 @@ def test_every_object_has_a_say_in_the_type(con, values, type_):
         (DAY, 5),
         (timedelta(1), 5),
         (1.5, True),
+        (1.5, "a"),
+        (1.5, b"a"),
+        (1.5, DAY),
         (0.5, 2**60 + 1),
         (0.5, Decimal("0.12345678901234567890123")),
         ("a", b"a"),
@@ -82,6 +86,12 @@ def test_nan_is_null_except_inside_a_list_of_numbers(con):
     con.register("t", pd.DataFrame({"a": [[np.nan, None], np.nan], "b": [["x", np.nan], None]}))
     rows = con.execute("SELECT a::VARCHAR, b FROM t").fetchall()
     assert rows == [("[nan, NULL]", ["x", None]), (None, None)]
+
+
+def test_arrays_in_cells_keep_their_type_if_they_agree(con):
+    small, large = np.array([1, 2], "f4")[::-1], np.array([2**40])
+    assert column(con, objects([small, None])) == ("FLOAT[]", [[2, 1], None])
+    assert column(con, objects([small, large])) == ("DOUBLE[]", [[2, 1], [2**40]])
 
 
 def test_nanoseconds_go_through_objects_and_nested_columns(con):
