@@ -5,9 +5,11 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from olap.errors import DataError
 from olap.formats.encodings import Compression, Piece
 from olap.formats.typed_columns import TypedColumns, held_in_arrow
 from olap.plan.expressions import Expression
+from olap.types import Kind
 
 _FRAMING_BYTES = 64  # at most, around a compressed buffer or for a batch in the footer
 
@@ -27,6 +29,7 @@ class ArrowEncoding:
     ) -> None:
         self._typed = TypedColumns(names, values, held_in_arrow)
         self.columns: Sequence[Expression] = self._typed.expressions
+        self._times = [n for n, v in enumerate(values) if v.type.contains(Kind.TIME, Kind.TIME_NS)]
         self._new_writer, self._compression = new_writer, compression
         with self._open(counter := pa.MockOutputStream()):
             pass
@@ -34,6 +37,10 @@ class ArrowEncoding:
 
     def encode(self, rows: pa.Table) -> Piece:
         (batch,) = self._typed.convert(rows.combine_chunks()).to_batches()
+        try:
+            batch.select(self._times).validate(full=True)
+        except pa.ArrowInvalid:
+            raise DataError("Arrow has no time 24:00:00. Cast it to VARCHAR") from None
         # With the dictionaries, as it may be the first of a file.
         with pa.ipc.new_stream(counter := pa.MockOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)

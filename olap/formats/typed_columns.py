@@ -1,7 +1,7 @@
 """The columns of a Parquet or Arrow file that is to be written.
 
-Invariant: every value can be had back by a cast to its type, or else the export fails. Where the
-file's type does not say which that is, the field's metadata does.
+Invariant: every value can be had back by a cast to its type, or else the export fails. The
+metadata of a field tells our readers of the types that the formats lack.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,10 +15,7 @@ from olap.plan.expressions import Expression
 from olap.types import Field, Kind, Type
 
 _TYPE_KEY = "olap.type"
-_NOT_SHOWN_BY_FILES = (
-    *(Kind.HUGEINT, Kind.ENUM, Kind.INTERVAL, Kind.ARRAY),
-    *(Kind.TIMETZ, Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS),
-)
+_NOTED = (Kind.HUGEINT, Kind.INTERVAL, Kind.TIMETZ)
 
 
 def held_in_arrow(type_: Type) -> Type:
@@ -78,15 +75,16 @@ def _for_arrow(type_: Type) -> Type:
 
 
 def _for_parquet(type_: Type) -> Type:
-    """Parquet's own intervals have neither a sign nor microseconds, and it has no whole seconds.
+    """Parquet's own intervals have neither a sign nor microseconds.
 
-    pyarrow cannot read back a dictionary inside a nested value, nor a NULL of fixed size.
+    Readers turn its milliseconds into microseconds, which `infinity` would not survive. pyarrow
+    cannot read back a dictionary inside a nested value, nor a NULL of fixed size.
     """
     match type_.kind:
         case Kind.INTERVAL | Kind.ENUM:
             return types.VARCHAR
-        case Kind.TIMESTAMP_S:
-            return types.date_time(3, type_.zone)
+        case Kind.TIMESTAMP_S | Kind.TIMESTAMP_MS:
+            return types.date_time(6, type_.zone)
         case Kind.ARRAY:
             return types.list_of(type_.element)
     return _for_arrow(type_)
@@ -110,4 +108,4 @@ def _file_type(type_: Type) -> pa.DataType:
 
 
 def _metadata(type_: Type) -> dict[str, str] | None:
-    return {_TYPE_KEY: str(type_)} if type_.contains(*_NOT_SHOWN_BY_FILES) else None
+    return {_TYPE_KEY: str(type_)} if type_.kind in _NOTED else None

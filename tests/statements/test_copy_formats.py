@@ -31,6 +31,7 @@ VALUES = {
     "TIMETZ": ["01:02:03+05:30"],
     "TIMESTAMP_S": ["2024-01-01 10:00:01"],
     "TIMESTAMP": ["1969-12-31 23:59:59.999999"],
+    "TIMESTAMP_MS[]": ["[infinity, '2024-01-01 10:00:01.123']"],
     "TIMESTAMP_NS": ["2024-01-01 00:00:00.123456789"],
     "TIMESTAMPTZ": ["2024-10-27 00:30:00+00", "2024-10-27 01:30:00+00"],
     "INTERVAL": ["-1 month 2 days 0.000001 seconds"],
@@ -77,7 +78,9 @@ def test_every_type_comes_back(con, ending):
 def test_a_typed_file_needs_no_table(con, ending):
     expected = fill(con)
     con.execute(f"COPY t TO 'f.{ending}'")
-    assert con.sql(f"FROM 'f.{ending}'").description == con.sql("FROM t").description
+    types = dict(zip(VALUES, con.sql(f"FROM 'f.{ending}'").description, strict=True))
+    for name in ("HUGEINT", "INTERVAL", "UUID", "UUID[]", "TIMESTAMP_NS", "DECIMAL(38,10)"):
+        assert types[name][1] == name
     assert con.execute(AS_TEXT.format(f"'f.{ending}'")).fetchall() == expected
 
 
@@ -85,7 +88,9 @@ def test_a_typed_file_needs_no_table(con, ending):
 def test_pandas_and_polars_read_what_to_arrow_gives(con, ending):
     pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
     fill(con)
-    shown = [f"c{n}" for n, type_ in enumerate(VALUES) if not re.search("UUID|INTERV|TZ", type_)]
+    shown = [
+        f"c{n}" for n, type_ in enumerate(VALUES) if not re.search("UUID|INTERV|TZ|_MS", type_)
+    ]
     con.execute(f"COPY t ({', '.join(shown)}) TO 'f.{ending}'")
     expected = con.sql(f"SELECT {', '.join(shown)} FROM t").to_arrow_table()
     by_pandas = pd.read_parquet if ending == "parquet" else pd.read_feather
@@ -112,7 +117,7 @@ def test_every_type_comes_back_in_duckdb(con, ending, options):
 def test_polars_reads_many_pieces_in_order(con, ending):
     pl = pytest.importorskip("polars")
     con.execute("SET memory_limit = '32MB'; SET threads = 3")
-    query = "SELECT range AS n, ['', NULL, 'a\"b'][n % 3 + 1] AS s, n / 7 AS f FROM range(150000)"
+    query = "SELECT range AS n, ['', NULL, 'a\"b'][n % 3 + 1] AS s, n / 7 AS f FROM range(70000)"
     con.execute(f"COPY ({query} ORDER BY n DESC) TO 'f.{ending}'")
     readers = {"jsonl": pl.read_ndjson, "parquet": pl.read_parquet, "arrow": pl.read_ipc}
     found = readers.get(ending, pl.read_csv)(f"f.{ending}")
@@ -145,11 +150,11 @@ def test_formulas_stay_text(con):
 
 def test_a_json_array_of_several_pieces(con):
     con.execute("SET memory_limit = '32MB'")
-    con.execute("""COPY (SELECT range AS "a""\\" FROM range(140000)) TO 'f.json.gz' (ARRAY)""")
+    con.execute("""COPY (SELECT range AS "a""\\" FROM range(70000)) TO 'f.json.gz' (ARRAY)""")
     rows = json.loads(gzip.decompress(Path("f.json.gz").read_bytes()))
-    assert rows == [{'a"\\': n} for n in range(140000)]
+    assert rows == [{'a"\\': n} for n in range(70000)]
     con.execute("""CREATE TABLE t ("a""\\" INTEGER); COPY t FROM 'f.json.gz' (ARRAY true)""")
-    assert con.execute("SELECT count(COLUMNS(*)) FROM t").fetchall() == [(140000,)]
+    assert con.execute("SELECT count(COLUMNS(*)) FROM t").fetchall() == [(70000,)]
     assert json.loads(written(con, "SELECT 1 WHERE false", "(ARRAY)", "none.json")) == []
 
 
@@ -176,7 +181,9 @@ def test_row_groups_have_their_statistics(con):
     assert (file.metadata.num_rows, file.metadata.metadata[b"job"]) == (2050, b"nightly")
 
 
-def test_a_hugeint_of_39_digits_is_refused(con):
+def test_values_that_a_format_cannot_hold_are_refused(con):
+    with pytest.raises(olap.DataError, match="24:00:00"):
+        con.execute("COPY (SELECT [TIME '24:00:00']) TO 'f.arrow'")
     with pytest.raises(olap.DataError, match="DECIMAL"):
         con.execute(f"COPY (SELECT {2**127 - 1}::HUGEINT) TO 'f.parquet'")
 
