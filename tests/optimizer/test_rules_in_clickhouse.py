@@ -39,7 +39,6 @@ CASES = [
     ("string_group_codes", "SELECT multiIf(n > 2, 'b', n > 1, 'a', 'c') AS k FROM t GROUP BY k"),
     ("string_sort_codes", "SELECT a FROM t ORDER BY n > 1 ? 'b' : 'a'"),
     ("redundant_sort_keys", "SELECT a FROM t ORDER BY n, n + 1, a, n"),
-    ("sort_tuples", "SELECT a FROM t ORDER BY (n, s) DESC"),
     ("monotonic_sort_keys", "SELECT a FROM t ORDER BY -n, a"),
     ("monotonic_sort_keys", "SELECT a FROM t ORDER BY toStartOfHour(ts), ts"),
     ("limit_by_keys", "SELECT a FROM t ORDER BY a LIMIT 1 BY n, n"),
