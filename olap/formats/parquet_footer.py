@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 from olap.formats.files import File, reading
 from olap.formats.parquet_types import intended_type
 from olap.formats.readable import fields_of
+from olap.formats.typed_files import type_note
 from olap.plan.table import Bound
-from olap.types import Kind, Type
+from olap.types import TIMETZ, Kind, Type
 
 _NANOSECONDS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _TICK_NANOSECONDS = {
@@ -61,6 +62,15 @@ class Footer:
         self.group_rows: list[int] = [group.num_rows for group in self._groups]
         self._first_leaves = list(accumulate(map(_leaf_count, read.types), initial=0))
         self._chunks: dict[int, list[Chunk]] = {}
+        for column, field in enumerate(self.schema):
+            if field.type == pa.time64("us") and self._is_in_utc(column):
+                self.schema = self.schema.set(column, field.with_metadata(type_note(TIMETZ)))
+
+    def _is_in_utc(self, column: int) -> bool:
+        """Of a time. Older versions of pyarrow say so of every time, and mean nothing by it."""
+        logical = self._metadata.schema.column(self._first_leaves[column]).logical_type
+        is_arrow = b"ARROW:schema" in (self._metadata.metadata or {})
+        return not is_arrow and bool(json.loads(logical.to_json()).get("isAdjustedToUTC"))
 
     def leaves(self, columns: Sequence[int]) -> list[int]:
         """The file's physical columns that make up the fields."""
@@ -68,7 +78,8 @@ class Footer:
         return [leaf for column in columns for leaf in range(firsts[column], firsts[column + 1])]
 
     def coded_leaves(self, group: int, columns: Sequence[int]) -> list[int]:
-        return self.leaves([column for column in columns if self.chunks(column)[group].is_coded])
+        plain = [column for column in columns if column not in self.conversions]
+        return self.leaves([column for column in plain if self.chunks(column)[group].is_coded])
 
     def decoded_size(self, group: int, columns: Sequence[int]) -> int:
         """A guess: a value takes more room once its runs and codes are expanded."""
@@ -159,7 +170,8 @@ def _ends(statistics: pq.Statistics, type_: Type) -> tuple[Any, Any] | None:
         tick = _TICK_NANOSECONDS[type_.kind]
         return low * unit // tick, -(-high * unit // tick)
     as_stored = (
-        type_.kind in (Kind.DECIMAL, Kind.DATE, Kind.BOOLEAN, Kind.VARCHAR)
+        type_.kind in (Kind.DECIMAL, Kind.DATE, Kind.BOOLEAN)
+        or (type_.kind is Kind.VARCHAR and logical.type != "DECIMAL")
         or (type_.kind is Kind.BLOB and logical.type == "NONE")
         or stored in ("FLOAT", "DOUBLE")
     )

@@ -9,11 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olap.formats.arrow_types import is_any_list
 from olap.formats.buffers import INTERVAL_LAYOUT, array_of, validity_of, values_of
+from olap.types import MAX_DECIMAL_DIGITS
 
 _INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("milliseconds", "<u4")])
 _BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_LISTS = {
+    pa.ListType: pa.list_,
+    pa.LargeListType: pa.large_list,
+    pa.ListViewType: pa.list_view,
+    pa.LargeListViewType: pa.large_list_view,
+}
 
 
 def intended_type(
@@ -32,9 +38,7 @@ def intended_type(
             return pa.map_(*fields[0].type)
         if pa.types.is_fixed_size_list(arrow):
             return pa.list_(fields[0], arrow.list_size)
-        if pa.types.is_large_list(arrow):
-            return pa.large_list(fields[0])
-        return pa.list_(fields[0]) if is_any_list(arrow) else pa.struct(fields)
+        return _LISTS[type(arrow)](fields[0]) if type(arrow) in _LISTS else pa.struct(fields)
     leaf = next(leaves, None)
     if leaf is None:
         return arrow
@@ -43,6 +47,8 @@ def intended_type(
         return pa.string() if is_text else arrow
     if arrow == pa.binary(_INTERVAL.itemsize) and leaf.converted_type == "INTERVAL":
         return pa.month_day_nano_interval()
+    if pa.types.is_decimal(arrow) and arrow.precision > MAX_DECIMAL_DIGITS:
+        return pa.string()  # DuckDB's DOUBLE would lose digits
     if pa.types.is_timestamp(arrow) and arrow.unit in ("s", "ms") and not arrow.tz:
         return pa.timestamp("us")
     return arrow
@@ -53,10 +59,6 @@ def as_intended(array: pa.Array, arrow: pa.DataType) -> pa.Array:
         return array
     if isinstance(array, pa.ExtensionArray):
         return as_intended(array.storage, arrow)
-    if pa.types.is_dictionary(array.type):
-        if pa.types.is_dictionary(arrow):
-            return array
-        return pa.DictionaryArray.from_arrays(array.indices, as_intended(array.dictionary, arrow))
     if pa.types.is_struct(arrow):
         members = map(as_intended, array.flatten(), [field.type for field in arrow])
         mask = array.is_null() if array.null_count else None

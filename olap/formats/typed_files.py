@@ -27,6 +27,7 @@ _FAMILIES = (
     {Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS},
     {Kind.TIME, Kind.TIME_NS},
 )
+_NOTE = b"olap.type"
 # Our exports note the types that a format lacks. These are the forms in which they store them.
 _NOTED_TYPES = {
     (str(noted).encode(), stored): noted
@@ -34,6 +35,7 @@ _NOTED_TYPES = {
         (types.HUGEINT, types.decimal(38, 0)),
         (types.INTERVAL, types.VARCHAR),
         (types.TIMETZ, types.VARCHAR),
+        (types.TIMETZ, types.TIME),  # in UTC
     ]
 }
 
@@ -61,6 +63,11 @@ def typed_format(selection: Selection, open_stored: Callable[[File], StoredColum
         return _TypedFile(file.path, open_stored(file), selection.compute)
 
     return merged_format(selection, selection.sample(1, open_file), open_file, holding_both)
+
+
+def type_note(type_: Type) -> dict[bytes, bytes]:
+    """The metadata by which a field says which type its values stand for."""
+    return {_NOTE: str(type_).encode()}
 
 
 def holding_both(left: Type, right: Type) -> Type | None:
@@ -170,5 +177,5 @@ def _notes(schema: pa.Schema) -> dict[int, bytes]:
     return {
         place: note
         for place, field in enumerate(schema)
-        if (note := (field.metadata or {}).get(b"olap.type"))
+        if (note := (field.metadata or {}).get(_NOTE))
     }

@@ -65,7 +65,7 @@ def test_as_duckdb(con, sql):
         ("read_csv('t.csv', types = ['NUMBR'])", "no type 'NUMBR'"),
         ("read_csv('t.csv', types = {'price': 'INT'})", "line 2: '2.50'"),
         ("read_csv('t.csv', encoding = 'nonsense')", "no encoding"),
-        ("read_csv('t.csv', union_by_name = true)", "not supported"),
+        ("read_csv('t.csv', union_by_name = 7)", "true or false"),
         ("read_parquet('t.csv')", r"t\.csv"),
         ("'nowhere.csv'", r"nowhere\.csv"),
     ],

@@ -1,5 +1,6 @@
 """Just enough of S3, on loopback, for pyarrow's client to list, read and write one bucket."""
 
+import io
 import re
 import threading
 from collections.abc import Iterator
@@ -67,13 +68,12 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = handle_any
 
     def _body(self) -> bytes:
-        if self.headers.get("Transfer-Encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        chunks = []
-        while size := int(self.rfile.readline(), 16):
-            chunks.append(self.rfile.read(size + 2)[:-2])
-        self.rfile.readline()
-        return b"".join(chunks)
+        if self.headers.get("Transfer-Encoding") == "chunked":
+            body = _unchunked(self.rfile)
+        else:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        is_signed = "aws-chunked" in self.headers.get("Content-Encoding", "")
+        return _unchunked(io.BytesIO(body)) if is_signed else body
 
     def _upload(self, key: str, query: dict[str, str], body: bytes) -> None:
         parts = self.server.parts
@@ -107,6 +107,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
+
+
+def _unchunked(stream: io.BufferedIOBase) -> bytes:
+    chunks = []
+    while size := int(stream.readline(), 16):
+        chunks.append(stream.read(size + 2)[:-2])
+    stream.readline()
+    return b"".join(chunks)
 
 
 @pytest.fixture

@@ -168,3 +168,22 @@ def test_a_type_reads_as_in_duckdb_at_any_depth(value):
         f"SELECT replace(typeof(COLUMNS(*)), 'JSON', 'VARCHAR'), {text}::VARCHAR FROM 't.parquet'"
     )
     assert olap.connect().execute(query).fetchall() == duckdb.sql(query).fetchall()
+
+
+def test_a_time_in_utc():
+    pytest.importorskip("duckdb").sql("COPY (SELECT TIMETZ '10:00:00+02' AS t) TO 't.parquet'")
+    assert olap.connect().execute("SELECT t::TEXT FROM 't.parquet'").fetchone() == ("08:00:00+00",)
+
+
+def test_a_decimal_too_wide_is_text():
+    wide = f"{10**45 + 1}.50"
+    written({"d": pa.array([Decimal(wide)], pa.decimal256(50, 2))})
+    query = f"FROM 't.parquet' WHERE d = '{wide}'"
+    assert olap.connect().execute(query).fetchall() == [(wide,)]
+
+
+@pytest.mark.parametrize("layout", [pa.list_, pa.large_list, pa.list_view, pa.large_list_view])
+def test_milliseconds_in_each_layout_of_a_list(layout):
+    lists = [[datetime(2024, 1, 2)], None, []]
+    table = written({"l": pa.array(lists, layout(pa.timestamp("ms")))})
+    assert (described(table), rows(table)) == ("l TIMESTAMP[]", [(each,) for each in lists])
