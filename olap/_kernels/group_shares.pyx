@@ -24,6 +24,7 @@ cdef size_t MOST_WAITING = 16 << 20  # bytes of one worker's input rows
 
 # Shares of the memory limit, for all workers together.
 cdef double SMALL_SHARE = 1 / 16.0
+cdef double CROWDED_SHARE = 0.65
 cdef double COPIED_SHARE = 1 / 4.0  # a larger table has no room to be copied, or to index all rows
 
 cdef enum:
@@ -142,7 +143,9 @@ cdef int make_room(Share share) except -1 nogil:
     """The other workers are taken to hold as much as this one."""
     cdef size_t threads = share.table.threads
     cdef size_t held = threads * bytes_of(share.groups)
-    if share.table.file.is_due(threads * share.states.size):
+    cdef bint is_crowded = share.table.budget.used > CROWDED_SHARE * share.table.budget.limit
+    # The states' memory is held to the end, and many aggregations may be doing the same.
+    if share.table.file.is_due(threads * share.states.size * (16 if is_crowded else 1)):
         return begin_putting_off(share)
     if share.table.file.is_due(held):
         return spill_groups(share)
