@@ -149,6 +149,7 @@ class _Reader:
         estimate_rows: Callable[[], float],
     ) -> None:
         self._budget, self._outputs, self._conditions = context.budget, outputs, conditions
+        self._estimate_rows = estimate_rows
         self._runtime_filters = list(dict.fromkeys(runtime_filters))
         tested = [each.column for each in runtime_filters]
         self.columns = list(dict.fromkeys([*outputs, *columns_in(*conditions), *tested]))
@@ -182,7 +183,10 @@ class _Reader:
                 text += f", read {read.blocks_read:,} blocks of {read.granules_read:,} granules"
             return text
 
-        feed = Feed(describe, lambda run: self._start(open_table(), run), self._calls_library)
+        def start(run: Run) -> Supply:
+            return self._start(open_table(), run)
+
+        feed = Feed(describe, start, self._calls_library, self._estimate_rows)
         builds = [each.keys.build for each in self._runtime_filters]
         return Flow.of(feed, self._outputs, waits_for + builds)
 
@@ -211,14 +215,20 @@ class _Reader:
             self._resident = self._cut(table, run)
             return Supply(partial(MemoryScan, self._resident, *shape), len(self._resident))
 
-        lock, numbers = threading.Lock(), count()
+        lock, numbers, rows_read = threading.Lock(), count(), 0
 
         def load() -> tuple[int, Morsels] | None:
+            nonlocal rows_read
             with lock:
                 piece, number = next(table, None), next(numbers)
-            return None if piece is None else (number, self._cut(piece(), run))
+            if piece is None:
+                return None
+            rows = piece()
+            with lock:
+                rows_read += rows.num_rows
+            return number, self._cut(rows, run)
 
-        return Supply(partial(PieceScan, load, *shape), None)
+        return Supply(partial(PieceScan, load, *shape), None, lambda: rows_read)
 
     def _cut(self, table: pa.Table, run: Run) -> Morsels:
         types = [column.type for column in self.columns]
