@@ -209,6 +209,7 @@ cdef class Records:
     cdef int32_t most_cells
     cdef vector[Cell] cells
     cdef vector[Record] records
+    cdef vector[size_t] sizes  # the bytes of each column
 
     def __cinit__(
         self, bytes text not None, Syntax syntax not None, size_t most_rows, int32_t most_cells
@@ -216,6 +217,7 @@ cdef class Records:
         if len(text) > MOST_BYTES or syntax.delimiter.empty():
             raise ValueError("the text is too long, or has no delimiter")
         self.text, self.syntax, self.most_cells = text, syntax, most_cells
+        self.sizes.resize(max(most_cells, 0))
         cdef const char* start = text
         cdef const char* end = start + len(text)
         cdef const char* at = start
@@ -232,16 +234,22 @@ cdef class Records:
         self, const char* text, const char* at, const char* end
     ) except NULL nogil:
         cdef Record record
-        cdef Cell cell
+        cdef Cell unkept
+        cdef Cell* cell
         cdef bint is_misquoted
         record.start, record.first_cell = at - text, self.cells.size()
         record.width, record.filled, record.misquoted = 0, 0, -1
         while True:
-            at = self.syntax.take_cell(text, at, end, &cell, &is_misquoted)
+            # In its place: copying a cell right after its fields were stored stalls the CPU.
+            cell = &unkept
+            if record.width < self.most_cells:
+                self.cells.emplace_back()
+                cell = &self.cells.back()
+            at = self.syntax.take_cell(text, at, end, cell, &is_misquoted)
             if is_misquoted and record.misquoted < 0:
                 record.misquoted = record.width
             if record.width < self.most_cells:
-                self.cells.push_back(cell)
+                self.sizes[record.width] += cell.size
             record.width += 1
             if cell.size or cell.is_quoted:
                 record.filled = record.width
@@ -317,13 +325,10 @@ cdef class Records:
         cdef const char* end = text + len(self.text)
         cdef const Cell* cell
         cdef Py_ssize_t index, count = rows.shape[0]
-        cdef size_t size, total = 0
-        with nogil:
-            for index in range(count):
-                cell = self.cell_at(rows[index], column)
-                total += 0 if cell == NULL else cell.size
-        if total > MOST_BYTES:
-            raise ValueError("the column is too long")
+        cdef size_t size, total = self.sizes.at(column)
+        for index in range(1, count):
+            if rows[index] <= rows[index - 1]:
+                raise ValueError("the rows must rise")
         arrays = (
             np.zeros(count, np.uint8),
             np.zeros(count + 1, np.int32),

@@ -39,7 +39,7 @@ class CsvFile:
         self.has_names = layout.header is not None and not (options.names or options.columns)
         self._nulls = [null.encode() for null in options.nullstr]
         self._never_null = {self._position(name) for name in options.force_not_null if layout.width}
-        self._guesses = Guesses(self._declared_types(), layout.delimiter, options)
+        self._guesses = Guesses(self._declared_types(), layout, options)
         self._unquoted: set[int] = set()  # columns in which the sample has a cell without quotes
         self._rows = self._sample(file.content_size)
         own_types = map(self._guesses.type_of, range(layout.width))

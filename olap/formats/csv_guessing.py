@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 
 from olap import types
+from olap.formats.csv_layout import Layout
 from olap.formats.csv_options import CsvOptions
 from olap.formats.csv_spellings import INSTANTS, Spelling, has_clock, has_reader, is_timestamp
 from olap.types import VARCHAR, Type
 
 _TRIAL_ROWS = 16  # tried first, because most spellings fail at once
 _SHORT_INTEGER = 15  # digits that any other numeric type keeps too
+_NO_BREAK_SPACES = ("\xa0".encode(), "\u202f".encode())
 _TRUTHS = (b"t", b"f", b"true", b"false", b"yes", b"no")
 _THOUSANDS = {".": (",", "'"), ",": (".", " ")}  # by the decimal separator
 _NUMBERS = (types.BIGINT, types.HUGEINT, types.DOUBLE)
@@ -36,7 +38,7 @@ class _Tally:
     def __init__(self, candidates: Sequence[Spelling]) -> None:
         self._misfits = dict.fromkeys(candidates, 0)
         self.marks: set[str] = set()  # of "." and ","
-        self.has_values = self.has_digits = False
+        self.has_values = self.has_digits = self.has_no_break_spaces = False
         self.words: set[bytes] = set()  # of _TRUTHS
 
     def see(self, texts: pa.Array, options: CsvOptions) -> None:
@@ -46,6 +48,7 @@ class _Tally:
         self.has_values = True
         self.has_digits |= re.search(b"[0-9]", text) is not None
         self.marks.update(mark for mark in ".," if mark.encode() in text)
+        self.has_no_break_spaces |= any(space in text for space in _NO_BREAK_SPACES)
         for spelling in list(self._misfits):
             if not spelling.is_guess:
                 self._misfits[spelling] += int(spelling.convert(texts, options).misfits.sum())
@@ -65,6 +68,12 @@ class _Tally:
         fewest = min(self._misfits.values(), default=0)
         return [s for s, count in self._misfits.items() if count == fewest and self._is_likely(s)]
 
+    def shows(self, number: Spelling) -> bool:
+        """Whether the cells have this spelling's separators, and do not merely allow them."""
+        if number.thousands == " " and self.has_no_break_spaces:
+            return True
+        return self.marks.issuperset({".", ","}.intersection(_marks(number)))
+
     def _is_likely(self, spelling: Spelling) -> bool:
         """A column of nothing but F, NO or Nan is more likely one of codes or names."""
         if not (spelling.is_guess and self.has_values):
@@ -78,11 +87,10 @@ class Guesses:
     """For the columns of one file. All of the sample is seen before anything is asked."""
 
     def __init__(
-        self, declared: Sequence[Type | None], delimiter: str, options: CsvOptions
+        self, declared: Sequence[Type | None], layout: Layout, options: CsvOptions
     ) -> None:
         self._declared, self._options = declared, options
-        # Spreadsheets write semicolons just where the comma is taken for fractions.
-        self._expects_commas = delimiter == ";" and options.auto_detect
+        self._expects_commas = layout.may_have_decimal_commas
         guessed = list(self._guessed_candidates())
         self._tallies = [
             _Tally(guessed if type_ is None else list(self._spellings(type_))) for type_ in declared
@@ -147,9 +155,7 @@ class Guesses:
             _marks(first)
             for tally in self._tallies
             for first in tally.best[:1]
-            if first.type.is_numeric
-            and tally.marks.issuperset({".", ","}.intersection(_marks(first)))
-            and not _rival_number(tally, first)
+            if first.type.is_numeric and tally.shows(first) and not _rival_number(tally, first)
         }
 
     @cached_property

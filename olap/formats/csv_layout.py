@@ -24,6 +24,7 @@ _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\r\n])"?[,;]*(\r\n?|\n)', re.IGNOREC
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
 _QUOTED = re.compile(b'"[^"]*"')
 _QUOTED_TAB_CELL = re.compile(rb'"(?<![^\t\r\n]")(?:[^"]|"")*+"(?![^\t\r\n])')
+_DECIMAL_COMMA = re.compile(r"-\d+,\d\d?|\d+,0\d")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
     rf"[-+\u2212.($€£]*\d[\W\d]*([te][-+]?\d[\W\d]*)?(z|utc|[ap]m)?|true|false|-?inf"
@@ -48,6 +49,7 @@ class Layout(NamedTuple):
     first_line: int = 1  # of the header, or else of the first row
     header: tuple[str, ...] | None = None
     is_from_spreadsheet: bool = False  # then a row of bare delimiters is a blank row
+    may_have_decimal_commas: bool = False
     units: int | None = None  # the offset of a row of units below the header
 
 
@@ -103,6 +105,11 @@ class _Reading:
         alike = widths[width] + 0.5 * sum(n for other, n in widths.items() if other > 1)
         return alike / len(self.records), self._outranks_commas(), width
 
+    def may_have_decimal_commas(self) -> bool:
+        """Spreadsheets write semicolons just then. Elsewhere 1,5 may be a list, but 1,05 is not."""
+        cells = (cell for record in self.table for cell in record.cells)
+        return self.marks[0] == ";" or any(map(_DECIMAL_COMMA.fullmatch, cells))
+
     def _outranks_commas(self) -> bool:
         """Tabs are rare in text, and the commas of 1,5;2,5 are not between cells."""
         if self.marks[0] != ";":
@@ -120,16 +127,27 @@ class _Reading:
             filled = sum(map(bool, record.cells))
             return record.filled < 2 or record.is_remark or 2 * filled <= fullest > 2
 
-        start = next((i for i, record in enumerate(self.records) if not is_title(record)), 0)
+        starts = (
+            record.follows_gap if self.usual_width == 1 else not is_title(record)
+            for record in self.records
+        )
+        start = next((i for i, is_start in enumerate(starts) if is_start), 0)
         if not start:
             return 0
         title, (header, *rows) = self.records[:start], self.records[start:]
+        if header.width == 1 and any(is_value(record.cells[0]) for record in title):
+            return 0
         if _names_match(header.cells, self._options):
             return start
-        has_names = all(header.cells[1 : header.filled]) and not any(map(is_value, header.cells))
+        has_gaps = not _MISSING.isdisjoint(map(str.lower, header.cells[1 : header.filled]))
+        has_names = not (has_gaps or any(map(is_value, header.cells)))
         if has_names and any(_has_values(rows, column) for column in range(header.filled)):
             return start
+        if header.width == 1:
+            return 0
+        is_grid = header.width > 2 and all(row.width == header.width for row in rows)
         is_set_apart = header.follows_gap or not title[-1].filled or title[-1].is_remark
+        is_set_apart |= is_grid and has_names and bool(rows) and title[-1].width == 1
         is_plain_title = all(record.filled < 2 or record.is_remark for record in title)
         is_named = has_names or (is_plain_title and not is_value(header.cells[0]))
         is_likely = is_set_apart and is_named and any(record.filled for record in title)
@@ -160,6 +178,7 @@ def guess_layout(source: Source) -> Layout:
         width=width,
         spare=spare,
         first_line=start.line + 1,
+        may_have_decimal_commas=options.auto_detect and reading.may_have_decimal_commas(),
         is_from_spreadsheet=options.auto_detect and (has_title or has_mark or has_crlf),
     )
     if not has_header:
@@ -244,7 +263,7 @@ def _has_header(first: _Record, rows: list[_Record], options: CsvOptions) -> boo
     if options.header is not None:
         return options.header
     cells = first.cells
-    if _names_match(cells, options) or cells[:3] == ["", "0", "1"]:  # as pandas numbers columns
+    if _names_match(cells, options) or (_is_numbered(cells) and not options.columns):
         return True
     declared = {column for column, (_, type_) in enumerate(options.columns) if _is_valued(type_)}
     nulls = _MISSING.union(map(str.lower, options.nullstr))
@@ -257,6 +276,15 @@ def _has_header(first: _Record, rows: list[_Record], options: CsvOptions) -> boo
     if options.columns:
         return bool(typed) and not any(map(is_value, typed))
     return not typed or not all(map(is_value, typed))
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    """Whether a header has a label and then years in turn, or the numbers that pandas gives."""
+    label, *numbers = cells
+    if len(numbers) < 2 or is_value(label) or not re.fullmatch(r"0|(19|20)\d\d", numbers[0]):
+        return False
+    first = int(numbers[0])
+    return bool(first or not label) and numbers == [str(first + n) for n in range(len(numbers))]
 
 
 def _is_valued(type_: Type) -> bool:
@@ -283,7 +311,8 @@ def _has_units(rows: list[_Record]) -> bool:
     """Whether the first of `rows` has words only, and only over columns of values."""
     if len(rows) < 3 or re.search(r"\d\d|^\d", "\n".join(rows[0].cells), re.MULTILINE):
         return False
-    columns = [column for column, cell in enumerate(rows[0].cells) if cell.lower() not in _MISSING]
+    nothing = _MISSING - {"-"}
+    columns = [column for column, cell in enumerate(rows[0].cells) if cell.lower() not in nothing]
     return (
         len(rows[0].cells) > 1
         and bool(columns)

@@ -14,7 +14,7 @@ from olap.functions.surroundings import time_zone
 from olap.plan.expressions import Literal
 from olap.types import Kind, Type
 
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES, _LINE_BYTES = 2**20, 2**26  # less where memory_limit is low
 _LARGEST_LINE_SIZE = 2**29  # offsets into a block have 30 bits
 _ALIASES = {
     "sep": "delim",
@@ -47,6 +47,7 @@ class CsvOptions:
     compute: Compute
     time_zone: str
     block_size: int
+    max_line_size: int
     auto_detect: bool = True
     delim: str | None = None
     quote: str | None = None
@@ -55,7 +56,6 @@ class CsvOptions:
     header: bool | None = None
     skip: int | None = None
     encoding: str = "utf-8"
-    max_line_size: int = 2**26
     null_padding: bool = False
     nullstr: tuple[str, ...] = ("",)
     force_not_null: tuple[str, ...] = ()
@@ -96,6 +96,7 @@ def csv_options(call: TableCall) -> CsvOptions:
     chosen.pop("parallel", None)  # the rows are the same on any number of threads
     chosen["rejects"] = _take_rejects(chosen, call)
     block_size = min(max(call.piece_size // 4, 2**16), _BLOCK_BYTES)  # parsed, it takes more
+    chosen.setdefault("max_line_size", min(max(call.piece_size, 2 * _BLOCK_BYTES), _LINE_BYTES))
     options = CsvOptions(call.compute, time_zone(), block_size, **chosen)
     _check_marks(options)
     _check(options)

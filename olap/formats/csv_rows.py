@@ -37,6 +37,7 @@ class Rows:
         self._block, self._layout, self._options = block, layout, options
         self._records = Records(block.text, layout.syntax, len(block.text), layout.width)
         self._shapes = self._records.rows
+        self._is_guessed = options.header is None and not options.columns
         self.faults: list[Fault] = []
         self._is_kept = ~self._blank()
         self._check_quotes()
@@ -86,7 +87,7 @@ class Rows:
 
     def _blank(self) -> NDArray[np.bool_]:
         """Bare delimiters are how a spreadsheet saves a blank row, and a database one of NULLs."""
-        layout, options = self._layout, self._options
+        layout = self._layout
         is_empty: NDArray[np.bool_] = self._shapes["filled"] == 0
         if layout.width == 1:
             return np.zeros_like(is_empty)
@@ -95,7 +96,7 @@ class Rows:
         is_blank: NDArray[np.bool_] = is_empty & (self._shapes["width"] == 1)
         bare = np.flatnonzero(is_empty & ~is_blank)
         is_tail = self._block.is_last and len(bare) > 1 and is_empty[bare[0] :].all()
-        return is_empty if is_tail and bare[0] and not options.columns else is_blank
+        return is_empty if is_tail and bare[0] and self._is_guessed else is_blank
 
     def _check_quotes(self) -> None:
         def describe(row: int) -> tuple[int, str]:
@@ -157,8 +158,7 @@ class Rows:
                 self._shapes["start"] == np.int64(self._layout.units - self._block.place.offset)
             )
             self._add(Fault(rows, Flaw.INVALID_STATE, partial(describe, "units")))
-        is_guessed = self._options.header is None and not self._options.columns
-        if self._block.is_last and is_guessed:
+        if self._block.is_last and self._is_guessed:
             rows = np.flatnonzero(self._is_kept)[-3:]
             if len(rows) == 3 and self._is_total(rows.tolist()):
                 self._add(Fault(rows[-1:], Flaw.INVALID_STATE, partial(describe, "totals")))

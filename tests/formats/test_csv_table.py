@@ -105,6 +105,7 @@ def test_layouts(read, content):
         ("1,5|-2|1,234", "DOUBLE", [1.5, -2, 1.234]),
         ("1.234,5|12.000", "DOUBLE", [1234.5, 12000]),
         ("1\xa0234,5|7", "DOUBLE", [1234.5, 7]),
+        ("12\u202f000", "BIGINT", [12000]),
         ("1,234,567.5", "DOUBLE", [1234567.5]),
         ("TRUE|false|yes", "BOOLEAN", [True, False, True]),
         ("2024-02-29|2024/3/1", "DATE", [date(2024, 2, 29), date(2024, 3, 1)]),
@@ -239,6 +240,12 @@ def test_a_declared_type_rounds_and_drops_nothing(read, type_, cell):
         ("id,2024\n1,2\n", "", "id BIGINT, 2024 BIGINT", 1),
         ("Who,,What,\na,b,c,d\nx,y,1,2\n", "", "a VARCHAR, b VARCHAR, c BIGINT, d BIGINT", 1),
         ("n\n1\n\n2\n", "", "n BIGINT", 3),
+        ("Report\n\nn\n1\n2\n", "", "n BIGINT", 2),
+        ("name\nAnn\n\nBo\nCy\n", "", "name VARCHAR", 4),
+        ("Staff\na,b,c\nx,y,z\n", "", "a VARCHAR, b VARCHAR, c VARCHAR", 1),
+        ("land,2020,2021\nDE,1,2\n", "", "land VARCHAR, 2020 BIGINT, 2021 BIGINT", 1),
+        ("a\tb\n1,05\t1,5\n", "", "a DOUBLE, b DOUBLE", 1),
+        ("a,b\n1,x\n,\n,\n", "header = true", "a BIGINT, b VARCHAR", 3),
         ("a,b\n1,x\n,\n", "", "a BIGINT, b VARCHAR", 2),
         ("a,b\n1,2\n", "all_varchar = true, names = ['n']", "n VARCHAR, b VARCHAR", 1),
         ("a,b\nx,y\n", "columns = {'a': 'TEXT', 'b': 'TEXT'}", "a VARCHAR, b VARCHAR", 1),
@@ -319,6 +326,10 @@ def test_many_options_at_once(read):
 def test_what_cannot_be_read_says_why(read, content, options, complaint):
     with pytest.raises(olap.DataError, match=complaint):
         read(content, options).fetchall()
+
+
+def test_a_long_cell_is_read(read):
+    assert read(f'a,b\n1,x\n2,"{"y" * 3_000_000}"\n').fetchall()[1] == (2, "y" * 3_000_000)
 
 
 @pytest.mark.parametrize("start", ["", "a,b\n1,2\n", 'a,b\n1,"'])
