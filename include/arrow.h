@@ -1,6 +1,8 @@
 // The structs of Arrow's C Data Interface, and the loops that read Arrow's layouts into vectors.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu.h"
 #include "selection.h"
 #include "vector.h"
@@ -117,7 +119,8 @@ struct Frame {
 inline void frame_loop(void* out, size_t width, const void* data, Frame frame, Rows which) {
     by_width(width, [=](auto value_type) {
         by_width(frame.code_width, [=](auto code_type) {
-            using Value = decltype(value_type);
+            // In terms of both, or clang would check the discarded branch for the outer type.
+            using Value = std::conditional_t<bool(sizeof code_type), decltype(value_type), void>;
             if constexpr (sizeof(code_type) < sizeof(Value) && sizeof(Value) <= 8) {
                 Value* __restrict values = static_cast<Value*>(out);
                 const auto* __restrict codes = static_cast<const decltype(code_type)*>(data);
