@@ -186,7 +186,7 @@ def guess_layout(source: Source) -> Layout:
         return layout if width == 1 else layout._replace(rows=start)
     _check_header(head.text, first, f'"{path}", line {layout.first_line}', options)
     line_break = _LINE_BREAK.search(head.text, first.end)
-    has_units = options.header is None and _has_units(below)
+    has_units = options.header is None and _has_units(below, options)
     return layout._replace(
         header=tuple(first.cells + [""] * width)[:width],
         rows=head.place.past(head.text, line_break.end() if line_break else len(head.text)),
@@ -307,11 +307,11 @@ def _check_header(text: bytes, header: _Record, where: str, options: CsvOptions)
         )
 
 
-def _has_units(rows: list[_Record]) -> bool:
+def _has_units(rows: list[_Record], options: CsvOptions) -> bool:
     """Whether the first of `rows` has words only, and only over columns of values."""
     if len(rows) < 3 or re.search(r"\d\d|^\d", "\n".join(rows[0].cells), re.MULTILINE):
         return False
-    nothing = _MISSING - {"-"}
+    nothing = (_MISSING - {"-"}).union(map(str.lower, options.nullstr))
     columns = [column for column, cell in enumerate(rows[0].cells) if cell.lower() not in nothing]
     return (
         len(rows[0].cells) > 1

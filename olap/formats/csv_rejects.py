@@ -52,7 +52,7 @@ class BadRow(NamedTuple):
         return f'"{path}", line {self.line}: {self.complaint}{column}'
 
 
-class _Log:
+class RejectsTable:
     """A table that scans add to. Rows come in the order of their keys, and once for a key."""
 
     def __init__(self, name: str, fields: tuple[Field, ...]) -> None:
@@ -90,8 +90,8 @@ class Rejects:
     def __init__(
         self, errors: str, scans: str, limit: int, publish: Callable[[Table], Table]
     ) -> None:
-        self._errors = _published(_Log(errors, _ERROR_FIELDS), publish)
-        self._scans = _published(_Log(scans, _SCAN_FIELDS), publish)
+        self._errors = _published(RejectsTable(errors, _ERROR_FIELDS), publish)
+        self._scans = _published(RejectsTable(scans, _SCAN_FIELDS), publish)
         self._scan_id, self._limit = next(self._scan_ids), limit or None
         self._file_ids: dict[str, int] = {}
         self._sizes: dict[tuple[int, ...], int] = {}
@@ -134,9 +134,9 @@ class Rejects:
                 del batches[key], self._sizes[key]
 
 
-def _published(log: _Log, publish: Callable[[Table], Table]) -> _Log:
+def _published(log: RejectsTable, publish: Callable[[Table], Table]) -> RejectsTable:
     found = publish(log)
-    if not isinstance(found, _Log) or found.fields != log.fields:
+    if not isinstance(found, RejectsTable) or found.fields != log.fields:
         raise ProgrammingError(
             f'the name "{log.name}" is taken. Give rejects_table and rejects_scan other names'
         )

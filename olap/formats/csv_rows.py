@@ -107,7 +107,8 @@ class Rows:
 
         rows = np.flatnonzero(self._shapes["misquoted"] >= 0)
         # A quote that was left open has swallowed the good rows after it.
-        is_open = np.array([len(self._text(row).strip().splitlines()) > 1 for row in rows], bool)
+        lines = [len(self._text(row).strip().splitlines()) for row in rows.tolist()]
+        is_open = np.array(lines, np.int64) > 1
         self._add(Fault(rows[~is_open], Flaw.UNQUOTED_VALUE, describe))
         self._add(Fault(rows[is_open], Flaw.UNQUOTED_VALUE, describe, False, is_storable=False))
 
