@@ -5,12 +5,13 @@ import threading
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import Budget, release_memory
-from olap.formats.table_functions import TableCall
+from olap.formats.table_call import TableCall
 from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.settings import Settings
@@ -61,7 +62,10 @@ class Database:
     def __init__(self, folder: str | None, read_only: bool, config: Mapping[str, object]) -> None:
         self._lock = threading.Lock()
         self._current = _Current(default_settings())
+        # The system's temporary folder may itself be memory.
+        self._spill_folder = "" if folder is None or read_only else os.path.abspath(folder)
         self.budget = Budget(self.settings.memory_limit)
+        self._adopt(self.settings)
         # Those of a connection that has not set its own.
         self.preferences: ChainMap[str, Any] = ChainMap({}, default_preferences())
         for name, value in config.items():
@@ -130,5 +134,6 @@ class Database:
                 self._adopt(with_default(self.settings, name))
 
     def _adopt(self, settings: Settings) -> None:
-        self._current.settings = settings
+        directory = settings.temp_directory or self._spill_folder
+        self._current.settings = replace(settings, temp_directory=directory)
         self.budget.limit = settings.memory_limit
