@@ -35,12 +35,11 @@ cdef class JoinTable:
     cdef readonly Partitions overflow  # for the rows if memory is short; None if they must stay
     cdef size_t buffer_size  # what a worker then gathers before it writes
     cdef int64_t held  # bytes that the workers have stored, and will need for a directory
-    cdef int64_t promised  # the directory's part of that
+    cdef list index_rooms  # the workers' reservations for the directory
     cdef int64_t overflows  # not 0 once the rows go to disk, all of them
     cdef Run run  # of some worker, for its cancel flag
     cdef Block page  # rows that were read back from disk; None in the table that was built
 
-    cdef bint is_too_big(self) noexcept nogil
     # Replace the rows by those of `Partition.read`.
     cdef int read_rows(self, Partition rows, size_t first, size_t size, Run run) except -1 nogil
     # Read a field of some rows.

@@ -14,10 +14,10 @@ from libc.string cimport memchr
 from olap._kernels.arrow_reader cimport rows_of, widen_integers
 from olap._kernels.arrow_writer cimport ArrayWriter
 from olap._kernels.atomics cimport compare_exchange, fetch_add, load_shared, prefetch
-from olap._kernels.block_cache cimport BlockCache
 from olap._kernels.key_set cimport count_keys, rank_keys
 from olap._kernels.pipeline cimport MORE, Operator, take_columns
 from olap._kernels.program cimport Program
+from olap._kernels.reservation cimport Reservation
 from olap._kernels.rows cimport Range, hash_keys, point_to, store_field, widen_range
 from olap._kernels.selection cimport and_masks, gather_values, select_rows
 from olap._kernels.spill cimport SpillFile
@@ -29,11 +29,7 @@ cdef uint64_t POINTER_BITS = (<uint64_t>1 << 48) - 1
 
 cdef enum:
     LOOKAHEAD = 16
-    INDEX_BYTES = 16  # about what a row takes in a directory, or in the order of a sort-merge join
-
-# Shares of the memory limit. The first leaves room for the operators that run beside the probe.
-cdef double SHORT_OF_MEMORY = 0.55
-cdef double WORTH_WRITING = 1 / 32.0
+    INDEX_BYTES = 24  # about the most that a row takes in a directory, or in a sort-merge's order
 
 
 cdef inline uint64_t tag_of(uint64_t hash_) noexcept nogil:
@@ -76,7 +72,7 @@ cdef class JoinTable:
     def __init__(self, RowLayout layout not None, Budget budget not None, *, bint tracks_matches):
         self.layout, self.budget = layout, budget
         self.row_size = layout.size + (8 if tracks_matches else 0)
-        self.row_arenas, self.string_arenas = [], []
+        self.row_arenas, self.string_arenas, self.index_rooms = [], [], []
         self.ranks, self.directory = Block(budget), Block(budget)
         self.key_sets = [
             KeySet(budget) if is_integer(
@@ -106,6 +102,10 @@ cdef class JoinTable:
         """The bytes in memory."""
         return sum([(<Arena>arena).size for arena in self.row_arenas + self.string_arenas])
 
+    def release_index_room(self):
+        """Called when the room that was kept for the directory is about to be taken."""
+        self.index_rooms.clear()
+
     def spill(self, size_t part, size_t parts):
         """As one of `parts` tasks, write the rows of the workers that ended before it spilled."""
         cdef size_t count = self.spans.size(), first = count * part // parts
@@ -124,6 +124,7 @@ cdef class JoinTable:
         self.keyless_spans.clear()
         self.count = 0
         self.row_arenas.clear()
+        self.index_rooms.clear()
         self.directory.release()
         self.ranks.release()
         if self.overflows:
@@ -150,15 +151,6 @@ cdef class JoinTable:
         for span in self.spans:
             self.count += span.count
         return 0
-
-    cdef bint is_too_big(self) noexcept nogil:
-        cdef int64_t needed = load_shared(&self.budget.used) + load_shared(&self.promised)
-        if self.budget.reclaim != NULL:  # cached blocks give way by themselves
-            needed -= load_shared(&(<BlockCache>self.budget.cache).size)
-        return (
-            needed > SHORT_OF_MEMORY * self.budget.limit
-            and load_shared(&self.held) > WORTH_WRITING * self.budget.limit
-        )
 
     cdef int load(
         self, Vector* out, size_t field, char** rows, size_t count, Heap* heap
@@ -322,6 +314,7 @@ cdef class JoinBuild(Operator):
     cdef Program inputs
     cdef Arena rows
     cdef Arena strings
+    cdef Reservation index_room  # counted early, so that all operators leave room for it
     cdef vector[Span] spans
     cdef vector[uint64_t] morsels
     cdef vector[Span] keyless_spans
@@ -332,6 +325,7 @@ cdef class JoinBuild(Operator):
     def __init__(self, JoinTable table not None, Program inputs not None):
         self.table, self.inputs = table, inputs
         self.rows, self.strings = Arena(table.budget), Arena(table.budget)
+        self.index_room = Reservation(table.budget)
         self.ranges.resize(table.layout.key_count, KeySet(table.budget).range)
 
     def finish(self):
@@ -340,6 +334,8 @@ cdef class JoinBuild(Operator):
         cdef size_t key
         table.row_arenas.append(self.rows)
         table.string_arenas.append(self.strings)
+        table.index_rooms.append(self.index_room)
+        self.index_room = None
         table.run = self.run
         table.saw_key |= self.saw_key
         table.saw_null_key |= self.saw_null_key
@@ -361,11 +357,12 @@ cdef class JoinBuild(Operator):
             return MORE
         cdef size_t size = self.rows.size + self.strings.size
         if not load_shared(&self.table.overflows):
-            fetch_add(&self.table.promised, INDEX_BYTES * batch.count)
+            self.index_room.add(INDEX_BYTES * batch.count)
             fetch_add(&self.table.held, INDEX_BYTES * batch.count + size - before)
-            if not self.table.is_too_big():
+            if not self.table.overflow.file.is_due(load_shared(&self.table.held)):
                 return MORE
             fetch_add(&self.table.overflows, 1)
+        self.index_room.withdraw()
         return self.spill() if size > self.table.buffer_size else MORE
 
     cdef int spill(self) except -1 nogil:

@@ -1,9 +1,6 @@
-"""Counts memory that Python objects hold against a budget."""
+"""Counts against a budget the memory that Python objects hold, or that will be needed soon."""
 
 cimport cython
-from libc.stdint cimport int64_t
-
-from olap._kernels.memory cimport Budget
 
 
 # The collector must not clear `budget` before `__dealloc__` has used it.
@@ -12,16 +9,21 @@ from olap._kernels.memory cimport Budget
 cdef class Reservation:
     """A share of a budget, which goes back when this object does."""
 
-    cdef Budget budget
-    cdef int64_t size
-
     def __cinit__(self, Budget budget not None):
         self.budget = budget
 
     def __dealloc__(self):
         if self.size:
-            self.budget.refund(self.size)
+            self.withdraw()
 
     def grow(self, int64_t size):
+        self.add(size)
+
+    cdef int add(self, int64_t size) except -1 nogil:
         self.budget.charge(size)
         self.size += size
+        return 0
+
+    cdef void withdraw(self) noexcept nogil:
+        self.budget.refund(self.size)
+        self.size = 0

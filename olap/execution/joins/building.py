@@ -213,6 +213,7 @@ def _finish(
     if search is None or wanted:
         table.allocate_key_sets(wanted)
         yield [partial(table.fill_key_sets, part, parts) for part in range(parts)]
+    table.release_index_room()
     if isinstance(search, MergeSearch):
         yield [search.prepare]
     elif isinstance(search, SortMergeSearch):
