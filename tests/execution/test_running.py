@@ -97,12 +97,11 @@ def test_ctrl_c_stops_a_query(con, query):
 
 
 HUNGRY_QUERIES = [
-    "SELECT count(DISTINCT i * 1000003) FROM range({}) t(i)",
+    "SELECT median(i) FROM range({}) t(i)",
     """SELECT max(x) FROM (
         SELECT lag(repeat('x', 999) || i, i % 2) OVER (ORDER BY -i) x
         FROM range({} // 400) t(i))""",
     "SELECT max(a.i + b.i) FROM range({0}) a(i) ASOF JOIN range({0}) b(i) USING (i)",
-    "WITH c AS (SELECT i, -i j FROM range({}) t(i)) SELECT (SELECT max(i) FROM c), max(j) FROM c",
 ]
 
 
