@@ -25,7 +25,7 @@ cdef extern from * nogil:
     void trim_heap()
 
 
-cdef int64_t untrimmed = 0  # bytes that have given way to queries
+cdef int64_t untrimmed = 0  # bytes that have given way
 
 # The pool's mutex guards the caches too: it is held as briefly, and already survives a fork.
 
@@ -57,7 +57,7 @@ cdef void reclaim(void* cache, int64_t size) noexcept nogil:
 
 
 cdef void give_way(void* cache, int64_t size) noexcept nogil:
-    """Queries take their memory from the pool, so what malloc would keep must go to the system."""
+    """Now and then malloc is made to let go: it would keep what is freed for the same thread."""
     cdef int64_t before = load_shared(&(<BlockCache>cache).size)
     reclaim(cache, size)
     cdef int64_t freed = max(before - load_shared(&(<BlockCache>cache).size), 0)
@@ -84,7 +84,7 @@ cdef Decoded* place(void* owner, size_t size) except NULL nogil:
         &(<BlockCache>cache).size
     ) + size - (<BlockCache>cache).budget.limit // 2
     if excess > 0:
-        reclaim(cache, excess)
+        give_way(cache, excess)
     (<BlockCache>cache).budget.charge(size)
     cdef Entry* entry = <Entry*>malloc(size)
     if entry == NULL:

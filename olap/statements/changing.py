@@ -9,6 +9,7 @@ from olap.binder import bind_query
 from olap.binder.catalog import Environment
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.formats.arguments import unknown
+from olap.formats.csv_rejects import RejectsTable
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.nodes import Query
 from olap.sql import syntax
@@ -215,6 +216,8 @@ class Changer:
     def _drop(self, command: _Drop) -> None:
         if command.if_exists and self._is_missing(command.name):
             return
+        if isinstance(frame := self.snapshot.frame(command.name.parts), RejectsTable):
+            return self.snapshot.namespace.unregister(frame.name)
         wanted = _DROPPED_KINDS[type(command)]
         changes, entry = self._entry(command.name, wanted)
         with self._changing(changes) as context:

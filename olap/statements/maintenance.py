@@ -9,7 +9,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -18,9 +18,9 @@ from olap.execution import Budget
 from olap.settings import Settings
 from olap.statements.merge_rounds import LARGE, LARGEST_MERGE, SMALL, Lane, Rounds, due_merges
 from olap.statements.optimization import Optimization
-from olap.storage.merges.merger import log, partitions_of
+from olap.storage.merges.merger import log, partitions_of, sizes_of
 from olap.storage.merges.selector import CROWDED
-from olap.storage.schema import TableEntry
+from olap.storage.schema import PartEntry, TableEntry
 from olap.storage.transactions.store import Store
 from olap.storage.transactions.transaction import MergeAbandoned, Transaction
 
@@ -40,6 +40,13 @@ class _Stopped(Exception):
 
 def _go_on() -> None:
     """The check of work that nothing stops."""
+
+
+def _is_crowded(table: TableEntry, parts: Sequence[PartEntry]) -> bool:
+    """Large inserts leave the thread time to catch up, so they wait for a merge only later."""
+    if len(parts) <= CROWDED:
+        return False
+    return len(parts) > 2 * CROWDED or max(sizes_of(table, parts[-2:])) < _AFTER_COMMIT
 
 
 class Maintenance:
@@ -115,7 +122,7 @@ class Maintenance:
         if table is None:
             return
         # The thread is behind, or never gets far, as in scripts that exit without closing.
-        is_crowded = any(len(parts) > CROWDED for parts in partitions_of(table).values())
+        is_crowded = any(_is_crowded(table, parts) for parts in partitions_of(table).values())
         if is_crowded and self._is_due(table, LARGE, _SHORT):
             self._unasked(_go_on).merge_due(table_id, LARGE, _SHORT)
         has_merges = any(self._is_due(table, lane, self._largest) for lane in (SMALL, LARGE))

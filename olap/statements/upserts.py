@@ -129,7 +129,7 @@ class Upsert:
 
     def _holding(self, rows: _Rows, key: _Key) -> MergeTreeTable:
         table = self._context.open(self._into.table).with_hidden()
-        return rows.narrow(table, [self._places[id_] for id_ in key])
+        return rows.narrow(table, [self._places[id_] for id_ in key]).sparing_cache(key)
 
     def _found(self, rows: _Rows, chosen: BitMap, table: MergeTreeTable, key: _Key) -> BitMap:
         """Which of the chosen rows have a key that the table has."""

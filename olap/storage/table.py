@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from olap._kernels.block_cache import ColumnBlocks
+from olap._kernels.block_cache import ColumnBlocks, shrink_cache
 from olap._kernels.cutoff import Cutoff
+from olap._kernels.memory import Budget
 from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate, Subcolumn
@@ -97,6 +98,21 @@ class MergeTreeTable:
     def with_hidden(self) -> MergeTreeTable:
         """The same rows, with the hidden columns and then `_row_id` after the visible ones."""
         return replace(self, shows_hidden=True)
+
+    def sparing_cache(self, column_ids: Sequence[int]) -> MergeTreeTable:
+        """For scans of these columns, which would fill the cache and never hit if they exceed it.
+
+        Then the same rows come through a smaller one.
+        """
+        budget = self.cache.budget
+        marks = [(r.part.marks(id_), r.granules) for r in self.parts for id_ in column_ids]
+        size = sum(int(m["raw_size"][chosen].sum()) for m, chosen in marks if m is not None)
+        if size <= budget.limit // 2:
+            return self
+        shrink_cache(budget, budget.limit // 8)
+        cache = PartCache(Budget(budget.limit // 3))
+        parts = [read._replace(part=cache.borrow(read.part)) for read in self.parts]
+        return replace(self, parts=tuple(parts), cache=cache)
 
     def has_subcolumns(self, column: int) -> bool:
         return column < len(self.stored_columns)

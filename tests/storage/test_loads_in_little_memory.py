@@ -62,6 +62,14 @@ def test_a_repeated_key_is_found_among_many_new_ones(tight):
     assert rows(tight, f"INSERT OR IGNORE INTO t {keys.format(100_000, 130_000)}") == [(10_000,)]
 
 
+def test_an_upsert_finds_its_keys_among_more_than_the_cache_holds(tight):
+    keys = "SELECT repeat(md5(i::VARCHAR), 6), 1 FROM range({}, {}) r(i)"
+    tight.execute("CREATE TABLE t (k VARCHAR PRIMARY KEY, n INTEGER)")
+    for start, stop in ((0, 70_000), (69_000, 72_000)):
+        tight.execute(f"INSERT INTO t {keys.format(start, stop)} ON CONFLICT DO UPDATE SET n = 2")
+    assert rows(tight, "SELECT count(*), sum(n) FROM t") == [(72_000, 73_000)]
+
+
 def test_scattered_partitions_get_a_part_each(tight):
     tight.execute(f"CREATE TABLE t PARTITION BY n % 20 ORDER BY k AS {INCOMING}")
     assert part_rows(tight) == [ROWS // 20] * 20
