@@ -358,6 +358,15 @@ def test_rejects(con, read, small_blocks):
     assert (counted, firsts(con.execute("SELECT line FROM bad"))) == ([(MANY + 1,)], [3, MANY + 4])
 
 
+def test_rejects_add_up_until_their_table_is_dropped(con, read):
+    counts = []
+    for step in ("SELECT 1", "SELECT 1", "DROP TABLE reject_errors"):
+        con.execute(step)
+        read("a,b\n1,2\n3\n", "store_rejects = true").fetchall()
+        counts += firsts(con.execute("SELECT count(*) FROM reject_errors"))
+    assert counts == [1, 2, 1]
+
+
 def test_rejects_do_not_hide_a_table(con, read):
     con.execute("CREATE TABLE kept (n INT)")
     with pytest.raises(olap.ProgrammingError, match='"kept" is taken'):
