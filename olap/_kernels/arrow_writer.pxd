@@ -22,8 +22,6 @@ cdef class ArrayWriter:
     cdef vector[void*] child_pointers
 
     cdef int append(self, const Vector* source, size_t count, Heap* heap) except -1 nogil
-    # The greatest `extent` here or in a child. Past 2^31, `append` fails.
-    cdef size_t greatest_extent(self) noexcept nogil
     # What was appended, as a pyarrow.Array. Its blocks are added to `blocks`; the writer is empty.
     cdef object seal(self, list blocks)
 

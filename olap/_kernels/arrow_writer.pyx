@@ -64,12 +64,6 @@ cdef class ArrayWriter:
         self.values.zero(8)
         return 0
 
-    cdef size_t greatest_extent(self) noexcept nogil:
-        cdef size_t greatest = self.extent, index
-        for index in range(self.child_pointers.size()):
-            greatest = max(greatest, (<ArrayWriter>self.child_pointers[index]).greatest_extent())
-        return greatest
-
     cdef int append(self, const Vector* source, size_t count, Heap* heap) except -1 nogil:
         cdef size_t index
         self.append_validity(source, count)

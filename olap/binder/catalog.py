@@ -109,4 +109,4 @@ class Environment:
     catalog: Catalog
     fold: Callable[[Expression], Literal]  # evaluates an expression that reads no column
     parameters: Mapping[str, Expression] = field(default_factory=dict)  # by `syntax.Parameter.key`
-    conventions: Conventions = Conventions()  # noqa: RUF009 - immutable
+    conventions: Conventions = Conventions()

@@ -96,8 +96,8 @@ def _is_one_struct(query: Query) -> bool:
 def bind_any(node: syntax.AnyComparison, scope: Scope) -> Expression:
     if scope.parameters and node.symbol == "=" and speaks_clickhouse():
         # A join cannot test a lambda's parameter, so the lambda searches a list.
-        values = bind_list(syntax.ListSubquery(node.span, node.query), scope)
-        return functions.bind_call("list_contains", [values, expressions.bind(node.value, scope)])
+        listed = bind_list(syntax.ListSubquery(node.span, node.query), scope)
+        return functions.bind_call("list_contains", [listed, expressions.bind(node.value, scope)])
     query, reads = _bind_inner(node.query, scope)
     match node.value:
         case syntax.Call(name="row" | "tuple", arguments=fields) if not _is_one_struct(query):

@@ -207,7 +207,8 @@ def window_expression(
 def _as_clickhouse_shifts(arguments: Sequence[Expression]) -> list[Expression]:
     """With a default, and with a type that holds both that and the value."""
     left_out = Literal(1, BIGINT), default_of(arguments[0].type, nullable_places(arguments[0]))
-    value, offset, default = [*arguments, *left_out[len(arguments) - 1 :]]
+    completed = [*arguments, *left_out[len(arguments) - 1 :]]
+    value, offset, default = completed
     if offset.type.is_integer and (known := constant(offset)) and (known.value or 0) < 0:
         raise ProgrammingError("the offset of a window function cannot be negative")
     return [cast_to(value, common_type([value, default])), offset, default]
