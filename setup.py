@@ -53,7 +53,6 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir=f"build/{FLAVOUR}/cython",
-        nthreads=JOBS,
         compiler_directives={
             "language_level": 3,
             "boundscheck": DEBUG,
