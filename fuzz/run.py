@@ -5,13 +5,20 @@ The inputs that reach new code are kept in `build/fuzz/TARGET`, and one that fai
 
 import sys
 from pathlib import Path
+from types import FunctionType
 
 import atheris
+from targets import TARGETS
 
-with atheris.instrument_imports(include=["olap.sql", "olap.formats"]):
-    from targets import TARGETS
+import olap
 
-    import olap
+
+def instrument(package: str) -> None:
+    """Let its functions guide the search, as the kernels do. All of olap would take minutes."""
+    for module in [each for name, each in sys.modules.items() if name.startswith(package)]:
+        for value in vars(module).values():
+            if isinstance(value, FunctionType) and value.__module__ == module.__name__:
+                atheris.instrument_func(value)
 
 
 def main(name: str, *flags: str) -> None:
@@ -19,6 +26,9 @@ def main(name: str, *flags: str) -> None:
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target.seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
+
+    if target.package:
+        instrument(target.package)
 
     def read(data: bytes) -> None:
         try:

@@ -38,6 +38,7 @@ _MEMORY = 2**28
 class Target(NamedTuple):
     seeds: Callable[[], Iterable[bytes]]
     read: Callable[[bytes], object]
+    package: str = ""  # of a decoder that is Python
 
 
 def _picked(variants: Sequence[T], data: bytes) -> tuple[T, bytes]:
@@ -181,7 +182,7 @@ _CSV = ["read_csv(?)", "read_csv(?, ignore_errors = true, escape = '\\', comment
 _JSON = ["read_json(?)", "read_json(?, ignore_errors = true, format = 'newline_delimited')"]
 
 TARGETS = {
-    "sql": Target(_statements, _parse),
+    "sql": Target(_statements, _parse, "olap.sql."),
     "blocks": Target(_blocks, _scan_block),
     "states": Target(_states, _merge_state),
     "text": Target(_texts, _read_text),

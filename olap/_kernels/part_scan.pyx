@@ -209,7 +209,8 @@ cdef class PartScan(Scan):
         cdef Entry* entry
         with nogil:
             entry = (<ColumnBlocks>blocks).insert(
-                self.visit.granule, &data[0], data.shape[0], self.row_count, like, &arena.heap
+                self.visit.granule, &data[0] if data.shape[0] else <const uint8_t*>b"",
+                data.shape[0], self.row_count, like, &arena.heap,
             )
         return entry
 

@@ -129,7 +129,7 @@ def _is_infix(cursor: Cursor) -> bool:
     if cursor.token.key == "IN":  # `UPDATE a = 1 IN PARTITION 2`
         return following.key != "PARTITION" or queries.at_end_of_item(cursor.peek(2))
     if cursor.token.key == "GLOBAL":
-        return following.key in ("IN", "NOT")
+        return cursor.peek(2 if following.key == "NOT" else 1).key == "IN"
     return following.kind is not TokenKind.END and following.key not in (")", ";", "OFFSET")
 
 
