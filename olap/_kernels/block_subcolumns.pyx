@@ -12,6 +12,7 @@ from olap._kernels.block_encoder cimport REGISTERS, Encoded, encode
 from olap._kernels.blocks cimport Decoded, decode_block
 from olap._kernels.memory cimport Arena, Budget
 from olap._kernels.ordering cimport END, PRESENT, skip_part, unpack_values
+from olap._kernels.packed_checks cimport check_packed
 from olap._kernels.scalar cimport is_valid
 from olap._kernels.series cimport AUTOMATIC
 from olap._kernels.vector cimport (
@@ -90,6 +91,7 @@ cdef class _Extraction:
                 heap, heap,
             )
             read_array(&self.packed, decoded.formats, decoded.arrays, rows_of(0, NULL, count), heap)
+            check_packed(&self.packed, &self.like, count)
             for step in range(fields.size()):
                 if self.like.physical != STRUCT or fields[step] >= self.like.child_count:
                     raise InternalError("a subcolumn names a field that is not there")

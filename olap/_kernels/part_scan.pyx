@@ -11,6 +11,7 @@ from olap._kernels.block_cache cimport ColumnBlocks, Entry
 from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Budget
 from olap._kernels.ordering cimport Direction, rank_roughly, unpack_values
+from olap._kernels.packed_checks cimport check_packed
 from olap._kernels.pipeline cimport ENOUGH, MORE
 from olap._kernels.scan cimport Input, Scan
 from olap._kernels.vector cimport LIST, Heap, Vector, describe, take
@@ -183,6 +184,7 @@ cdef class PartScan(Scan):
         if self.granules.columns[column].like.physical < LIST:
             return Scan.read_column(self, out, column, which, heap)
         Scan.read_column(self, &packed, column, which, heap)
+        check_packed(&packed, &self.granules.columns[column].like, which.count)
         return unpack_values(out, &self.granules.columns[column].like, &packed, which.count, heap)
 
     cdef bint reads_dictionary(self, size_t column) except -1 nogil:

@@ -143,3 +143,11 @@ def test_a_codec_saves_space_on_its_kind_of_series_and_never_costs_any(con, seri
     assert con.execute("SELECT count(*) FROM t WHERE plain = coded").fetchall() == [(20000,)]
     (plain,), (coded,) = con.execute("SELECT data_compressed_bytes FROM system.columns").fetchall()
     assert coded <= share * plain
+
+
+@pytest.mark.parametrize("packed", [b"", b"\1", b"\1a", b"\1a\0", b"\1\1\0\0", b"\7\0", b"\0\0"])
+def test_a_nested_value_that_does_not_end_with_its_bytes_is_an_error(packed):
+    texts = sql_type(pa.list_(pa.string()))
+    assert decoded(encoded(pa.array([b"\1a\0\0"]), ""), 1, texts).to_pylist() == [["a"]]
+    with pytest.raises(olap.DataError):
+        decoded(encoded(pa.array([packed]), ""), 1, texts)
