@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from types import FrameType
 from typing import Any, Self, TypeAlias
@@ -219,7 +219,7 @@ class Connection:
         self._session.runner.require_open()
         return self._session
 
-    def _parse(self, query: str) -> list[Statement]:
+    def _parse(self, query: str) -> Sequence[Statement]:
         if not isinstance(query, str):
             raise ProgrammingError(f"SQL must be a str, not {type(query).__name__}")
         try:

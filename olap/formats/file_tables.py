@@ -109,6 +109,12 @@ class FileTable:
     def fields(self) -> tuple[Field, ...]:
         return self.format.fields
 
+    @property
+    def version(self) -> object:
+        """None for remote files, whose versions cannot be told apart."""
+        files = self.selection.files
+        return None if any(file.access for file in files) else (self.fields, files)
+
     def estimate_rows(self) -> int:
         total = sum(file.content_size for file in self.files)
         typical = max(self.consulted, key=lambda file: file.content_size)

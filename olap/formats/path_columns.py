@@ -110,6 +110,10 @@ class PathTable:
         return self.table.selection
 
     @property
+    def version(self) -> object:
+        return self.table.version and (self.fields, self.table.version)
+
+    @property
     def indexes(self) -> Self:
         return self
 

@@ -20,6 +20,7 @@ class Series:
     def __init__(self, name: str, type_: Type, values: range, column: str = "") -> None:
         self.name = name
         self.fields = (Field(column or name, type_),)
+        self.version = self.fields, values
         self._values = values
 
     def estimate_rows(self) -> int:

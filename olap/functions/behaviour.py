@@ -8,6 +8,7 @@ from olap.functions.casts import implement_cast
 from olap.functions.implementation import Batched, Implementation, Native
 from olap.functions.registry import FUNCTIONS, Nulls
 from olap.functions.resolution import function_of, overload_of
+from olap.functions.surroundings import note_unrepeatable
 from olap.plan.expressions import (
     Call,
     Case,
@@ -27,6 +28,8 @@ def implement(expression: Call | Cast) -> Implementation:
         return implement_cast(expression)
     if propagates_nulls(expression) and any(map(_is_null_literal, expression.arguments)):
         return Literal(None, expression.type)
+    if function_of(expression).volatile:
+        note_unrepeatable()  # its value may be on its way into a plan, as in LIMIT random() * 9
     compute = overload_of(expression).compute
     if isinstance(compute, Kernel):
         return Native(compute, expression.arguments, sees_nulls=not propagates_nulls(expression))

@@ -26,6 +26,7 @@ class Surroundings(NamedTuple):
 
 
 _CURRENT = ContextVar("surroundings", default=Surroundings())  # noqa: B039 - immutable
+_last_unrepeatable = object()
 
 
 @contextmanager
@@ -42,6 +43,24 @@ def speaking(dialect: Dialect) -> AbstractContextManager[None]:
     return surrounded_by(_CURRENT.get()._replace(dialect=dialect))
 
 
+def current() -> Surroundings:
+    return _CURRENT.get()
+
+
+def note_unrepeatable() -> None:
+    """Say that a plan which is being made may come out otherwise next time, so is not to be kept.
+
+    All threads hear it. For the others that is a false alarm, which costs them one more planning.
+    """
+    global _last_unrepeatable
+    _last_unrepeatable = object()
+
+
+def last_unrepeatable() -> object:
+    """The same object for as long as nothing has been noted."""
+    return _last_unrepeatable
+
+
 def dialect() -> Dialect:
     return _CURRENT.get().dialect
 
@@ -55,6 +74,7 @@ def time_zone() -> str:
 
 
 def transaction_start() -> int:
+    note_unrepeatable()
     started = _CURRENT.get().started
     return time.time_ns() // 1000 if started is None else started
 

@@ -137,6 +137,14 @@ def unlisted_count(table: Table) -> int:
     return getattr(table, "unlisted", 0)
 
 
+def version_of(table: Table) -> object:
+    """What is equal whenever one call of a table function gives the same fields and rows.
+
+    A table that knows of such a value offers it as its attribute `version`. It holds no rows.
+    """
+    return getattr(table, "version", None)
+
+
 def facts_of(table: Table, columns: Sequence[Column]) -> Sequence[Expression]:
     """Conditions over `columns`, one for each field, that are false for no row of the table.
 

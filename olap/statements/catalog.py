@@ -14,7 +14,6 @@ from olap.binder.catalog import Conventions, Environment, Macro, MacroParameter,
 from olap.binder.literals import bind_type
 from olap.binder.sources import scan
 from olap.errors import ProgrammingError
-from olap.execution import fold
 from olap.execution.arrays import compute
 from olap.formats.file_systems import S3Access
 from olap.formats.table_call import TableCall
@@ -43,6 +42,7 @@ from olap.statements.paths import Category, split_path
 from olap.statements.rows import physical_rows
 from olap.statements.stored_sql import cursor_over, dialect_of
 from olap.statements.stores import Changes
+from olap.statements.templates import fold_noting
 from olap.storage.merges.final import final_plan
 from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry, ViewEntry
 from olap.storage.table import MergeTreeTable
@@ -73,7 +73,7 @@ class StatementCatalog:
             nulls_first_descending=nulls == "NULLS_FIRST" or nulls.endswith("FIRST_ON_DESC"),
             integer_division=preferences["integer_division"],
         )
-        return Environment(self, fold, parameters, conventions)
+        return Environment(self, fold_noting, parameters, conventions)
 
     def within(self, home: tuple[str, ...]) -> Self:
         return replace(self, home=home)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import Budget, release_memory
@@ -15,10 +15,15 @@ from olap.formats.table_call import TableCall
 from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.settings import Settings
+from olap.sql.syntax_statements import Statement
 from olap.statements.configuration import default_settings, with_default, with_value
 from olap.statements.preferences import checked, default_preferences, preference_key
+from olap.statements.recent import Recent
 from olap.statements.stores import TEMPORARY, MaintainedStore
 from olap.storage.transactions.store import Store
+
+if TYPE_CHECKING:
+    from olap.statements.planning import KeptPlan
 
 BindCall: TypeAlias = Callable[[Sequence[Expression]], Expression]
 
@@ -76,6 +81,8 @@ class Database:
         self.functions: dict[str, BindCall] = {}
         self.table_functions: dict[str, Callable[[TableCall], Table]] = {}
         self.extensions: set[str] = set()
+        self.parsed: Recent[Sequence[Statement]] = Recent()
+        self.plans: Recent[KeptPlan] = Recent()
         self._sessions = 0
 
     @property

@@ -7,19 +7,17 @@ keep the frames and views that its names first meant, and its time zone.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from olap.binder import bind_query
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by, time_zone
 from olap.plan.expressions import Expression, Literal
-from olap.plan.nodes import Query
 from olap.plan.table import Table
 from olap.sql import syntax
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
-from olap.statements.depth import with_room
 from olap.statements.listing import Listing
 from olap.statements.namespace import Namespace
-from olap.statements.rows import LazyRows, result_fields
+from olap.statements.planning import Planned, plan_query
+from olap.statements.rows import LazyRows, Runnable
 from olap.storage.table import MergeTreeTable
 
 
@@ -32,23 +30,23 @@ def deferred_rows(
 ) -> LazyRows:
     memory, runner, zone = _Memory(), namespace.runner, time_zone()
 
-    def bind(variables: Variables) -> Query:
+    def bind(variables: Variables) -> Planned:
         with namespace.snapshot() as snapshot:
             catalog = _KeepingCatalog(snapshot, variables, memory=memory)
-            return with_room(lambda: bind_query(node, source, catalog.environment(parameters)))
+            return plan_query(node, source, catalog.environment(parameters), runner)
 
     first = bind(variables)
     if not memory.reads_store:
-        return LazyRows.of(first, runner)
-    fields = result_fields(first)
+        return LazyRows(first.fields, lambda: first.optimized, runner)
+    fields = first.fields
 
-    def bind_again() -> Query:
+    def bind_again() -> Runnable:
         runner.require_open()
         with surrounded_by(namespace.surroundings()._replace(time_zone=zone)):
-            query = bind(no_variables)
-        if result_fields(query) != fields:
+            planned = bind(no_variables)
+        if planned.fields != fields:
             raise ProgrammingError("the query's columns have changed since sql(). Call it again")
-        return query
+        return planned.optimized
 
     return LazyRows(fields, bind_again, runner)
 

@@ -18,7 +18,6 @@ from typing import NamedTuple
 from olap.binder.written_types import read_type
 from olap.dialects import Dialect
 from olap.errors import ProgrammingError
-from olap.execution import fold
 from olap.formats.arguments import unknown
 from olap.functions.surroundings import Surroundings, speaks_clickhouse
 from olap.plan.expressions import Literal
@@ -29,6 +28,7 @@ from olap.statements.paths import MAIN, Category, catalog_name, meant_schema, sc
 from olap.statements.preferences import TIME_ZONE
 from olap.statements.rows import Runner
 from olap.statements.stores import TEMPORARY, Changes, MaintainedStore
+from olap.statements.templates import fold_noting
 from olap.statements.uniqueness import guard_commit
 from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, Relation
@@ -68,7 +68,9 @@ class Namespace:
 
     def surroundings(self) -> Surroundings:
         started = self._open.started if self._open else time.time_ns() // 1000
-        return Surroundings(fold, self.preferences[TIME_ZONE], started, self.dialect, read_type)
+        return Surroundings(
+            fold_noting, self.preferences[TIME_ZONE], started, self.dialect, read_type
+        )
 
     def register(self, frame: Table) -> None:
         with self.snapshot() as snapshot:

@@ -1,7 +1,7 @@
 """PREPARE and EXECUTE.
 
-A prepared statement is kept as its syntax and bound anew for each run, with its arguments as
-literals. So it never has a stale plan, and gives what the same text with those values would.
+A prepared statement is kept as its syntax, and each run takes its arguments as literals. So it
+gives what the same text with those values would.
 """
 
 from collections.abc import Set

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +13,19 @@ from olap.errors import OperationalError, ProgrammingError
 from olap.execution import Execution, fold
 from olap.formats.buffers import array_of, strings_of
 from olap.functions.hosted import Hosted
-from olap.functions.surroundings import Surroundings, surrounded_by, time_zone, transaction_start
+from olap.functions.surroundings import Surroundings, current, surrounded_by, time_zone
 from olap.optimizer import optimize
 from olap.plan.expressions import Column, Literal
 from olap.plan.nodes import Query, Values
 from olap.statements.database import Database
 from olap.statements.depth import with_room
 from olap.statements.progress_bar import ProgressBar
+from olap.statements.templates import fold_noting
 from olap.types import BIGINT, VARCHAR, Field, list_of
 
 _T = TypeVar("_T")
+# A bound query, or what gives one that is already optimized.
+Runnable: TypeAlias = Query | Callable[[], Query]
 
 
 class Rows(Protocol):
@@ -80,7 +83,7 @@ class Runner:
     """Takes one connection's bound queries through the last stages, and can stop those running."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
         self._running: set[Execution] = set()
         self.interrupts = 0  # so far
         self.is_closed = False
@@ -88,10 +91,10 @@ class Runner:
         self.progress_bar = ProgressBar(self.preferences)
 
     def optimize(self, query: Query) -> Query:
-        disabled = self._database.settings.disabled_optimizers
-        return with_room(lambda: optimize(query, fold, disabled))
+        disabled = self.database.settings.disabled_optimizers
+        return with_room(lambda: optimize(query, fold_noting, disabled))
 
-    def to_table(self, query: Query) -> pa.Table:
+    def to_table(self, query: Runnable) -> pa.Table:
         return self._run(query, Execution.to_table)
 
     def explain_pipelines(self, query: Query) -> str:
@@ -100,7 +103,7 @@ class Runner:
     def analyze(self, query: Query) -> str:
         return self._run(query, Execution.analyze)
 
-    def stream(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+    def stream(self, query: Runnable) -> Generator[pa.RecordBatch, None, None]:
         execution = self._start(query)
         try:
             with closing(execution.stream()) as batches:
@@ -126,7 +129,7 @@ class Runner:
         if self.is_closed:
             raise ProgrammingError("the connection is closed")
 
-    def _run(self, query: Query, finish: Callable[[Execution], _T]) -> _T:
+    def _run(self, query: Runnable, finish: Callable[[Execution], _T]) -> _T:
         execution = self._start(query)
         try:
             with self.progress_bar:
@@ -134,10 +137,11 @@ class Runner:
         finally:
             self._running.discard(execution)
 
-    def _prepare(self, query: Query) -> Execution:
-        return Execution(self.optimize(query), self._database.settings, self._database.budget)
+    def _prepare(self, query: Runnable) -> Execution:
+        optimized = self.optimize(query) if isinstance(query, Query) else query()
+        return Execution(optimized, self.database.settings, self.database.budget)
 
-    def _start(self, query: Query) -> Execution:
+    def _start(self, query: Runnable) -> Execution:
         interrupts = self.interrupts
         self.require_open()
         execution = with_room(lambda: self._prepare(query))
@@ -176,11 +180,11 @@ class LazyRows:
     """A query that runs whenever its rows are asked for, as `bound` gives it at that time."""
 
     def __init__(
-        self, fields: tuple[Field, ...], bound: Callable[[], Query], runner: Runner
+        self, fields: tuple[Field, ...], bound: Callable[[], Runnable], runner: Runner
     ) -> None:
         self.fields = fields
         self.time_zone = time_zone()
-        self._surroundings = Surroundings(fold, self.time_zone, transaction_start())
+        self._surroundings = Surroundings(fold, self.time_zone, current().started)
         self._bound = bound
         self._runner = runner
 
@@ -191,7 +195,8 @@ class LazyRows:
     def pinned(self) -> "LazyRows":
         """The query over the tables as they are now, however late and often it runs."""
         with surrounded_by(self._surroundings):
-            return LazyRows.of(self._bound(), self._runner)
+            query = self._bound()
+            return LazyRows(self.fields, lambda: query, self._runner)
 
     def to_table(self) -> pa.Table:
         with surrounded_by(self._surroundings):

@@ -28,6 +28,7 @@ from olap.statements.configuration import ENGINE_SETTINGS
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
+from olap.statements.planning import plan_query
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
 from olap.storage.schema import ViewEntry
@@ -47,7 +48,8 @@ class Running:
         namespace = self.snapshot.namespace
         match command:
             case syntax.Query() if not syntax_tables.holds_write(command):
-                return LazyRows.of(self.bind(command), namespace.runner)
+                planned = plan_query(command, self.source, self.environment, namespace.runner)
+                return LazyRows(planned.fields, lambda: planned.optimized, namespace.runner)
             case commands.Describe() | commands.Summarize():
                 embedded = syntax.Embedded(command.span, command)
                 query = self.environment.catalog.embedded(embedded, self.bind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -59,8 +59,13 @@ class Session:
             finally:
                 self.database.remove_session()
 
-    def parse(self, text: str) -> list[Statement]:
-        return with_room(lambda: parse(text, self.namespace.dialect))
+    def parse(self, text: str) -> Sequence[Statement]:
+        """The same text gives the same objects, by which a query's plan is found."""
+        key = text, self.namespace.dialect
+        if (statements := self.database.parsed.get(key)) is None:
+            statements = with_room(lambda: parse(*key))
+            self.database.parsed.put(key, statements, len(text))
+        return statements
 
     def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""

@@ -14,10 +14,10 @@ from olap.execution import fold
 from olap.functions import cast_to
 from olap.functions.surroundings import (
     Surroundings,
+    current,
     dialect,
     surrounded_by,
     time_zone,
-    transaction_start,
 )
 from olap.keywords import quoted
 from olap.plan.expressions import AggregateCall, Column, Expression, Literal
@@ -89,7 +89,7 @@ def in_this_zone(text: str) -> Sql:
 def zone_of(sql: Sql) -> AbstractContextManager[None]:
     """Inside it, binding takes the text's dialect, and its time zone if it was stored with one."""
     zone = sql.time_zone or time_zone()
-    return surrounded_by(Surroundings(fold, zone, transaction_start(), dialect_of(sql), read_type))
+    return surrounded_by(Surroundings(fold, zone, current().started, dialect_of(sql), read_type))
 
 
 def bind_over(sql: Sql, columns: Sequence[Column]) -> Expression:

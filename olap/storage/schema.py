@@ -202,8 +202,12 @@ class PartEntry:
     detached: bool = False  # kept, but neither read nor merged
 
 
+class _WeaklyReferable:
+    __slots__ = ("__weakref__",)
+
+
 @record
-class TableEntry:
+class TableEntry(_WeaklyReferable):
     id: str  # 32 random hexadecimal digits; it survives a rename
     name: str
     schema: TableSchema

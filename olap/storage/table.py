@@ -42,6 +42,15 @@ class PartRead(NamedTuple):
     granules: NDArray[np.bool_]  # which of them to read
 
 
+class Narrowing(NamedTuple):
+    """How a table differs from the one that was opened. It refers to no part or file."""
+
+    granules: tuple[NDArray[np.bool_], ...]
+    notes: tuple[str, ...]
+    shows_hidden: bool
+    subcolumns: tuple[Subcolumn, ...]
+
+
 class _Origin(NamedTuple):
     """Where the blocks of a field come from."""
 
@@ -94,6 +103,25 @@ class MergeTreeTable:
 
     def __hash__(self) -> int:
         return id(self.entry)
+
+    def narrowing_of(self, opened: object) -> Narrowing | None:
+        """None if this table was not made from that one."""
+        if not (
+            isinstance(opened, MergeTreeTable)
+            and opened.entry is self.entry
+            and [read.part for read in opened.parts] == self._opened
+        ):
+            return None
+        granules = tuple([read.granules for read in self.parts])
+        return Narrowing(granules, self.notes, self.shows_hidden, self.subcolumns)
+
+    def narrowed(self, narrowing: Narrowing) -> MergeTreeTable:
+        granules, notes, shows_hidden, subcolumns = narrowing
+        pairs = zip(self.parts, granules, strict=True)
+        parts = tuple([PartRead(read.entry, read.part, kept) for read, kept in pairs])
+        return replace(
+            self, parts=parts, notes=notes, shows_hidden=shows_hidden, subcolumns=subcolumns
+        )
 
     def with_hidden(self) -> MergeTreeTable:
         """The same rows, with the hidden columns and then `_row_id` after the visible ones."""

@@ -1,5 +1,7 @@
 """Runs each `.slt` file in this folder on a new database, under several settings.
 
+On one thread each query runs twice, and the second answer, from the kept plan, is checked.
+
 A file under a folder `clickhouse` runs in that dialect. Blank lines separate records, and a line
 before a record that starts with `#` is a comment.
 
@@ -26,10 +28,13 @@ import pytest
 import olap
 
 FILES = sorted(Path(__file__).parent.rglob("*.slt"))
+HAS_EFFECTS = re.compile(
+    r"\b(insert|update|delete|merge|truncate|create|copy|execute|nextval)\b|;", re.I
+)
 CONFIGS = {
     "default": {},
-    "one-thread": {"threads": 1},
     "four-threads": {"threads": 4},
+    "one-thread": {"threads": 1},
     "tiny-vectors": {"threads": 2, "vector_size": 3},
 }
 
@@ -149,6 +154,12 @@ def complaint_about(con: "olap.Connection", record: Record) -> str:
     return f"unknown directive: {record.directive}"
 
 
+def plan_in_advance(con: "olap.Connection", record: Record) -> None:
+    """Runs a query that has no effects, so that its record is answered by the kept plan."""
+    if record.directive.startswith("query") and not HAS_EFFECTS.search(record.sql):
+        con.sql(record.sql).to_arrow_table()
+
+
 @pytest.mark.parametrize("config", CONFIGS)
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_file(path: Path, config: str, pytestconfig: pytest.Config) -> None:
@@ -162,6 +173,8 @@ def test_file(path: Path, config: str, pytestconfig: pytest.Config) -> None:
                 plans.append((record, plan_of(con, record)))
                 continue
             try:
+                if config == "one-thread":
+                    plan_in_advance(con, record)
                 complaint = complaint_about(con, record)
             except Exception as error:
                 error.add_note(f"{path}:{record.line}\n{record.sql}")
