@@ -40,6 +40,8 @@ cdef class Scan(Source):
     cdef int read_column(self, Vector* out, size_t column, Rows which, Heap* heap) except -1 nogil
     # Whether a filter on the column is best evaluated once for each value of a dictionary.
     cdef bint reads_dictionary(self, size_t column) except -1 nogil
+    # Called by each `scan`. A subclass may skip it while the dictionaries are those of the last.
+    cdef int forget_verdicts(self) except -1 nogil
 
     cdef Input* input(self, size_t column) except NULL nogil
     cdef int read(self, Rows which, int64_t morsel) except -1 nogil

@@ -103,15 +103,19 @@ cdef class Scan(Source):
         cdef int64_t rows = min(source.array.length, <int64_t>MORSEL_ROWS)
         return source.format.layout == DICTIONARY and source.array.dictionary.length <= rows // 2
 
+    cdef int forget_verdicts(self) except -1 nogil:
+        cdef size_t index
+        for index in range(self.sieves.size()):
+            self.sieves[index].judged = NULL
+        return self.verdict_arena.reset()
+
     cdef int scan(self, size_t start, size_t stop, int64_t morsel) except -1 nogil:
         cdef size_t size = self.run.vector_size, base = start, held = 0, count, kept, index
         self.survivors.reserve(2 * size * sizeof(uint32_t), 0)
         cdef uint32_t* survivors = <uint32_t*>self.survivors.data
-        self.verdict_arena.reset()
+        self.forget_verdicts()
         for index in range(self.inputs.size()):
             self.inputs[index].format = NULL
-        for index in range(self.sieves.size()):
-            self.sieves[index].judged = NULL
         # Survivors of several vectors are gathered into one, so that few batches are small.
         while start < stop:
             count = min(size, stop - start)
