@@ -17,26 +17,32 @@ cdef extern from "csv_search.h" namespace "olap" nogil:
     const char* find_any(const char* at, const char* end, char, char, char, char) noexcept
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* at) noexcept
+
+
+cdef extern from "csv_regular.h" namespace "olap::csv" nogil:
+    ctypedef struct Cell:
+        uint32_t start, size
+        bint is_quoted, has_escapes
+
+    ctypedef struct Record:
+        int32_t start, end, width, filled, misquoted, first_cell
+
+    const char* past_regular_records(
+        const char* text, const char* end, char delimiter, char quote
+    ) noexcept
+    const char* split_regular_records(
+        const char* text, const char* end, char delimiter, char quote, size_t most_rows,
+        vector[Record]& records, vector[Cell]& cells, vector[size_t]& sizes,
+    ) except +
+
+
 cdef enum:
     MOST_BYTES = 1 << 30
     SHORT_COPY = 32  # a copy of this fixed size is two moves, and no call
+    ROWS_AHEAD = 16  # a column's cells lie too far apart for the CPU to fetch them unasked
     ABSENT = 256  # equals no byte
-
-
-cdef struct Cell:
-    uint32_t start
-    uint32_t size
-    uint8_t is_quoted
-    uint8_t has_escapes
-
-
-cdef struct Record:
-    int32_t start
-    int32_t end
-    int32_t width
-    int32_t filled
-    int32_t misquoted
-    int32_t first_cell
 
 
 # Of `Records.rows`. `end` is before the line break. `filled` counts the cells up to the last that
@@ -75,6 +81,7 @@ cdef class Syntax:
     cdef string delimiter
     cdef int quote, escape, comment
     cdef bint is_spaced  # spaces before a cell are no part of it
+    cdef bint is_usual  # as `csv_regular.h` needs
 
     def __init__(
         self, bytes delimiter not None, bytes quote, bytes escape, bytes comment, *, bint is_spaced
@@ -85,6 +92,12 @@ cdef class Syntax:
         self.quote, self.escape = mark_of(quote), mark_of(escape or quote)
         self.comment = mark_of(comment)
         self.is_spaced = is_spaced and b" " not in delimiter
+        self.is_usual = (
+            len(delimiter) == 1
+            and len({*delimiter, *quote[:1], *b"\r\n"}) == 4
+            and self.escape == self.quote
+            and not (comment or self.is_spaced)
+        )
 
     def whole_records(self, bytes text not None):
         """The length of the records at the start of `text` that no further bytes could change."""
@@ -92,9 +105,12 @@ cdef class Syntax:
         # A CR at the very end may be half of a line break.
         cdef size_t size = len(text) - text.endswith(b"\r")
         cdef const char* end = start + size
+        cdef const char* at = start
         with nogil:
+            if self.is_usual:
+                at = past_regular_records(start, end, self.delimiter[0], self.quote)
             if self.delimiter.size() == 1 and self.comment == ABSENT:
-                end = self.cut_by_quotes(start, end)
+                end = self.cut_by_quotes(at, end)
             else:
                 end = self.cut_by_cells(start, end)
         return end - start
@@ -171,6 +187,7 @@ cdef class Syntax:
     ) noexcept nogil:
         """Returns where the cell ends: at a delimiter, a comment, a line break or `end`."""
         cdef const char* last
+        cdef uint8_t has_escapes = False
         if self.is_spaced:
             at = past_spaces(at, end)
         cell.is_quoted = at < end and at[0] == self.quote
@@ -181,8 +198,8 @@ cdef class Syntax:
             last = self.end_of_cell(at, end)
             cell.size = last - at
             return last
-        last = self.closing_quote(at, end, &cell.has_escapes)
-        cell.size = last - at
+        last = self.closing_quote(at, end, &has_escapes)
+        cell.size, cell.has_escapes = last - at, has_escapes
         if last == end:
             is_misquoted[0] = True
             return end
@@ -223,6 +240,11 @@ cdef class Records:
         cdef const char* at = start
         with nogil:
             self.cells.reserve(min(<size_t>(end - start) // 6, most_rows * 16))
+            if syntax.is_usual:
+                at = split_regular_records(
+                    start, end, syntax.delimiter[0], syntax.quote, most_rows,
+                    self.records, self.cells, self.sizes,
+                )
             while at < end and self.records.size() < most_rows:
                 if past_spaces(at, end) == end or past_spaces(at, end)[0] != syntax.comment:
                     at = self.take_record(start, at, end)
@@ -240,7 +262,6 @@ cdef class Records:
         record.start, record.first_cell = at - text, self.cells.size()
         record.width, record.filled, record.misquoted = 0, 0, -1
         while True:
-            # In its place: copying a cell right after its fields were stored stalls the CPU.
             cell = &unkept
             if record.width < self.most_cells:
                 self.cells.emplace_back()
@@ -337,19 +358,36 @@ cdef class Records:
         cdef uint8_t[::1] valid = arrays[0], data = arrays[2]
         cdef int32_t[::1] offsets = arrays[1]
         cdef char* out = <char*>&data[0]
+        # Any store of a byte might change a member, so the loop has its own copies.
+        cdef const Record* records = self.records.data()
+        cdef const Cell* cells = self.cells.data()
+        cdef const Cell* last = cells + self.cells.size()
+        cdef Py_ssize_t ahead = ROWS_AHEAD * <Py_ssize_t>self.most_cells
+        cdef size_t longest_null = max(longest(&plain_nulls), longest(&quoted_nulls))
+        if count and not 0 <= rows[0] <= rows[count - 1] < <int64_t>self.records.size():
+            raise ValueError("the text has no such row")
         with nogil:
             total = 0
             for index in range(count):
-                cell = self.cell_at(rows[index], column)
-                if cell != NULL:
+                if column < records[rows[index]].width:
+                    cell = cells + records[rows[index]].first_cell + column
+                    if last - cell > ahead:
+                        prefetch(text + cell[ahead].start)
                     size = self.copy(cell, text, end, out + total)
-                    if not is_among(
+                    if size > longest_null or not is_among(
                         out + total, size, &quoted_nulls if cell.is_quoted else &plain_nulls
                     ):
                         valid[index] = True
                         total += size
                 offsets[index + 1] = total
         return arrays[0].view(np.bool_), arrays[1], arrays[2][:total]
+
+
+cdef size_t longest(vector[string]* words) noexcept:
+    cdef size_t index, size = 0
+    for index in range(words.size()):
+        size = max(size, words[0][index].size())
+    return size
 
 
 cdef inline bint is_among(const char* at, size_t size, vector[string]* words) noexcept nogil:
@@ -364,10 +402,16 @@ def count_lines(bytes text not None, size_t start, size_t stop):
     """How many line breaks end in `text[start:stop]`."""
     cdef const char* data = text
     cdef size_t index, size = len(text)
-    cdef uint32_t count = 0
+    cdef size_t count = 0
+    cdef uint8_t few
     stop = min(stop, size)
     with nogil:
-        # With no branch, so that it is vectorised. A bytes object has a zero past its end.
-        for index in range(start, stop):
-            count += (data[index] == c"\n") | (data[index] == c"\r") & (data[index + 1] != c"\n")
+        while start < stop:
+            # With no branch and a count of one byte, so that it is vectorised at full width.
+            # A bytes object has a zero past its end.
+            few = 0
+            for index in range(start, min(start + 240, stop)):
+                few += (data[index] == c"\n") | (data[index] == c"\r") & (data[index + 1] != c"\n")
+            count += few
+            start += 240
     return count

@@ -36,9 +36,14 @@ cdef extern from "<charconv>" namespace "std" nogil:
     to_chars_result rounded_to_chars "std::to_chars"(char*, char*, double, chars_format, int)
 
 
+cdef extern from "csv_digits.h" namespace "olap::csv" nogil:
+    int64_t plain_integer(const char* at, size_t size) noexcept
+
+
 cdef enum:
     MOST_DIGITS = 800  # the longest double, written out, has 767
     SAFE_DIGITS = 15  # a double gives back so many
+    LONGEST_TYPED = 96  # bytes, of a number that `retyped` takes
     NANOS_PER_SECOND = 1000000000
 
 cdef double[23] POWERS_OF_TEN
@@ -123,6 +128,24 @@ cdef inline size_t take_run(Span* text, Numeral* numeral) noexcept nogil:
     return at - start
 
 
+cdef size_t retyped(Span text, char* out) noexcept nogil:
+    """Writes (4) and 4- as -4, and full-width characters as ASCII. The size, or 0 if too long."""
+    cdef size_t size = 0
+    if size_of(text) >= LONGEST_TYPED:
+        return 0
+    if (text.end - 1)[0] == c"-" or (text.end - 1)[0] == c")" and take_byte(&text, c"("):
+        text.end -= 1
+        text = stripped(text)
+        out[0], size = c"-", 1
+    while not at_end(&text):
+        out[size] = text.at[0]
+        if size_of(text) > 2 and take_bytes(&text, b"\xef\xbc", 2):
+            out[size] = <uint8_t>text.at[0] - 0x60 if 0x8B <= <uint8_t>text.at[0] <= 0x99 else 0
+        size += 1
+        text.at += 1
+    return size
+
+
 cdef class Numbers(Reader):
     cdef char point
     cdef string thousands
@@ -145,6 +168,16 @@ cdef class Numbers(Reader):
 
     @cython.final
     cdef bint read_numeral(self, Span text, Numeral* numeral) noexcept nogil:
+        cdef char[LONGEST_TYPED] copy
+        cdef char* start = &copy[0]
+        if self.read_ascii(text, numeral):
+            return True
+        return not self.is_guess and self.read_ascii(
+            Span(start, start + retyped(text, start)), numeral
+        )
+
+    @cython.final
+    cdef bint read_ascii(self, Span text, Numeral* numeral) noexcept nogil:
         cdef bint has_plus = take_byte(&text, c"+"), has_point
         cdef size_t whole, group, fraction = 0
         numeral.is_negative = not has_plus and (
@@ -196,13 +229,18 @@ cdef class Exact(Numbers):
         return self
 
     cdef bint read(self, Span text, void* out) noexcept nogil:
+        cdef bint is_negative = text.at[0] == c"-"
+        cdef const char* first = text.at + is_negative
+        cdef int64_t plain = -1 if self.scale else plain_integer(first, text.end - first)
+        if plain >= 0 and (first[0] != c"0" or first + 1 == text.end):
+            return self.store(plain, is_negative, out)
+        return self.read_any(text, out)
+
+    cdef bint read_any(self, Span text, void* out) noexcept nogil:
         cdef Numeral numeral
-        cdef Span rest = text
-        cdef int64_t plain = take_digits(&rest, 18), shift
-        cdef uint128 size = plain
+        cdef int64_t shift
+        cdef uint128 size
         cdef size_t index
-        if at_end(&rest) and self.scale == 0 and text.at[0] != c"0":
-            return self.store(size, False, out)
         if not self.read_numeral(text, &numeral):
             return False
         if self.is_guess and self.scale == 0 and not numeral.is_whole:
@@ -308,6 +346,12 @@ cdef struct Clock:
     int64_t offset
 
 
+cdef inline int two_digits(const char* at) noexcept nogil:
+    """Or a number so far below zero that any sum of a few stays there."""
+    cdef uint8_t tens = at[0] - c"0", ones = at[1] - c"0"
+    return 10 * tens + ones if (tens < 10) & (ones < 10) else -1000000
+
+
 cdef inline int64_t take_exactly(Span* text, int digits) noexcept nogil:
     cdef const char* start = text.at
     cdef int64_t value = take_digits(text, digits)
@@ -330,7 +374,15 @@ cdef bint take_offset(Span* text, Clock* clock) noexcept nogil:
     return sign != 0 and unit < 3600
 
 
-cdef bint read_clock(Span text, Clock* clock) noexcept nogil:
+cdef inline bint read_clock(Span text, Clock* clock) noexcept nogil:
+    cdef const char* at = text.at
+    if size_of(text) != 8 or at[2] != c":" or at[5] != c":" or at[3] > c"5" or at[6] > c"5":
+        return read_any_clock(text, clock)
+    clock.seconds = 3600 * <int64_t>two_digits(at) + 60 * two_digits(at + 3) + two_digits(at + 6)
+    return 0 <= clock.seconds <= SECONDS_PER_DAY
+
+
+cdef bint read_any_clock(Span text, Clock* clock) noexcept nogil:
     cdef int64_t hours = take_digits(&text, 2), seconds = 0, unit = NANOS_PER_SECOND
     cdef int64_t minutes = take_exactly(&text, 2) if take_byte(&text, c":") else -1
     if take_byte(&text, c":"):
@@ -440,7 +492,20 @@ cdef class Dates(Reader):
         return is_word(text, "infinity") - is_word(text, "-infinity")
 
     @cython.final
-    cdef bint take_date(self, Span* text, int64_t* days) noexcept nogil:
+    cdef inline bint take_date(self, Span* text, int64_t* days) noexcept nogil:
+        cdef const char* at = text.at
+        cdef int year, month, day
+        if size_of(text[0]) == 10 or size_of(text[0]) > 11 and at[11] != c"(":
+            year = 100 * two_digits(at) + two_digits(at + 2)
+            month, day = two_digits(at + 5), two_digits(at + 8)
+            if at[4] == at[7] == c"-" and year >= 0 and is_date(year, month, day):
+                days[0] = days_of(year, month, day)
+                text.at += 10
+                return True
+        return self.take_any_date(text, days)
+
+    @cython.final
+    cdef bint take_any_date(self, Span* text, int64_t* days) noexcept nogil:
         cdef const char* start = text.at
         cdef int64_t year, month, day, first = take_digits(text, 8)
         cdef size_t digits = text.at - start

@@ -195,6 +195,9 @@ def test_a_late_row_or_another_column_settles_the_doubt(read, small_blocks):
         ("HUGEINT", str(-(2**127)), -(2**127)),
         ("DECIMAL(4,2)", "-1,5", Decimal("-1.5")),
         ("FLOAT", "0.5", 0.5),
+        ("DECIMAL(6,2)", "(1.234,50)", Decimal("-1234.5")),
+        ("DOUBLE", "20.25-", -20.25),
+        ("DOUBLE", "\uff0d\uff11\uff12\uff0e\uff15", -12.5),
         ("BOOLEAN", "0", False),
         ("DATE", "31/01/2024 00:00:00", date(2024, 1, 31)),
         ("DATE", "20240131", date(2024, 1, 31)),
@@ -219,6 +222,7 @@ def test_declared_types(con, read, type_, cell, value):
         *(("DECIMAL(4,2)", "0.125"), ("DECIMAL(4,2)", "100"), ("DATE", "2024-01-01 10:00")),
         *(("TIMESTAMP", "2024-01-01 10:00+02"), ("TIMESTAMP_S", "2024-01-01 10:00:00.5")),
         *(("TIMESTAMPTZ", "2024-01-01 10:00:00.0000001+02"), ("TIMESTAMP_NS", "9999-01-01")),
+        *(("INT", "(-4)"), ("INT", "-4-"), ("INT", "(4"), ("INT", "4)"), ("INT", "-")),
         *(("TIME", "25:00"), ("UUID", "5"), ("INT[]", "[x]"), ("ENUM('a')", "b")),
     ],
 )
