@@ -7,20 +7,26 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import olap
 from olap._kernels.block_cache import ColumnBlocks, cache_of
 from olap._kernels.block_encoder import encode_blocks
+from olap._kernels.parquet_columns import ChunkRows, ColumnChunk, Leaf
+from olap._kernels.parquet_pages import ByteSource
 from olap._kernels.part_scan import Granules, PartInput
 from olap.dialects import Dialect
 from olap.execution import Budget, Execution
-from olap.formats.arrow_types import sql_type
+from olap.formats import thrift
+from olap.formats.arrow_types import arrow_type, sql_type
+from olap.formats.parquet_pages import Extent, leaf_of
 from olap.plan.expressions import Column
 from olap.plan.nodes import Query, Scan
 from olap.settings import Settings
@@ -99,6 +105,97 @@ def _scan_block(data: bytes) -> None:
     column = Column("v", type_)
     query = Query(Scan(table, (column,), {column: 0}), (column,), ("v",))
     Execution(query, Settings(1, _MEMORY), budget).to_table()
+
+
+_NULLABLE = pa.array(_STEPS, mask=_STEPS % 7 == 1)
+_WORDS = pa.array([None if each < 3 else "aé€😀 long text"[: each % 15] for each in _STEPS])
+_NUMBER_ENCODINGS = "PLAIN", "DELTA_BINARY_PACKED", "BYTE_STREAM_SPLIT"
+_STRING_ENCODINGS = "PLAIN", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"
+_DECIMAL_ENCODINGS = "PLAIN", "DELTA_BYTE_ARRAY", "BYTE_STREAM_SPLIT"
+
+
+class _PagedColumn(NamedTuple):
+    values: pa.Array  # the column is required if none is NULL
+    encodings: Sequence[str]
+    codec: str = "none"
+
+    def written(self, **options: object) -> bytes:
+        field = pa.field("v", self.values.type, nullable=self.values.null_count > 0)
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            pa.table([self.values], pa.schema([field])),
+            sink,
+            compression=self.codec,
+            write_batch_size=20,
+            data_page_size=1,
+            use_deprecated_int96_timestamps=self.values.type == pa.timestamp("us"),
+            **options,
+        )
+        return sink.getvalue().to_pybytes()
+
+
+_PAGED_COLUMNS = [
+    _PagedColumn(_NULLABLE.cast(pa.bool_()), ["PLAIN", "RLE"]),
+    *(
+        _PagedColumn(_NULLABLE.cast(each), _NUMBER_ENCODINGS)
+        for each in (pa.int8(), pa.uint16(), pa.int32(), pa.int64(), pa.timestamp("ms", "UTC"))
+    ),
+    _PagedColumn(pa.array(_STEPS**11), _NUMBER_ENCODINGS),
+    _PagedColumn(_NULLABLE.cast(pa.int32()).cast(pa.time32("ms")), ["PLAIN"]),
+    _PagedColumn(_NULLABLE.cast(pa.timestamp("us")), ["PLAIN"]),
+    *(
+        _PagedColumn(_NULLABLE.cast(pa.decimal128(38)).cast(each), _DECIMAL_ENCODINGS)
+        for each in (pa.decimal128(5), pa.decimal128(19), pa.decimal128(38))
+    ),
+    _PagedColumn(_WORDS, _STRING_ENCODINGS),
+    _PagedColumn(_WORDS.fill_null("").cast(pa.binary()), _STRING_ENCODINGS),
+    _PagedColumn(_WORDS, ["PLAIN"], "snappy"),
+]
+
+
+def _page_chunks() -> Iterator[bytes]:
+    for number, column in enumerate(_PAGED_COLUMNS):
+        ways: list[dict[str, object]] = [{}, {"dictionary_pagesize_limit": 1}]
+        ways += [{"use_dictionary": False, "column_encoding": each} for each in column.encodings]
+        for version, options in product(["1.0", "2.0"], ways):
+            file = column.written(
+                data_page_version=version, write_statistics=not options, **options
+            )
+            chunk = pq.read_metadata(pa.BufferReader(file)).row_group(0).column(0)
+            yield bytes([number]) + file[4 : 4 + chunk.total_compressed_size]
+
+
+@cache
+def _leaf(number: int) -> Leaf | None:
+    column = _PAGED_COLUMNS[number]
+    schema = pq.read_metadata(pa.BufferReader(column.written())).schema
+    return leaf_of(schema.column(0), sql_type(column.values.type))
+
+
+def _decode_pages(data: bytes) -> None:
+    """With no footer in between. Rows that are reached by a skip must be the same."""
+    number, pages = _picked(range(len(_PAGED_COLUMNS)), data)
+    values, _, codec = _PAGED_COLUMNS[number]
+    source = ByteSource(lambda size, offset: pages[offset : offset + size], -1, 0)
+    extent = Extent(0, len(pages), len(pages), "SNAPPY" if codec == "snappy" else "UNCOMPRESSED")
+    chunk = ColumnChunk(_leaf(number), extent.pages(source, "pages"), _ROWS, may_hold_null=True)
+    arrow, skipped = arrow_type(sql_type(values.type)), _ROWS // 2
+    rest = ChunkRows(chunk, skipped, _ROWS - skipped).to_arrow(arrow, Budget(_MEMORY))
+    whole = ChunkRows(chunk, 0, _ROWS).to_arrow(arrow, Budget(_MEMORY))
+    if arrow == pa.string():
+        whole.validate(full=True)
+    assert whole[skipped:].equals(rest)
+
+
+def _footers() -> Iterator[bytes]:
+    for column in _PAGED_COLUMNS:
+        file = column.written(store_schema=False)
+        yield file[-8 - int.from_bytes(file[-8:-4], "little") : -8]
+
+
+def _decode_footer(data: bytes) -> None:
+    struct = thrift.decode(data)
+    assert thrift.decode(thrift.encode(struct)) == struct
 
 
 _AGGREGATES = [
@@ -184,6 +281,8 @@ _JSON = ["read_json(?)", "read_json(?, ignore_errors = true, format = 'newline_d
 TARGETS = {
     "sql": Target(_statements, _parse, "olap.sql."),
     "blocks": Target(_blocks, _scan_block),
+    "pages": Target(_page_chunks, _decode_pages),
+    "thrift": Target(_footers, _decode_footer, "olap.formats.thrift"),
     "states": Target(_states, _merge_state),
     "text": Target(_texts, _read_text),
     "csv": _files(_CSV, partial(_samples, "*.csv", "*.tsv")),

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import final
 
 from olap._kernels.arrow_reader import Chunks
@@ -23,14 +23,4 @@ class ArrowScan(Scan): ...
 class MemoryScan(ArrowScan):
     def __init__(
         self, morsels: Morsels, width: int, column_count: int, filters: Sequence[ScanFilter]
-    ) -> None: ...
-
-@final
-class PieceScan(ArrowScan):
-    def __init__(
-        self,
-        load: Callable[[], tuple[int, Morsels] | None],
-        width: int,
-        column_count: int,
-        filters: Sequence[ScanFilter],
     ) -> None: ...

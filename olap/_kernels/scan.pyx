@@ -10,7 +10,7 @@ from olap._kernels.arrow_reader cimport (
     DICTIONARY, ArrowArray, Chunks, Format, Rows, read_array, read_codes, rows_of,
 )
 from olap._kernels.memory cimport Arena, Block
-from olap._kernels.pipeline cimport ENOUGH, MORE, NO_MORSEL, Source, take_columns
+from olap._kernels.pipeline cimport ENOUGH, MORE, Source, take_columns
 from olap._kernels.program cimport Program
 from olap._kernels.selection cimport gather_values, select_rows
 from olap._kernels.vector cimport Heap, Vector, fill_null, take, true_mask
@@ -263,30 +263,3 @@ cdef class MemoryScan(ArrowScan):
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
         return self.scan_part(morsel, morsel)
-
-
-@cython.final
-cdef class PieceScan(ArrowScan):
-    """Scans the pieces that `load()` returns, as (number, Morsels), until it returns None."""
-
-    cdef object load
-
-    def __init__(self, load, width, column_count, filters):
-        Scan.__init__(self, width, column_count, filters)
-        self.load = load
-
-    cdef int64_t claim(self) except -1 nogil:
-        with gil:
-            self.morsels = None
-            loaded = self.load()
-            if loaded is None:
-                return NO_MORSEL
-            number, self.morsels = loaded
-            return number
-
-    cdef int produce(self, int64_t morsel) except -1 nogil:
-        cdef size_t part
-        for part in range(self.morsels.parts.size()):
-            if self.scan_part(part, morsel) == ENOUGH:
-                return ENOUGH
-        return MORE

@@ -12,22 +12,25 @@ import pyarrow as pa
 from olap._kernels.arrow_reader import Chunks
 from olap._kernels.cutoff import WithinCutoff
 from olap._kernels.key_set import MayBeKey
+from olap._kernels.parquet_columns import ChunkRows
 from olap._kernels.part_scan import Granules, PartScan
+from olap._kernels.piece_scan import PieceScan
 from olap._kernels.pipeline import Run
 from olap._kernels.program import Program
-from olap._kernels.scan import MemoryScan, Morsels, PieceScan, ScanFilter
+from olap._kernels.scan import MemoryScan, Morsels, ScanFilter
 from olap._kernels.streaming import ValuesSource
 from olap.execution.buffers import SpillingBuffer
 from olap.execution.flows import BestFirst, Context, Flow, RuntimeFilter
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Supply
 from olap.execution.programs import fold
 from olap.formats.arrow_types import arrow_type
+from olap.formats.buffers import table_of
 from olap.functions import can_fail, is_volatile
 from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import Call, Column, Expression, Literal, columns_in, conjunction
 from olap.plan.nodes import Scan, Values
 from olap.plan.printing import format_node
-from olap.plan.table import Bound, Scannable
+from olap.plan.table import Bound, PagedRows, PieceRows, Scannable
 from olap.types import UBIGINT, Kind, Physical, Type
 
 _KEY_TEST_COST = 3  # in the units of `Compiled.cost`
@@ -217,7 +220,7 @@ class _Reader:
 
         lock, numbers, rows_read = threading.Lock(), count(), 0
 
-        def load() -> tuple[int, Morsels] | None:
+        def load() -> tuple[int, Chunks, dict[int, ChunkRows]] | None:
             nonlocal rows_read
             with lock:
                 piece, number = next(table, None), next(numbers)
@@ -226,9 +229,19 @@ class _Reader:
             rows = piece()
             with lock:
                 rows_read += rows.num_rows
-            return number, self._cut(rows, run)
+            return number, *self._parted(rows)
 
         return Supply(partial(PieceScan, load, *shape), None, lambda: rows_read)
+
+    def _parted(self, rows: PieceRows) -> tuple[Chunks, dict[int, ChunkRows]]:
+        """A piece's Arrow columns, and the others by their places."""
+        paged = {}
+        if isinstance(rows, PagedRows):
+            paged = {i: each for i, each in enumerate(rows.columns) if isinstance(each, ChunkRows)}
+            others = [each for i, each in enumerate(rows.columns) if i not in paged]
+            rows = table_of(others, rows.num_rows)
+        types = [column.type for i, column in enumerate(self.columns) if i not in paged]
+        return Chunks(rows, types, self._budget), paged
 
     def _cut(self, table: pa.Table, run: Run) -> Morsels:
         types = [column.type for column in self.columns]

@@ -11,10 +11,10 @@ from typing import NamedTuple, Protocol, Self
 import pyarrow as pa
 
 from olap.errors import DataError
-from olap.formats.buffers import table_of
 from olap.formats.file_selection import Selection
 from olap.formats.files import File
-from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.formats.pieces import piece_of
+from olap.plan.table import Bound, ColumnEstimate, Piece, PieceRows
 from olap.types import Field, Type
 
 _MOST_CONSULTED = 64  # files that are opened just to plan a query
@@ -186,7 +186,7 @@ class FileTable:
         return opened, places
 
 
-def _with_nulls(piece: Piece, is_absent: Sequence[bool]) -> pa.Table:
+def _with_nulls(piece: Piece, is_absent: Sequence[bool]) -> PieceRows:
     table = piece()
     present, rows = iter(table.columns), table.num_rows
-    return table_of([pa.nulls(rows) if absent else next(present) for absent in is_absent], rows)
+    return piece_of([pa.nulls(rows) if absent else next(present) for absent in is_absent], rows)

@@ -1,30 +1,39 @@
-"""One Parquet file, read a row group at a time by the engine's workers."""
+"""One Parquet file, in pieces of a row group or less that the engine's workers read.
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+The scan decodes the pages of most columns itself. pyarrow decodes the others as a piece is loaded.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from olap._kernels.parquet_columns import ChunkRows, ColumnChunk
 from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.formats.arguments import boolean
-from olap.formats.buffers import array_of, table_of
+from olap.formats.buffers import array_of
 from olap.formats.estimates import estimate, within_range
 from olap.formats.file_selection import Selection, check_options
 from olap.formats.file_tables import Format
 from olap.formats.files import File, reading
 from olap.formats.parquet_footer import Chunk, Footer
+from olap.formats.parquet_pages import byte_source
 from olap.formats.parquet_types import as_intended
+from olap.formats.pieces import decoded, piece_of
 from olap.formats.readable import readable_column
 from olap.formats.table_call import TableCall
 from olap.formats.typed_files import typed_format
-from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.plan.table import Bound, ColumnEstimate, Piece, PieceColumn, PieceRows
 from olap.types import BIGINT, Field
 
 _ESTIMATE_ROWS = 65_536  # read from one row group, to be sampled
 _FEWEST_ROWS = 1024  # of a piece
+# A large row group is cut up for the threads, but not finely: each must load its dictionaries.
+_SHARED_ROWS = 2**17, 2**20
+_SHARES = 64  # of a file
 _ROW_NUMBER = Field("file_row_number", BIGINT)
 
 
@@ -40,6 +49,15 @@ def parquet_format(selection: Selection, call: TableCall) -> Format:
     flags = {name: boolean(name, value) for name, value in call.options.items()}
     options = ParquetOptions(**flags, piece_size=call.piece_size)
     return typed_format(selection, partial(parquet_file, options=options))
+
+
+class _Group(NamedTuple):
+    """What one scan reads of one row group."""
+
+    number: int
+    columns: Sequence[int]
+    by_pyarrow: list[int]
+    paged: Callable[[], dict[int, ColumnChunk]]  # the others, in a file that the first call opens
 
 
 class ParquetFile:
@@ -73,15 +91,20 @@ class ParquetFile:
         footer = self._footer
         stored = sorted({column for column in columns if column < self._width})
         bounds = [bound for bound in bounds if bound.column < self._width]
-        for group, rows in enumerate(footer.group_rows):
-            if not rows or any(footer.rules_out(group, bound) for bound in bounds):
+        for number, rows in enumerate(footer.group_rows):
+            if rows < 0:
+                raise self._damaged(number)
+            if not rows or any(footer.rules_out(number, bound) for bound in bounds):
                 continue
-            size = footer.decoded_size(group, stored)
-            if size <= self._piece_size:
-                yield partial(self._read_group, group, stored, columns)
+            rest = [column for column in stored if not footer.chunks(column)[number].paging]
+            group = _Group(number, columns, rest, cache(partial(self._paged, number, stored)))
+            if not rest:
+                yield from self._shares_of_group(group, rows)
+            elif (size := footer.decoded_size(number, rest)) <= self._piece_size:
+                yield partial(self._read_group, group)
             else:
                 step = max(_FEWEST_ROWS, rows * self._piece_size // size // 4)
-                yield from self._parts_of_group(group, step, stored, columns)
+                yield from self._parts_of_group(group, step)
 
     def _chunks(self, column: int) -> list[Chunk]:
         pairs = zip(self._footer.chunks(column), self._footer.group_rows, strict=True)
@@ -105,49 +128,72 @@ class ParquetFile:
         """The first rows of the largest row group."""
         footer = self._footer
         group = footer.group_rows.index(max(footer.group_rows))
-        with footer.open_in_steps(footer.coded_leaves(group, [column])) as reader:
+        if chunk := self._paged(group, [column]).get(column):
+            start = ChunkRows(chunk, 0, min(_ESTIMATE_ROWS, footer.group_rows[group]))
+            return pa.chunked_array([decoded(start, self.fields[column].type)])
+        with footer.open_in_steps() as reader:
             batches = reader.iter_batches(_ESTIMATE_ROWS, [group], footer.leaves([column]), False)
             if (batch := next(batches, None)) is None:
                 raise self._damaged(group)
             return self._typed(column, pa.chunked_array(batch.columns))
 
-    def _read_group(self, group: int, stored: list[int], columns: Sequence[int]) -> pa.Table:
-        footer = self._footer
-        table = table_of([], footer.group_rows[group])
-        if stored:
-            with footer.open(footer.coded_leaves(group, stored)) as reader:
-                table = reader.read_row_group(group, footer.leaves(stored), use_threads=False)
-        if any(len(values) != footer.group_rows[group] for values in table.columns):
-            raise self._damaged(group)
-        return self._finished(table, group, 0, stored, columns)
+    def _paged(self, group: int, columns: list[int]) -> dict[int, ColumnChunk]:
+        footer, source, found = self._footer, None, {}
+        for column in columns:
+            chunk = footer.chunks(column)[group]
+            if chunk.paging:
+                leaf, extent = chunk.paging
+                source = source or byte_source(footer.file, self._piece_size // len(columns))
+                name = self.fields[column].name
+                label = f'"{footer.file.path}" is damaged in column "{name}" of row group {group}'
+                pages, rows = extent.pages(source, label), footer.group_rows[group]
+                found[column] = ColumnChunk(leaf, pages, rows, may_hold_null=chunk.nulls != 0)
+        return found
 
-    def _parts_of_group(
-        self, group: int, step: int, stored: list[int], columns: Sequence[int]
-    ) -> Iterator[Piece]:
-        """A row group too large to hold is decoded in order, by whichever thread asks for more."""
+    def _shares_of_group(self, group: _Group, rows: int) -> Iterator[Piece]:
+        """Each thread that has a share of a remote row group may have to fetch all of it."""
+        least, most = _SHARED_ROWS
+        size = most if self._footer.file.access else self.estimate_rows() // _SHARES
+        count = max(1, rows // min(max(size, least), most))
+        for start, stop in pairwise(rows * share // count for share in range(count + 1)):
+            yield partial(self._finished, group, start, stop - start, [])
+
+    def _read_group(self, group: _Group) -> PieceRows:
+        footer = self._footer
+        with footer.open() as reader:
+            leaves = footer.leaves(group.by_pyarrow)
+            read = reader.read_row_group(group.number, leaves, use_threads=False).columns
+        return self._finished(group, 0, footer.group_rows[group.number], read)
+
+    def _parts_of_group(self, group: _Group, step: int) -> Iterator[Piece]:
+        """What is too large to hold is decoded in order, by whichever thread asks for more."""
         footer, start = self._footer, 0
-        with footer.open_in_steps(footer.coded_leaves(group, stored)) as reader:
-            for batch in reader.iter_batches(step, [group], footer.leaves(stored), False):
-                table = pa.Table.from_batches([batch])
-                yield partial(self._finished, table, group, start, stored, columns)
+        leaves = footer.leaves(group.by_pyarrow)
+        with footer.open_in_steps() as reader:
+            for batch in reader.iter_batches(step, [group.number], leaves, False):
+                read = pa.Table.from_batches([batch]).columns
+                yield partial(self._finished, group, start, batch.num_rows, read)
                 start += batch.num_rows
-        if start != footer.group_rows[group]:
-            raise self._damaged(group)
+        if start != footer.group_rows[group.number]:
+            raise self._damaged(group.number)
 
     def _finished(
-        self, table: pa.Table, group: int, start: int, stored: list[int], columns: Sequence[int]
-    ) -> pa.Table:
-        loaded = {}
+        self, group: _Group, start: int, rows: int, read: list[pa.ChunkedArray]
+    ) -> PieceRows:
+        loaded: dict[int, PieceColumn] = {
+            column: ChunkRows(chunk, start, rows) for column, chunk in group.paged().items()
+        }
         with reading(self._footer.file.path):
-            for column, values in zip(stored, table.columns, strict=True):
+            for column, values in zip(group.by_pyarrow, read, strict=True):
                 # The plan relies on the footer, so a footer that is wrong must not go unnoticed.
-                if values.null_count and self._footer.chunks(column)[group].nulls == 0:
-                    raise self._damaged(group)
+                nulls = self._footer.chunks(column)[group.number].nulls
+                if len(values) != rows or (values.null_count and nulls == 0):
+                    raise self._damaged(group.number)
                 loaded[column] = self._typed(column, values)
-        if self._width in columns:
-            numbers = np.arange(table.num_rows) + self._first_rows[group] + start
-            loaded[self._width] = array_of(numbers, pa.int64())
-        return table_of([loaded[column] for column in columns], table.num_rows)
+        if self._width in group.columns:
+            first = self._first_rows[group.number] + start
+            loaded[self._width] = array_of(np.arange(first, first + rows), pa.int64())
+        return piece_of([loaded[column] for column in group.columns], rows)
 
     def _typed(self, column: int, values: pa.ChunkedArray) -> pa.ChunkedArray:
         arrow = self._footer.conversions.get(column)

@@ -14,25 +14,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from olap._kernels.parquet_columns import Leaf
 from olap.formats.files import File, reading
+from olap.formats.parquet_pages import Extent, extent_of, leaf_of, time_units
 from olap.formats.parquet_types import intended_type
 from olap.formats.readable import fields_of
 from olap.formats.typed_files import type_note
 from olap.plan.table import Bound
 from olap.types import TIMETZ, Kind, Type
 
-_NANOSECONDS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-_TICK_NANOSECONDS = {
-    Kind.TIME: 10**3,
-    Kind.TIMESTAMP: 10**3,
-    Kind.TIMESTAMPTZ: 10**3,
-    Kind.TIMESTAMP_NS: 1,
-    Kind.TIMESTAMPTZ_NS: 1,
-    Kind.TIME_NS: 1,
-}
-# Written plainly, a string takes four bytes for its length alone. A smaller chunk is mostly codes,
-# and reads ten times faster as codes; one that fell back to plain pages reads three times slower.
-_PLAIN_STRING_BYTES = 4
 _STEP_BYTES = 2**18
 
 
@@ -42,7 +32,7 @@ class Chunk(NamedTuple):
     nulls: int | None = None
     low: Any = None
     high: Any = None
-    is_coded: bool = False  # strings that are best read as a dictionary
+    paging: tuple[Leaf, Extent] | None = None  # None if pyarrow is to read it
 
 
 class Footer:
@@ -50,7 +40,7 @@ class Footer:
         """`binary` is the type for bytes of which the file says nothing more."""
         self.file = file
         self._metadata: pq.FileMetaData = None
-        with self.open([]) as reader:
+        with self.open() as reader:
             self._metadata, read = reader.metadata, reader.schema_arrow
             leaves = map(self._metadata.schema.column, range(self._metadata.num_columns))
             intended = [intended_type(arrow, leaves, binary) for arrow in read.types]
@@ -77,31 +67,26 @@ class Footer:
         firsts = self._first_leaves
         return [leaf for column in columns for leaf in range(firsts[column], firsts[column + 1])]
 
-    def coded_leaves(self, group: int, columns: Sequence[int]) -> list[int]:
-        plain = [column for column in columns if column not in self.conversions]
-        return self.leaves([column for column in plain if self.chunks(column)[group].is_coded])
-
     def decoded_size(self, group: int, columns: Sequence[int]) -> int:
         """A guess: a value takes more room once its runs and codes are expanded."""
         with reading(self.file.path):
             chunks = map(self._groups[group].column, self.leaves(columns))
             return sum(each.total_uncompressed_size + 8 * each.num_values for each in chunks)
 
-    def open(self, coded_leaves: list[int]) -> AbstractContextManager[pq.ParquetReader]:
+    def open(self) -> AbstractContextManager[pq.ParquetReader]:
         """A reader for one thread. Only the first parses the footer."""
-        return self._open(coded_leaves, 0)
+        return self._open(0)
 
-    def open_in_steps(self, coded_leaves: list[int]) -> AbstractContextManager[pq.ParquetReader]:
+    def open_in_steps(self) -> AbstractContextManager[pq.ParquetReader]:
         """One that does not load a column's whole chunk."""
-        return self._open(coded_leaves, _STEP_BYTES)
+        return self._open(_STEP_BYTES)
 
     @contextmanager
-    def _open(self, coded_leaves: list[int], buffer_size: int) -> Iterator[pq.ParquetReader]:
+    def _open(self, buffer_size: int) -> Iterator[pq.ParquetReader]:
         with reading(self.file.path, self.file.access), self.file.open() as source:
             yield pq.ParquetFile(
                 source,
                 metadata=self._metadata,
-                read_dictionary=coded_leaves,
                 buffer_size=buffer_size,
                 pre_buffer=False,  # it would hand the reads to pyarrow's own threads
                 coerce_int96_timestamp_unit="us",  # nanoseconds would wrap after the year 2262
@@ -115,11 +100,20 @@ class Footer:
             if type_.is_nested or len(self.leaves([column])) != 1:
                 found = [Chunk()] * len(self._groups)
             else:
-                leaf = self._first_leaves[column]
                 with reading(self.file.path):
-                    found = [_chunk(group.column(leaf), type_) for group in self._groups]
+                    found = list(self._flat_chunks(self._first_leaves[column], type_))
             self._chunks[column] = found
         return self._chunks[column]
+
+    def _flat_chunks(self, place: int, type_: Type) -> Iterator[Chunk]:
+        column = self._metadata.schema.column(place)
+        leaf = leaf_of(column, type_)
+        for group in self._groups:
+            chunk, paging = group.column(place), None
+            is_whole = chunk.num_values == group.num_rows
+            if leaf and is_whole and (extent := extent_of(chunk, column, self.file)):
+                paging = leaf, extent
+            yield Chunk(*_statistics(chunk.statistics, type_), paging)
 
     def rules_out(self, group: int, bound: Bound) -> bool:
         """Whether the statistics prove that no row of a row group is within `bound`."""
@@ -141,21 +135,15 @@ def _leaf_count(arrow: pa.DataType) -> int:
     return sum(_leaf_count(arrow.field(i).type) for i in range(arrow.num_fields)) or 1
 
 
-def _chunk(metadata: pq.ColumnChunkMetaData, type_: Type) -> Chunk:
-    statistics = metadata.statistics
-    nulls = statistics.null_count if statistics is not None and statistics.has_null_count else None
-    plain_size = _PLAIN_STRING_BYTES * (metadata.num_values - (nulls or 0))
-    is_coded = (
-        type_.kind in (Kind.VARCHAR, Kind.BLOB)
-        and metadata.physical_type == "BYTE_ARRAY"
-        and any("DICTIONARY" in encoding for encoding in metadata.encodings)
-        and metadata.total_uncompressed_size < plain_size
-    )
-    ends = _ends(statistics, type_) if statistics is not None and statistics.has_min_max else None
+def _statistics(statistics: pq.Statistics | None, type_: Type) -> tuple[int | None, Any, Any]:
+    if statistics is None:
+        return None, None, None
+    nulls = statistics.null_count if statistics.has_null_count else None
+    ends = _ends(statistics, type_) if statistics.has_min_max else None
     # The comparison also drops a NaN, which old writers let into their statistics.
     if ends is None or not ends[0] <= ends[1]:
-        return Chunk(nulls, is_coded=is_coded)
-    return Chunk(nulls, *ends, is_coded)
+        return nulls, None, None
+    return nulls, *ends
 
 
 def _ends(statistics: pq.Statistics, type_: Type) -> tuple[Any, Any] | None:
@@ -165,9 +153,8 @@ def _ends(statistics: pq.Statistics, type_: Type) -> tuple[Any, Any] | None:
         return statistics.min, statistics.max  # the raw form of an unsigned number is signed
     if type_.kind is Kind.DECIMAL and isinstance(low, bytes):
         return int.from_bytes(low, signed=True), int.from_bytes(high, signed=True)
-    if type_.kind in _TICK_NANOSECONDS and logical.type in ("TIME", "TIMESTAMP"):
-        unit = _NANOSECONDS[json.loads(logical.to_json())["timeUnit"]]
-        tick = _TICK_NANOSECONDS[type_.kind]
+    if units := time_units(logical, type_):
+        unit, tick = units
         return low * unit // tick, -(-high * unit // tick)
     as_stored = (
         type_.kind in (Kind.DECIMAL, Kind.DATE, Kind.BOOLEAN)

@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from olap import types
 from olap.errors import DataError, Error, ProgrammingError
-from olap.formats.buffers import array_of, integers_of, strings_of, table_of, validity_of
+from olap.formats.buffers import array_of, integers_of, strings_of, validity_of
 from olap.formats.file_selection import Selection
 from olap.formats.file_tables import FileTable
+from olap.formats.pieces import decoded, piece_of
 from olap.formats.table_call import Compute
 from olap.functions import bind_call, explicit_cast, is_volatile
 from olap.plan.expressions import And, Coalesce, Column, Expression, Literal, Or, columns_in
-from olap.plan.table import Bound, ColumnEstimate, IndexKind, Piece
+from olap.plan.table import Bound, ColumnEstimate, IndexKind, Piece, PieceColumn, PieceRows
 from olap.types import BOOLEAN, VARCHAR, Field, Kind, Type
 
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -183,7 +184,7 @@ class PathTable:
                 passing = np.any([self._may_pass(part, known) for part in parts], axis=0)
         return passing
 
-    def _completed(self, piece: Piece, place: int, columns: Sequence[int]) -> pa.Table:
+    def _completed(self, piece: Piece, place: int, columns: Sequence[int]) -> PieceRows:
         table = piece()
         own, results = iter(table.columns), []
         zeros = array_of(np.zeros(table.num_rows, np.int8), pa.int8())
@@ -195,15 +196,16 @@ class PathTable:
             results.append(pa.DictionaryArray.from_arrays(zeros, value, safe=False))
             if column < len(self.table.fields):
                 self._require_agreement(place, column, next(own), results[-1])
-        return table_of(results, table.num_rows)
+        return piece_of(results, table.num_rows)
 
     def _require_agreement(
-        self, place: int, column: int, stored: pa.ChunkedArray, named: pa.Array
+        self, place: int, column: int, stored: PieceColumn, named: pa.Array
     ) -> None:
         """Some writers keep a partition's column in the file too."""
         name, type_ = self.fields[column]
         left, right = Column(name, type_), Column(name, type_)
         differs = bind_call("is_distinct_from", [left, right])
+        stored = decoded(stored, type_)
         is_absent = pa.types.is_null(stored.type)
         if (
             not is_absent

@@ -1,10 +1,9 @@
-"""Thrift's compact protocol, for the footers of Parquet files that pyarrow has just written.
-
-It does not check its input, so it is not for a user's files.
-"""
+"""Thrift's compact protocol, as far as the footers of Parquet files use it."""
 
 from itertools import islice
 from typing import Any, TypeAlias
+
+from olap.errors import DataError
 
 # For each field's number, its type's code and its value. A list is its elements' code and them.
 Struct: TypeAlias = dict[int, tuple[int, Any]]
@@ -12,10 +11,14 @@ Struct: TypeAlias = dict[int, tuple[int, Any]]
 _TRUE, _FALSE, _BYTE, _I16, _I32, I64, _DOUBLE, _BINARY, LIST, _SET, _MAP, STRUCT = range(1, 13)
 _FIXED_SIZES = {_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}  # a field's truth is in its code
 _LONG_LIST = 15
+_DEEPEST = 32
 
 
 def decode(data: bytes) -> Struct:
-    return _Reader(data).struct()
+    try:
+        return _Reader(data).struct(_DEEPEST)
+    except (StopIteration, KeyError, ValueError):
+        raise DataError("the footer of a Parquet file is malformed") from None
 
 
 def encode(struct: Struct) -> bytes:
@@ -29,34 +32,40 @@ class _Reader:
     def __init__(self, data: bytes) -> None:
         self._bytes = iter(data)
 
-    def struct(self) -> Struct:
+    def struct(self, depth: int) -> Struct:
         fields: Struct = {}
         number = 0
         while header := next(self._bytes):
             step, code = divmod(header, 16)
-            number = number + step if step else self._value(_I16)
-            fields[number] = code, None if code in (_TRUE, _FALSE) else self._value(code)
+            number = number + step if step else self._value(_I16, depth)
+            fields[number] = code, None if code in (_TRUE, _FALSE) else self._value(code, depth)
         return fields
 
-    def _value(self, code: int) -> Any:
+    def _value(self, code: int, depth: int) -> Any:
+        if not depth:
+            raise ValueError("nested too deeply")
         if code in (_I16, _I32, I64):
             zigzag = self._unsigned()
             return (zigzag >> 1) ^ -(zigzag & 1)
         if code == STRUCT:
-            return self.struct()
+            return self.struct(depth - 1)
         if code == LIST:
             count, element = divmod(next(self._bytes), 16)
             count = self._unsigned() if count == _LONG_LIST else count
-            return element, [self._value(element) for _ in range(count)]
+            return element, [self._value(element, depth - 1) for _ in range(count)]
         size = self._unsigned() if code == _BINARY else _FIXED_SIZES[code]
-        return bytes(islice(self._bytes, size))
+        if len(value := bytes(islice(self._bytes, size))) < size:
+            raise ValueError("cut short")
+        return value
 
     def _unsigned(self) -> int:
         value = shift = 0
         while (byte := next(self._bytes)) >= 0x80:
             value |= (byte & 0x7F) << shift
             shift += 7
-        return value | byte << shift
+        if (value := value | byte << shift) >> 64:
+            raise ValueError("over 64 bits")
+        return value
 
 
 def _put_struct(out: bytearray, struct: Struct) -> None:

@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from olap import types
 from olap.errors import DataError, ProgrammingError
-from olap.formats.buffers import table_of
 from olap.formats.file_selection import Selection
 from olap.formats.file_tables import Format, merged_format
 from olap.formats.files import File
+from olap.formats.pieces import decoded, piece_of
 from olap.formats.table_call import Compute
 from olap.functions import bind_call
 from olap.functions.coercion import wider_type
 from olap.plan.expressions import Cast, Column
-from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.plan.table import Bound, ColumnEstimate, Piece, PieceColumn, PieceRows
 from olap.types import Field, Kind, Type
 
 _FAMILIES = (
@@ -149,15 +149,16 @@ class _TypedFile:
         for piece in self._stored.scan([place for place, _ in columns], usable):
             yield piece if is_as_stored else partial(self._converted, piece, columns)
 
-    def _converted(self, piece: Piece, columns: Sequence[tuple[int, Type]]) -> pa.Table:
+    def _converted(self, piece: Piece, columns: Sequence[tuple[int, Type]]) -> PieceRows:
         table = piece()
         pairs = zip(table.columns, columns, strict=True)
-        return table_of([self._as(values, *column) for values, column in pairs], table.num_rows)
+        return piece_of([self._as(values, *column) for values, column in pairs], table.num_rows)
 
-    def _as(self, values: pa.ChunkedArray, place: int, type_: Type) -> pa.Array | pa.ChunkedArray:
+    def _as(self, values: PieceColumn, place: int, type_: Type) -> PieceColumn:
         name, stored = self._stored.fields[place]
         if stored == type_ or stored.kind is Kind.NULL:
             return values
+        values = decoded(values, stored)
         source, result = Column(name, stored), Column(name, type_)
         try:
             converted = self._compute(Cast(source, type_), {source: values})

@@ -2,17 +2,29 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
+from olap._kernels.parquet_columns import ChunkRows
 from olap._kernels.part_scan import Granules
 from olap.plan.expressions import Column, Expression, Literal
 from olap.records import record
 from olap.types import BIGINT, BOOLEAN, Field
 
+PieceColumn: TypeAlias = pa.Array | pa.ChunkedArray | ChunkRows
+
+
+class PagedRows(NamedTuple):
+    """Like an Arrow table, but some columns are Parquet's pages, which the scan decodes."""
+
+    columns: list[PieceColumn]
+    num_rows: int
+
+
+PieceRows: TypeAlias = pa.Table | PagedRows
 # Loads a part of a table, such as a row group. Workers call several at once.
-Piece: TypeAlias = Callable[[], pa.Table]
+Piece: TypeAlias = Callable[[], PieceRows]
 # Arrow data that is all in memory, or that comes piece by piece; or the granules of stored parts.
 Scannable: TypeAlias = pa.Table | Iterator[Piece] | Granules
 

@@ -5,12 +5,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from olap.plan.table import Bound, Table
+from olap.formats.buffers import table_of
+from olap.formats.pieces import decoded
+from olap.plan.table import Bound, PagedRows, Table
 
 
 def pieces(table: Table, columns: Sequence[int], bounds: Sequence[Bound] = ()) -> list[pa.Table]:
     scanned = table.scan(columns, bounds)
-    return [scanned] if isinstance(scanned, pa.Table) else [piece() for piece in scanned]
+    if isinstance(scanned, pa.Table):
+        return [scanned]
+    types = [table.fields[column].type for column in columns]
+    return [
+        table_of(list(map(decoded, each.columns, types)), each.num_rows)
+        if isinstance(each, PagedRows)
+        else each
+        for each in (piece() for piece in scanned)
+    ]
 
 
 def rows(table: Table) -> list[tuple[Any, ...]]:

@@ -84,13 +84,6 @@ def test_columns_after_nested_ones_are_found():
     assert [piece.shape for piece in pieces(table, [])] == [(1, 0), (1, 0)]
 
 
-def test_only_repetitive_strings_come_as_a_dictionary():
-    (piece,) = pieces(
-        written({"few": ["a", "b"] * 500, "all": list(map(str, range(1000)))}), [0, 1]
-    )
-    assert [pa.types.is_dictionary(column.type) for column in piece.columns] == [True, False]
-
-
 def test_old_timestamps_reach_beyond_nanoseconds():
     table = written({"t": [datetime(9999, 1, 1)]}, use_deprecated_int96_timestamps=True)
     assert (described(table), rows(table)) == ("t TIMESTAMP", [(datetime(9999, 1, 1),)])
@@ -123,10 +116,10 @@ def test_a_file_without_rows():
 
 
 def test_a_large_row_group_comes_in_parts():
-    written({"n": range(10_000), "s": ["a", "b"] * 5000})
+    written({"l": [[n] for n in range(10_000)], "s": ["a", "b"] * 5000})
     table = opened("t.parquet", piece_size=20_000, file_row_number=True)
     assert len(pieces(table, [0])) > 3
-    assert rows(table) == [(n, "ab"[n % 2], n) for n in range(10_000)]
+    assert rows(table) == [([n], "ab"[n % 2], n) for n in range(10_000)]
 
 
 def test_bytes_as_text():
@@ -134,7 +127,7 @@ def test_bytes_as_text():
     table = opened("t.parquet", binary_as_string=True)
     assert described(table) == "b VARCHAR[], bad VARCHAR"
     assert pieces(table, [0])[0].column(0).to_pylist() == [["ok"]]
-    with pytest.raises(DataError, match=r"t\.parquet.*UTF8"):
+    with pytest.raises(DataError, match=r"t\.parquet.*UTF-8"):
         rows(table)
 
 
