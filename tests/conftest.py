@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 import olap
+from olap.statements.merge_rounds import SMALL
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,3 +20,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def con() -> Iterator["olap.Connection"]:
     with olap.connect() as connection:
         yield connection
+
+
+@pytest.fixture(autouse=True)
+def eager_merges(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Eight tiny parts are merged, so that tests meet merges after few commits."""
+    monkeypatch.setattr(SMALL, "fewest_spare", 1)

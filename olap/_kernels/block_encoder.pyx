@@ -169,15 +169,8 @@ cdef int encode(
     return put_numbers(out, &values, count, encoding, sketch, heap)
 
 
-def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
-    """Encode Arrow arrays, none of them empty. Numbers take the codec that `encoding` names.
-
-    Returns (bytes, low rank, high rank, NULL count) for each, and a sketch of all their values.
-    """
-    cdef Chunks chunks = Chunks(pa.table([pa.chunked_array(granules)], [""]), [sql_type], budget)
-    cdef Arena arena = Arena(budget)
+cdef tuple encode_column(Chunks chunks, size_t column, Encoding method, Arena arena):
     cdef uint8_t sketch[REGISTERS]
-    cdef Encoding method = _ENCODINGS[encoding]
     cdef Encoded encoded
     cdef Vector values
     cdef size_t index, count
@@ -188,7 +181,7 @@ def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
             arena.reset()
             count = chunks.batches[index].length
             read_array(
-                &values, chunks.formats, chunks.batches[index].children[0],
+                &values, &chunks.formats[column], chunks.batches[index].children[column],
                 rows_of(0, NULL, count), &arena.heap,
             )
             encode(&encoded, values, count, method, sketch, &arena.heap)
@@ -196,3 +189,19 @@ def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
             (encoded.data[:encoded.end - encoded.data], encoded.low, encoded.high, encoded.nulls)
         )
     return blocks, sketch[:REGISTERS]
+
+
+def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
+    """Encode Arrow arrays, none of them empty. Numbers take the codec that `encoding` names.
+
+    Returns (bytes, low rank, high rank, NULL count) for each, and a sketch of all their values.
+    """
+    cdef Chunks chunks = Chunks(pa.table([pa.chunked_array(granules)], [""]), [sql_type], budget)
+    return encode_column(chunks, 0, _ENCODINGS[encoding], Arena(budget))
+
+
+def encode_granule(table, sql_types, Budget budget not None):
+    """What `encode_blocks` gives for each column of a table that has one batch."""
+    cdef Chunks chunks = Chunks(table, sql_types, budget)
+    cdef Arena arena = Arena(budget)
+    return [encode_column(chunks, column, AUTOMATIC, arena) for column in range(len(sql_types))]

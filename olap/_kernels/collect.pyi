@@ -28,3 +28,7 @@ class LibraryCall(Step):
         sql_type: Type,
         budget: Budget,
     ) -> None: ...
+
+def array_of_value(
+    value: object, sql_type: Type, arrow_type: pa.DataType, budget: Budget
+) -> pa.Array: ...

@@ -8,9 +8,10 @@ from libcpp.vector cimport vector
 
 from olap._kernels.arrow_reader cimport Chunks, read_array, rows_of
 from olap._kernels.arrow_writer cimport ArrayWriter
-from olap._kernels.memory cimport Budget
+from olap._kernels.memory cimport Arena, Budget
 from olap._kernels.pipeline cimport MORE, Operator
 from olap._kernels.program cimport Step
+from olap._kernels.values cimport write_values
 from olap._kernels.vector cimport (
     LIST, STRING, Batch, Heap, String, Vector, keep_string, take,
 )
@@ -102,6 +103,20 @@ cdef class StreamCollector(Collector):
         with gil:
             self.on_end(morsel)
         return 0
+
+
+def array_of_value(value, sql_type, arrow_type, Budget budget not None):
+    """An Arrow array of one value, in the physical form of literals. Its memory is not counted."""
+    cdef Arena arena = Arena(budget)
+    cdef ArrayWriter writer = ArrayWriter(arrow_type, budget)
+    cdef Vector vector
+    cdef list blocks = []
+    write_values(&vector, [value], sql_type, &arena.heap)
+    writer.append(&vector, 1, &arena.heap)
+    array = writer.seal(blocks)
+    for block in blocks:
+        block.hand_over()
+    return array
 
 
 cdef int detach(Vector* vector, size_t count, Heap* heap) except -1 nogil:

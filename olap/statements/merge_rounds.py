@@ -9,9 +9,9 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -42,27 +42,35 @@ _Sources: TypeAlias = Sequence[PartEntry]
 _Step: TypeAlias = Callable[[Merger, TableEntry], None]
 
 
-class Lane(NamedTuple):
+@dataclass(slots=True)
+class Lane:
     """The parts of each partition that one merger at a time, of all processes, chooses from."""
 
     suffix: str  # of the lock's name
     span: Callable[[tuple[int, ...]], slice]
+    fewest_spare: int  # it waits for so many parts, over all partitions, besides the first of each
 
 
-SMALL = Lane("-small", lambda sizes: slice(small_tail(sizes), None))
-LARGE = Lane("", lambda sizes: slice(small_tail(sizes)))
+# The writer waits for these rounds, and the fixed cost of one is that of some twenty sources.
+SMALL = Lane("-small", lambda sizes: slice(small_tail(sizes), None), 23)
+LARGE = Lane("", lambda sizes: slice(small_tail(sizes)), 1)
 
 
 def due_merges(table: TableEntry, lane: Lane, allowance: int) -> list[_Sources]:
     """A round of the merges that are worth doing, whose sizes add up to at most `allowance`."""
-    merges: list[_Sources] = []
-    for parts in partitions_of(table).values():
-        if len(parts) > 1 and len(merges) < _MERGES_PER_ROUND:
+    candidates = []
+    for parts in partitions_of(table).values() if len(table.parts) > lane.fewest_spare else ():
+        if len(parts) > 1:
             sizes = sizes_of(table, parts)
             span = lane.span(sizes)
-            if chosen := select_merge(sizes[span], allowance):
-                merges.append(parts[span][chosen])
-                allowance -= sum(sizes[span][chosen])
+            candidates.append((parts[span], sizes[span]))
+    if sum([len(parts) - 1 for parts, _ in candidates if parts]) < lane.fewest_spare:
+        return []
+    merges: list[_Sources] = []
+    for parts, sizes in candidates:
+        if len(merges) < _MERGES_PER_ROUND and (chosen := select_merge(sizes, allowance)):
+            merges.append(parts[chosen])
+            allowance -= sum(sizes[chosen])
     return merges
 
 

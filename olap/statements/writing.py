@@ -6,7 +6,7 @@ nothing enters the transaction before `finish`, so a statement never reads what 
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -35,6 +35,7 @@ from olap.statements.entries import visible_columns
 from olap.statements.generated import with_generated
 from olap.statements.row_checks import RowChecker, verdicts
 from olap.statements.rows import StoredRows
+from olap.statements.rows_at_hand import rows_at_hand
 from olap.statements.stored_sql import bind_over, zone_of
 from olap.statements.uniqueness import require_unique
 from olap.storage.inserting import Collapse, PartsWriter
@@ -159,7 +160,7 @@ class Writer:
             self._assigned |= effects.assigned
         end = len(query.outputs) - len(marks)
         returned = range(end - len(self._returned_fields), end)
-        with closing(self._context.run(query)) as batches:
+        with closing(self._batches(query)) as batches:
             for batch in batches:
                 for verb, rows in _by_verb(batch, effects.verbs, end + 1):
                     self._take_rows(verb, rows, end)
@@ -199,6 +200,12 @@ class Writer:
             return self._count
         return StoredRows(self._returned_fields, table_from(self._returned_fields, self._returned))
 
+    def _batches(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+        # What is returned must not share a frame's memory, which its owner may change.
+        budget = self._context.database.budget
+        rows = None if self._returning else with_room(lambda: rows_at_hand(query, budget))
+        yield from self._context.run(query) if rows is None else rows.combine_chunks().to_batches()
+
     def _take_rows(self, verb: Verb, rows: pa.RecordBatch, marks: int) -> None:
         if verb is Verb.ERROR:
             raise IntegrityError(rows.column(marks + 2)[0].as_py())
@@ -232,7 +239,7 @@ class Writer:
         for data, partition in parts:
             transaction.add_part(table.id, data, partition)
         now = transaction.table(table.id) or table
-        return replace(now, parts=now.parts[len(now.parts) - len(parts) :])
+        return TableEntry(now.id, now.name, now.schema, now.parts[len(now.parts) - len(parts) :])
 
 
 def insertion(into: Destination, plan: Plan, placed: Mapping[int, Expression]) -> Effects:
@@ -289,13 +296,19 @@ def _has_views(context: Context, table: TableEntry) -> bool:
     return any(isinstance(e, MaterializedViewEntry) and e.source == table.id for e in entries)
 
 
+def _as_they_are(rows: pa.Table) -> list[pa.Table]:
+    return [rows]
+
+
 def _collapsing(context: Context, table: TableEntry) -> Collapse:
+    if table.schema.engine is Engine.PLAIN:
+        return _as_they_are
     computed = context.open(replace(table, parts=())).computed
     return Stages(table.schema, computed, context.to_table, context.database.budget).inserted
 
 
 def _parts_writer(
-    context: Context, table: TableEntry, collapse: Collapse = lambda rows: [rows]
+    context: Context, table: TableEntry, collapse: Collapse = _as_they_are
 ) -> PartsWriter:
     database, staging = context.database, context.transaction.staging
     settings, budget = database.settings, database.budget

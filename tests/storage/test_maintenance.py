@@ -53,6 +53,18 @@ def test_tiny_inserts_are_merged_without_a_thread(con, monkeypatch):
     assert rows(con, "FROM t") == [(n,) for n in range(40)]
 
 
+def test_tiny_parts_wait_until_the_table_has_enough_for_a_round(con, monkeypatch):
+    monkeypatch.undo()  # of `eager_merges`
+    con.execute("CREATE TABLE t (n INT)")
+    fill(con, "INSERT INTO t VALUES ({n})", 23)
+    assert part_rows(con) == [1] * 23
+    fill(con, "INSERT INTO t VALUES ({n})", 1)
+    assert part_rows(con) == [24]
+    con.execute("CREATE OR REPLACE TABLE t (n INT) ENGINE = MergeTree PARTITION BY n ORDER BY n")
+    fill(con, "INSERT INTO t FROM range(4)")
+    assert part_rows(con) == [8] * 4
+
+
 def test_larger_parts_are_merged_in_the_background(con):
     con.execute("CREATE TABLE t (n INT)")
     fill(con, MEDIUM)

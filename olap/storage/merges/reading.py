@@ -40,11 +40,13 @@ class Reader:
 
     def at_once(self, sources: Sequence[PartEntry], places: Sequence[int]) -> pa.Table:
         """For parts so small that a query for each would cost more than their rows."""
-        cache = self._own_cache()
-        opened = MergeTreeTable.open(
-            replace(self.table.entry, parts=tuple(sources)), self.table.files, cache
-        )
-        return self.run(_scan(places, opened.with_hidden()))
+        table, cache = self.table, self._own_cache()
+        parts = [cache.borrow(table.cache.open(source.data, table.files)) for source in sources]
+        reads = [
+            PartRead(source, part, np.ones(part.granule_count, bool))
+            for source, part in zip(sources, parts, strict=True)
+        ]
+        return self.run(_scan(places, replace(table, parts=tuple(reads), cache=cache)))
 
     def answers(self, source: PartEntry, ask: Ask) -> Iterator[pa.Table]:
         """The result of a query over each stretch of the part in turn."""

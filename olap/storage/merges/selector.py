@@ -19,7 +19,7 @@ _GROWTH = 8
 _CROWDED_GROWTH = 2
 # Below this, opening a part costs more than its rows do, so all such parts count as equal.
 _LEAST_SIZE = 32 << 10
-_SMALL_SIZE = 128 << 10  # a merge of such parts takes about as long as a commit
+_SMALL_SIZE = 128 << 10  # a merge of such parts takes as long as a few commits
 # A query gains next to nothing from merging parts of this size, such as a bulk load leaves.
 _LARGE_SIZE = 16 << 20
 

@@ -27,6 +27,7 @@ MARK = np.dtype(
         ("compression", "<u4"),
     ]
 )
+MARK_FIELDS = struct.Struct("<6Q2I")  # the same, for one mark at a time
 
 _NONE, _LZ4, _ZSTD = range(3)
 _DEFAULT_ZSTD_LEVEL = 1

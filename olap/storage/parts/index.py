@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from olap.storage.parts.blocks import MARK
 
 _LENGTH = struct.Struct("<I")
+_to_text = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class ColumnIndex(NamedTuple):
@@ -42,7 +43,7 @@ class PartIndex:
             ],
             "sections": self.sections,
         }
-        text = json.dumps(head, separators=(",", ":")).encode()
+        text = _to_text(head).encode()
         tails = (marks.tobytes() + sketch for _, marks, sketch in self.columns.values())
         return b"".join([_LENGTH.pack(len(text)), text, *tails])
 

@@ -37,6 +37,11 @@ class Summary(NamedTuple):
 def _summarize(marks: NDArray[np.void] | None) -> Summary:
     if marks is None:
         return Summary(2**64 - 1, 0, has_nulls=True, rises=False)
+    if (
+        len(marks) == 1
+    ):  # as in each of the many tiny parts, where NumPy would take ten times as long
+        *_, least, greatest, nulls, _ = marks.item(0)
+        return Summary(least, greatest, nulls > 0, rises=True)
     low, high = marks["low"], marks["high"]
     overlaps = np.count_nonzero(high[:-1] > low[1:])
     rises = bool(overlaps <= len(marks) // 10)
@@ -113,7 +118,7 @@ class Part:
     def load_block(self, files: PartFiles, column_id: int, granule: int) -> bytes | memoryview:
         """The encoded bytes of one granule of a column."""
         name, marks, _ = self._index.columns[column_id]
-        offset, size, raw_size, expected, *_, compression = marks[granule].item()
+        offset, size, raw_size, expected, *_, compression = marks.item(granule)
         return decompress(self._read(files, name, offset, size, expected), compression, raw_size)
 
     def deleted_rows(self, mask: bytes) -> NDArray[np.uint32]:

@@ -1,25 +1,26 @@
 """Write a part from rows that are already in their order.
 
 Each column is a stream of its own, cut into granules and encoded a stripe at a time on several
-threads. Blocks are held back until their size shows which layout the part needs.
+threads. Blocks are held back until their size shows which layout the part needs. A part of a few
+rows is encoded in one call, since the streams would cost more than its values.
 """
 
 import math
+import os
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 
-from olap._kernels.block_encoder import encode_blocks
+from olap._kernels.block_encoder import encode_blocks, encode_granule
 from olap._kernels.memory import Budget
 from olap.errors import DataError, InternalError
 from olap.storage.indexes.building import index_builders
-from olap.storage.parts.blocks import MARK, checksum, compress, default_codec
+from olap.storage.parts.blocks import MARK, MARK_FIELDS, checksum, compress, default_codec
 from olap.storage.parts.files import NewFile, Staging
 from olap.storage.parts.index import ColumnIndex, PartIndex, Section
 from olap.storage.parts.statistics import unite
@@ -31,6 +32,7 @@ MAX_PART_ROWS = 2**32 - 1  # a mask numbers rows in 32 bits
 
 _STRIPE_ROWS = 1 << 17
 _STRIPE_BYTES = 8 << 20
+_FEW_BYTES = 1 << 20
 _HELD_SHARE = 32  # of the memory limit: for the rows that wait, and again for those being encoded
 _GRANULE_SHARE = 128  # of the memory limit, so that a merge can hold a granule of many parts
 _SMALL_BLOCK = 16 << 10  # bytes; no memory limit makes the mean block smaller
@@ -95,7 +97,7 @@ class PartWriter:
         row_bytes: float | None = None,
     ) -> None:
         self._schema, self._staging, self._budget, self._threads = schema, staging, budget, threads
-        self._id = uuid4().hex
+        self._id = os.urandom(16).hex()
         self._granule_rows = None if row_bytes is None else _granule_rows(schema, row_bytes)
         self._columns = {column.id: _Column(column) for column in schema.columns}
         self._builders = index_builders(schema)
@@ -103,6 +105,9 @@ class PartWriter:
         self._layout: Layout | None = None
         self._outputs: dict[str, _Output] = {}
         self._held_bytes = 0
+        self._least_wide = schema.setting("min_bytes_for_wide_part")
+        self._is_fresh = True
+        self._few: pa.Table | None = None  # all rows so far, while they are less than a granule
         self._room = budget.limit // _HELD_SHARE
         self._stripe_bytes = min(_STRIPE_BYTES, self._room // len(schema.columns))
         self._is_parallel = False  # once there is more than a stripe, to be worth the threads
@@ -112,22 +117,21 @@ class PartWriter:
         """Add rows to the columns of these ids, which by default are all of the schema's."""
         if not table.num_rows:
             return
+        is_first, self._is_fresh = self._is_fresh, False
+        size = table.nbytes if is_first else 0
         if self._granule_rows is None:
-            row_bytes = table.nbytes / table.num_rows
             most_bytes = max(
                 self._budget.limit // _GRANULE_SHARE, _SMALL_BLOCK * len(self._columns)
             )
-            self._granule_rows = _granule_rows(self._schema, row_bytes, most_bytes)
-        for id_, values in zip(
-            self._columns if columns is None else columns, table.columns, strict=True
-        ):
-            column = self._columns[id_]
-            if column.rows + len(values) > MAX_PART_ROWS:
-                raise DataError(f"a part holds at most {MAX_PART_ROWS:,} rows")
-            column.rows += len(values)
-            for chunk in values.chunks:
-                for start in range(0, len(chunk), _STRIPE_ROWS):
-                    self._gather(column, chunk.slice(start, _STRIPE_ROWS), self._granule_rows)
+            self._granule_rows = _granule_rows(self._schema, size / table.num_rows, most_bytes)
+        is_few = is_first and table.num_rows <= self._granule_rows and size <= _FEW_BYTES
+        if is_few and columns is None and not any(c.encodings for c in self._schema.columns):
+            self._few = table
+            return
+        if self._few is not None:
+            self._stream(self._few, list(self._columns), self._granule_rows)
+            self._few = None
+        self._stream(table, list(self._columns) if columns is None else columns, self._granule_rows)
 
     def end_columns(self, columns: Sequence[int]) -> None:
         """These have all their rows, so the last of them need not wait for `finish`."""
@@ -139,6 +143,8 @@ class PartWriter:
         self._sections[name] = data
 
     def finish(self) -> PartData:
+        if self._few is not None:
+            self._encode_at_once(self._few.combine_chunks())
         counts = {column.rows for column in self._columns.values()}
         if len(counts) != 1 or self._granule_rows is None or not min(counts):
             raise InternalError(f"the columns of a part have {sorted(counts)} rows")
@@ -149,6 +155,24 @@ class PartWriter:
             is_tiny = self._held_bytes + sum(map(len, self._sections.values())) <= _LARGEST_INLINE
             self._settle(Layout.INLINE if is_tiny else Layout.COMPACT)
         return self._write_index(counts.pop(), self._granule_rows)
+
+    def _encode_at_once(self, table: pa.Table) -> None:
+        encoded = encode_granule(table, [each.type for each in self._schema.columns], self._budget)
+        for column, (blocks, sketch) in zip(self._columns.values(), encoded, strict=True):
+            column.rows = table.num_rows
+            self._accept(column, (_stored(blocks, column.schema), sketch))
+        for builder in self._builders:
+            builder.add(table.column(list(self._columns).index(builder.column)).chunk(0))
+
+    def _stream(self, table: pa.Table, columns: Sequence[int], granule_rows: int) -> None:
+        for id_, values in zip(columns, table.columns, strict=True):
+            column = self._columns[id_]
+            if column.rows + len(values) > MAX_PART_ROWS:
+                raise DataError(f"a part holds at most {MAX_PART_ROWS:,} rows")
+            column.rows += len(values)
+            for chunk in values.chunks:
+                for start in range(0, len(chunk), _STRIPE_ROWS):
+                    self._gather(column, chunk.slice(start, _STRIPE_ROWS), granule_rows)
 
     def _gather(self, column: _Column, values: pa.Array, granule_rows: int) -> None:
         column.waiting.append(values)
@@ -194,7 +218,7 @@ class PartWriter:
         self._held_bytes += sum(len(block.stored) for block in blocks)
         if self._layout is not None:
             self._write_blocks(column)
-        elif self._held_bytes >= self._schema.setting("min_bytes_for_wide_part"):
+        elif self._held_bytes >= self._least_wide:
             self._settle(Layout.WIDE if len(self._columns) <= _MOST_FILES else Layout.COMPACT)
 
     def _settle(self, layout: Layout) -> None:
@@ -215,11 +239,9 @@ class PartWriter:
     def _write_blocks(self, column: _Column) -> None:
         output = self._output(self._file_of(column))
         offset = output.append(b"".join(block.stored for block in column.held))
-        marks = []
         for block in column.held:
-            marks.append((offset, len(block.stored), *block[1:]))
+            column.marks += MARK_FIELDS.pack(offset, len(block.stored), *block[1:])
             offset += len(block.stored)
-        column.marks += np.array(marks, MARK).tobytes()
         column.held.clear()
 
     def _write_index(self, rows: int, granule_rows: int) -> PartData:
@@ -273,8 +295,12 @@ def _encode_as(
     encoding: str, granules: list[pa.Array], column: ColumnSchema, budget: Budget
 ) -> Stripe:
     encoded, sketch = encode_blocks(granules, column.type, budget, encoding)
-    blocks = []
+    return _stored(encoded, column), sketch
+
+
+def _stored(encoded: list[tuple[bytes, int, int, int]], column: ColumnSchema) -> list[_Block]:
+    blocks, codec = [], column.codec or default_codec(column.type)
     for raw, low, high, nulls in encoded:
-        stored, compression = compress(raw, column.codec or default_codec(column.type))
+        stored, compression = compress(raw, codec)
         blocks.append(_Block(stored, len(raw), checksum(stored), low, high, nulls, compression))
-    return blocks, sketch
+    return blocks

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import xxhash
 
@@ -49,12 +49,11 @@ T = TypeVar("T")
 
 
 def _checksum(*fields: object) -> str:
-    digest = xxhash.xxh3_64()
+    pieces = []
     for field in fields:
         data = field if isinstance(field, bytes) else str(field).encode()
-        digest.update(len(data).to_bytes(8, "little"))
-        digest.update(data)
-    return digest.hexdigest()
+        pieces += len(data).to_bytes(8, "little"), data
+    return xxhash.xxh3_64_hexdigest(b"".join(pieces))
 
 
 class _Head(NamedTuple):
@@ -64,9 +63,14 @@ class _Head(NamedTuple):
     total: str
 
 
-@lru_cache(maxsize=8, typed=True)  # every statement reads the head, and mostly the same one
-def _head_row(*head: object) -> tuple[object, ...]:
+def _head_row(head: _Head) -> tuple[object, ...]:
     return (*head, _checksum(*head))
+
+
+@lru_cache(maxsize=8, typed=True)  # every statement reads the head, and mostly the same one
+def _verified_head(*row: Any) -> _Head | None:
+    head = _Head(*row[:-1])
+    return head if _head_row(head) == row else None
 
 
 class _Mirror:
@@ -132,27 +136,34 @@ class Catalog:
             with closing(self._disk.connect(unfinished)) as connection:
                 connection.executescript(_SETTINGS + _TABLES)
                 head = _Head(FORMAT_VERSION, 0, 0, _Mirror().total)
-                connection.execute("INSERT INTO head VALUES (?, ?, ?, ?, ?)", _head_row(*head))
+                connection.execute("INSERT INTO head VALUES (?, ?, ?, ?, ?)", _head_row(head))
                 self._disk.commit(connection)
             self._disk.rename(unfinished, self.path)
             self._disk.sync(self._folder)
 
     def read(self, pin: Callable[[int], T]) -> tuple[Snapshot, T]:
         """The newest version, and what `pin` gives for its number while it still is the newest."""
-        with self._session("read", FileLock.share) as connection:
+
+        def newest(connection: sqlite3.Connection) -> tuple[Snapshot, T]:
             if self._read_head(connection) != self._mirror.head:
                 self._catch_up(connection)
-            return self.snapshot, pin(self.snapshot.version)
+            snapshot = self._mirror.snapshot
+            return snapshot, pin(snapshot.version)
+
+        return self._session("read", FileLock.share, newest)
 
     def write(self, snapshot: Snapshot, condition: Callable[[], bool]) -> bool:
         """Commit the version after the newest one, if `condition` holds once readers are shut out.
 
         The caller has read the newest version under the write lock.
         """
-        with self._session("write", FileLock.take) as connection:
+
+        def commit(connection: sqlite3.Connection) -> bool:
             if holds := condition():
                 self._write_records(connection, snapshot)
             return holds
+
+        return self._session("write", FileLock.take, commit)
 
     def _write_records(self, connection: sqlite3.Connection, snapshot: Snapshot) -> None:
         connection.execute("BEGIN IMMEDIATE")
@@ -176,7 +187,7 @@ class Catalog:
         head = _Head(FORMAT_VERSION, snapshot.version, last, mirror.total)
         connection.execute(
             "UPDATE head SET format = ?, version = ?, last_record = ?, total = ?, checksum = ?",
-            _head_row(*head),
+            _head_row(head),
         )
         self._disk.commit(connection)
         mirror.head, mirror.snapshot = head, snapshot
@@ -186,11 +197,14 @@ class Catalog:
             self._closed = True
             self._disconnect()
 
-    @contextmanager
     def _session(
-        self, action: str, lock: Callable[[FileLock], None]
-    ) -> Iterator[sqlite3.Connection]:
-        with self._mutex, self._reporting(action):
+        self,
+        action: str,
+        lock: Callable[[FileLock], None],
+        work: Callable[[sqlite3.Connection], T],
+    ) -> T:
+        """Every statement comes through here, so it is no context manager: those are slower."""
+        with self._mutex:
             if self._closed:
                 raise ProgrammingError("the database is closed")
             try:
@@ -200,13 +214,15 @@ class Catalog:
                     self._require_same_file()
                 else:
                     gate, connection = self._connect(lock)
-                yield connection
+                result = work(connection)
                 gate.release()
+                return result
             except BaseException:
-                # Whatever was half done is rolled back, and the next use starts from the file.
-                self._mirror = _Mirror()
-                self._disconnect()
-                raise
+                with self._reporting(action):
+                    # Whatever was half done is rolled back, and the next use starts from the file.
+                    self._mirror = _Mirror()
+                    self._disconnect()
+                    raise
 
     def _connect(self, lock: Callable[[FileLock], None]) -> tuple[FileLock, sqlite3.Connection]:
         self._disconnect()
@@ -253,7 +269,7 @@ class Catalog:
         rows = connection.execute(
             "SELECT format, version, last_record, total, checksum FROM head"
         ).fetchall()
-        if len(rows) != 1 or _head_row(*(head := _Head(*rows[0][:-1]))) != rows[0]:
+        if len(rows) != 1 or (head := _verified_head(*rows[0])) is None:
             raise self._damaged("its head does not match its checksum")
         self._require_known(head.format)
         return head

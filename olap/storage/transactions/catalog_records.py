@@ -41,6 +41,8 @@ class _Removal(NamedTuple):
 Value: TypeAlias = Entry | Counters | _Part | _Mask | _Removal
 Records: TypeAlias = Mapping[Key, Value]
 
+_to_text = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def encode(value: Value) -> tuple[str, bytes]:
     """A record's JSON body and its binary data."""
@@ -58,7 +60,7 @@ def encode(value: Value) -> tuple[str, bytes]:
             body = {"removed": value.version, "successor": value.successor}
         case _:
             body = catalog_json.entry_to_json(value)
-    return json.dumps(body, separators=(",", ":")), data
+    return _to_text(body), data
 
 
 def decode(key: Key, text: str, data: bytes) -> Value:

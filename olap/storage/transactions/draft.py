@@ -6,7 +6,6 @@ their blocks, and each part that leaves a table is remembered.
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import TypeAlias
@@ -31,7 +30,7 @@ class Draft:
         self._removed: dict[str, Retired] = {}
 
     def copy(self) -> Draft:
-        other = copy.copy(self)
+        other = Draft(self.base, self.map_rows)
         other.entries, other.counters = dict(self.entries), dict(self.counters)
         other._new, other._removed = dict(self._new), dict(self._removed)
         return other
@@ -68,7 +67,7 @@ class Draft:
         next_block, deletes = self.counters[table.id]
         self.counters[table.id] = Counters(next_block + 1, deletes)
         part = replace(part, first_block=next_block, last_block=next_block, detached=False)
-        return self.put(replace(table, parts=(*table.parts, part)))
+        return self.put(TableEntry(table.id, table.name, table.schema, (*table.parts, part)))
 
     def count_delete(self, table_id: str) -> None:
         next_block, deletes = self.counters[table_id]

@@ -43,8 +43,10 @@ class Pins:
         # The file is not synced, so a loss of power can take it. A lock on the folder of parts
         # then pins every version; where there is no such folder, there is nothing to pin.
         for path in (f"{self._paths.pins}/{version}", self._paths.parts):
-            with suppress(FileNotFoundError):
+            try:
                 return self._disk.open_lock(path)
+            except FileNotFoundError:
+                continue
         return None
 
     def _hold(self, version: int, lock: FileLock | None) -> Pin:

@@ -242,8 +242,9 @@ class Transaction:
         self._workspace = None
 
     def _discard_all_but(self, kept: set[str]) -> None:
-        if self._workspace and self._process == os.getpid():
-            self._workspace.discard(set(self._workspace.staged()) - kept)
+        workspace = self._workspace
+        if workspace and (staged := workspace.staged()) and self._process == os.getpid():
+            workspace.discard(set(staged) - kept)
 
     def _open_workspace(self) -> Workspace:
         if self._workspace is None:
