@@ -1,7 +1,8 @@
 """The settings of a database: what `config=` and `SET` may change."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from olap.records import record
 
 
 class JoinAlgorithm(StrEnum):
@@ -12,7 +13,7 @@ class JoinAlgorithm(StrEnum):
     SORT_MERGE = "sort_merge"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Settings:
     threads: int
     memory_limit: int  # bytes

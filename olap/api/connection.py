@@ -10,13 +10,11 @@ from functools import cache, partial
 from types import FrameType
 from typing import Any, Self, TypeAlias
 
-from olap.api.extensions import Registry, extend
-from olap.api.frames import frame_table
 from olap.api.parameters import Parameters, bind_parameters
 from olap.api.result import Description, Result, Row
-from olap.api.result_tables import ResultTable
 from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
+from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.sql.syntax_statements import Statement
@@ -24,6 +22,11 @@ from olap.statements.catalog import Variables
 from olap.statements.database import Database, folder_of
 from olap.statements.rows import NO_ROWS, Rows, StoredRows
 from olap.statements.session import Session
+
+with on_first_use():
+    from olap.api.extensions import Registry, extend
+    from olap.api.frames import frame_table
+    from olap.api.result_tables import ResultTable
 
 _Run: TypeAlias = Callable[[Session, Statement, Mapping[str, Literal], Variables], Rows]
 

@@ -79,8 +79,8 @@ class Registry:
         an argument is NULL, the result is NULL without a call.
         """
         known = self._session.database.functions
-        key = _new_name(name, function, [*known, *FUNCTIONS, *OWN_CALLS])
-        if functions.is_aggregate(key):
+        key = _new_name(name, function, [*known, *OWN_CALLS])
+        if key in FUNCTIONS or functions.is_aggregate(key):
             raise ProgrammingError(f'the function "{name}" already exists')
         if type not in ("native", "arrow"):
             raise ProgrammingError(f"type must be 'native' or 'arrow', not {type!r}")

@@ -12,9 +12,12 @@ import numpy as np
 
 from olap import types
 from olap.errors import DataError, NotSupportedError, ProgrammingError
-from olap.formats.arrow_exchange import time_with_offset
+from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.types import Type
+
+with on_first_use():
+    from olap.formats.arrow_exchange import time_with_offset
 
 Parameters: TypeAlias = Sequence[object] | Mapping[str, object] | None
 # The one type that holds some values, none of them None, and each in its physical form.

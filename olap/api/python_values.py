@@ -14,10 +14,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from olap.errors import DataError
-from olap.formats.arrow_exchange import clocks_and_offsets
 from olap.formats.buffers import INTERVAL_LAYOUT, integers_of, validity_of, values_of
-from olap.functions.time_zones import tzinfo
+from olap.late import on_first_use
 from olap.types import UUID_BIAS, Kind, Type
+
+with on_first_use():
+    from olap.formats.arrow_exchange import clocks_and_offsets
+    from olap.functions.time_zones import tzinfo
 
 HUGEINT_LAYOUT = np.dtype([("low", "u8"), ("high", "i8")])
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -11,13 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
-from olap.api import display, result_frames
 from olap.api.python_values import python_values
-from olap.api.result_tables import Begun
 from olap.errors import ProgrammingError
-from olap.formats.arrow_exchange import exported, exported_column, exported_type
+from olap.late import on_first_use
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.types import Field
+
+with on_first_use():
+    from shutil import get_terminal_size
+
+    from olap.api import display, result_frames
+    from olap.api.result_tables import Begun
+    from olap.formats.arrow_exchange import exported, exported_column, exported_type
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -170,7 +174,7 @@ class _Cursor:
 
 def _terminal_width() -> int | None:
     is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
-    return shutil.get_terminal_size().columns if is_terminal else None
+    return get_terminal_size().columns if is_terminal else None
 
 
 def _require_count(name: str, value: int, least: int) -> None:

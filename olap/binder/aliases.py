@@ -10,12 +10,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from olap import functions
-from olap.binder import array_joins, expressions
+from olap.binder import expressions
 from olap.binder.scope import Context, Scope
 from olap.errors import ProgrammingError
+from olap.late import on_first_use
 from olap.plan.expressions import Expression
 from olap.sql import syntax
 from olap.sql.walking import nodes_in
+
+with on_first_use():
+    from olap.binder import array_joins
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from olap import functions, types
 from olap.binder import expressions, selects, sources, subqueries, unnesting
-from olap.binder.namespace import Entry, Namespace
+from olap.binder.namespace import BoundSource, Entry, Namespace
 from olap.binder.scope import Clause, Context, Scope, Subquery
 from olap.errors import ProgrammingError
 from olap.functions.nullability import column_for_element, default_element
@@ -36,7 +36,7 @@ def spread(values: Expression, scope: Scope) -> Column:
     return scope.array_joins[values]
 
 
-def bind_source(node: syntax.ArrayJoin, context: Context) -> "sources.BoundSource":
+def bind_source(node: syntax.ArrayJoin, context: Context) -> BoundSource:
     plan, namespace = sources.bind_source(node.source, context)
     scope = Scope(context, namespace, _ARRAY_JOIN)
     arrays = [each for item in node.items for each in _arrays(item, scope)]
@@ -49,7 +49,7 @@ def bind_source(node: syntax.ArrayJoin, context: Context) -> "sources.BoundSourc
         lists = list(map(_never_empty, lists))
     for (entry, alias), element in zip(arrays, elements, strict=True):
         namespace = _with_element(namespace, entry, alias, element)
-    return sources.BoundSource(Unnest(plan, dict(zip(elements, lists, strict=True))), namespace)
+    return BoundSource(Unnest(plan, dict(zip(elements, lists, strict=True))), namespace)
 
 
 def _arrays(item: syntax.SelectItem, scope: Scope) -> Iterator[tuple[Entry, str | None]]:

@@ -6,12 +6,16 @@ that reads a column of an enclosing query cannot go there, and is bound anew for
 """
 
 from olap import types
-from olap.binder import queries, recursion
+from olap.binder import queries
 from olap.binder.scope import CommonTable, Context, Definition
+from olap.late import on_first_use
 from olap.plan.expressions import Column
 from olap.plan.nodes import Plan, Project, Query, SharedScan, With
 from olap.plan.traversal import map_children
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.binder import recursion
 
 
 def declare(tables: tuple[syntax.CommonTable, ...], context: Context) -> Context:

@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from olap import functions, types
-from olap.binder import expressions, filling, interpolation, ordering
+from olap.binder import expressions, ordering
 from olap.binder.namespace import of_table
 from olap.binder.scope import Clause, Context, Scope
-from olap.functions.aggregates import Modifiers
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression, Literal, SortKey, substitute
 from olap.plan.nodes import Filter, Limit, LimitBy, PercentLimit, Plan, Query, Sort, Window
 from olap.plan.windows import WindowCall
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.binder import filling, interpolation
+    from olap.functions.aggregates import Modifiers
 
 
 def reads_keys(node: syntax.Query) -> bool:

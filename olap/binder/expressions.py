@@ -4,14 +4,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from olap import functions, types
-from olap.binder import calls, common_tables, literals, membership, names, selects, subqueries
+from olap.binder import common_tables, literals, selects, subqueries
 from olap.binder.namespace import Namespace
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions.surroundings import speaking
+from olap.late import on_first_use
 from olap.plan.expressions import And, Case, Column, Expression, Literal, Or
 from olap.plan.nodes import Plan, Project, Query
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.binder import calls, membership, names
 
 _FUNCTION_NAMES = {
     "IS NULL": "is_null",

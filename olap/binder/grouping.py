@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from olap import types
-from olap.binder import expressions, grouping_sets, ordering, stars, subqueries, unnesting
+from olap.binder import expressions, ordering, stars, subqueries, unnesting
 from olap.binder.namespace import Entry
 from olap.binder.scope import Clause, Scope, Subquery
 from olap.functions import is_volatile
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression, Literal, columns_in, map_operands, operands
 from olap.plan.nodes import Aggregate, Mark, Plan, Project
 from olap.plan.traversal import (
@@ -18,6 +19,9 @@ from olap.plan.traversal import (
     walk_plan,
 )
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.binder import grouping_sets
 
 _GROUP_BY = Clause("GROUP BY", allows_unnest=True)
 

@@ -12,7 +12,7 @@ from olap.binder import (
     subqueries,
     windows,
 )
-from olap.binder.namespace import Entry, Namespace, did_you_mean
+from olap.binder.namespace import BoundSource, Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions.surroundings import speaks_clickhouse
@@ -44,13 +44,11 @@ _FROM, _ON = Clause("FROM"), Clause("a join condition")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
+def bind_join(node: syntax.Join, context: Context) -> BoundSource:
     left = sources.bind_source(node.left, context)
     if node.type is syntax.JoinType.POSITIONAL:
         right = sources.bind_source(node.right, context)
-        return sources.BoundSource(
-            PositionalJoin(left.plan, right.plan), left.namespace + right.namespace
-        )
+        return BoundSource(PositionalJoin(left.plan, right.plan), left.namespace + right.namespace)
     beside = Scope(context, left.namespace, _FROM)
     right = sources.bind_source(node.right, beside.inner_context())
     if beside.lent and (node.asof or node.type in (syntax.JoinType.RIGHT, syntax.JoinType.FULL)):
@@ -61,29 +59,29 @@ def bind_join(node: syntax.Join, context: Context) -> sources.BoundSource:
 
 def join_bound(
     node: syntax.Join,
-    left: sources.BoundSource,
-    right: sources.BoundSource,
+    left: BoundSource,
+    right: BoundSource,
     context: Context,
     join: type[Join | DependentJoin] = Join,
-) -> sources.BoundSource:
+) -> BoundSource:
     """The join of two sides that are already bound."""
     plan, namespace = _joined(node, left, right, context, join)
     is_anti = node.strictness is syntax.Strictness.ANTI
     if node.strictness is syntax.Strictness.SEMI or not (is_anti or speaks_clickhouse()):
-        return sources.BoundSource(plan, namespace)
+        return BoundSource(plan, namespace)
     sides = {"LEFT": [right], "RIGHT": [left], "FULL": [left, right]}.get(node.type, [])
     if optional := [column for side in sides for column in side.plan.columns]:
         plan, namespace = missing_rows.with_defaults(plan, namespace, optional)
-    return sources.BoundSource(plan, namespace)
+    return BoundSource(plan, namespace)
 
 
 def _joined(
     node: syntax.Join,
-    left: sources.BoundSource,
-    right: sources.BoundSource,
+    left: BoundSource,
+    right: BoundSource,
     context: Context,
     join: type[Join | DependentJoin],
-) -> sources.BoundSource:
+) -> BoundSource:
     kind = JoinKind[node.type.name]
     namespace = left.namespace + right.namespace
     scope = Scope(context, namespace, _ON)
@@ -106,14 +104,14 @@ def _joined(
         if join is DependentJoin or subqueries.waiting_in(conditions, scope):
             raise context.unsupported(f"a correlated subquery in an {node.strictness} JOIN", node)
         first = first_matches.plan_join(Join(kind, *sides, conditions), node.strictness)
-        return sources.BoundSource(first, namespace)
+        return BoundSource(first, namespace)
     if node.asof:
-        return sources.BoundSource(_asof(kind, left.plan, right.plan, conditions, scope), namespace)
+        return BoundSource(_asof(kind, left.plan, right.plan, conditions, scope), namespace)
     plain, waiting = subqueries.split_conditions(conditions, scope)
     plan = join(kind, left.plan, right.plan, plain)
     if waiting:
-        return sources.BoundSource(_with_subqueries(plan, waiting, scope), namespace)
-    return sources.BoundSource(plan, namespace)
+        return BoundSource(_with_subqueries(plan, waiting, scope), namespace)
+    return BoundSource(plan, namespace)
 
 
 def _compared(symbol: str, pair: tuple[Entry, Entry]) -> Expression:

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 
 from olap import types
 from olap.binder.catalog import Catalog
-from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
 from olap.binder.namespace import did_you_mean
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.functions import bind_call, explicit_cast, state_type
-from olap.functions.clickhouse.casting import converted, converted_or_null, refusing_null
-from olap.functions.clickhouse.date_arithmetic import interval_of
-from olap.functions.clickhouse.representations import SIGNED, UNSIGNED
-from olap.functions.dates.units import LENGTHS
 from olap.functions.nullability import ITSELF, marked, named_as, written_places
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import FALSE, TRUE, Expression, Literal
 from olap.sql import syntax
 from olap.sql.type_spelling import WRAPPERS, clickhouse_spelling
 from olap.types import MAX_ARRAY_SIZE, MAX_DECIMAL_DIGITS, Type
+
+with on_first_use():
+    from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
+    from olap.functions.clickhouse import representations
+    from olap.functions.clickhouse.casting import converted, converted_or_null, refusing_null
+    from olap.functions.clickhouse.date_arithmetic import interval_of
+    from olap.functions.dates import units
 
 _TYPES = {
     name: type_
@@ -114,7 +117,7 @@ def bind_written_number(text: str) -> Literal:
     digits = text.replace("_", "")
     if digits.lstrip("-").isdigit() and len(digits) <= MAX_DECIMAL_DIGITS:
         value = int(digits)
-        for type_ in (SIGNED if value < 0 else UNSIGNED).values():
+        for type_ in (representations.SIGNED if value < 0 else representations.UNSIGNED).values():
             low, high = types.INTEGER_RANGES[type_.kind]
             if low <= value <= high and type_ != types.HUGEINT:
                 return Literal(value, type_)
@@ -156,7 +159,7 @@ def bind_value(value: str | bytes | bool | None) -> Literal:
 
 def bind_interval(amount: Expression, unit: str) -> Expression:
     """`INTERVAL amount unit`. Only seconds and milliseconds keep a fraction."""
-    if speaks_clickhouse() and unit[:-1] in LENGTHS:
+    if speaks_clickhouse() and unit[:-1] in units.LENGTHS:
         return interval_of(unit[:-1], amount)
     if isinstance(amount, Literal) and amount.type in (types.INTEGER, types.VARCHAR):
         text = str(amount.value)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Expression
+from olap.plan.nodes import Plan
+from olap.records import entity
+
+with on_first_use():
+    from difflib import get_close_matches
 
 # What may stand before a table's name although the FROM clause did not say it.
 _DEFAULT_QUALIFIERS = frozenset(["memory", "temp", "main", "default"])
@@ -23,7 +28,7 @@ class Entry(NamedTuple):
     listed: bool = True  # by `*`. False for a second name of a column
 
 
-@dataclass(frozen=True)
+@entity
 class Relation:
     """One table of the FROM clause."""
 
@@ -46,7 +51,7 @@ class Relation:
         return {entry.name.lower(): entry for entry in self.entries}
 
 
-@dataclass(frozen=True)
+@entity
 class Namespace:
     # What `*` and a bare name can mean: the relations' entries, less those that USING merged.
     entries: tuple[Entry, ...] = ()
@@ -90,6 +95,11 @@ class Namespace:
         return [relation for relation in self.relations if relation.is_called(path)]
 
 
+class BoundSource(NamedTuple):
+    plan: Plan
+    namespace: Namespace
+
+
 def of_table(
     table: str, columns: Iterable[tuple[str, Expression]], qualifiers: tuple[str, ...] = ()
 ) -> Namespace:
@@ -117,5 +127,5 @@ def ambiguous_table(name: str) -> ProgrammingError:
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error. Case is ignored, and the name shown keeps its own."""
     spellings = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), spellings, n=1)
+    close = get_close_matches(word.lower(), spellings, n=1)
     return f'. Did you mean "{spellings[close[0]]}"?' if close else ""

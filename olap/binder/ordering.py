@@ -10,12 +10,15 @@ from olap.binder import expressions, literals, stars
 from olap.binder.namespace import Entry
 from olap.binder.scope import Context, Scope
 from olap.errors import Error
-from olap.functions.higher_order import fields_of
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Expression
 from olap.plan.nodes import SortKey
 from olap.sql import syntax
 from olap.types import Type
+
+with on_first_use():
+    from olap.functions.higher_order import fields_of
 
 
 def bind_order(

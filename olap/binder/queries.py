@@ -3,20 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from olap.binder import (
-    aliases,
-    common_tables,
-    endings,
-    ordering,
-    selects,
-    set_operations,
-    table_filters,
-)
+from olap.binder import aliases, common_tables, endings, ordering, selects, table_filters
 from olap.binder.namespace import Entry, of_table
 from olap.binder.scope import Clause, Context, Scope
+from olap.late import on_first_use
 from olap.plan.nodes import Query
 from olap.sql import syntax
 from olap.sql.unparse import column_name
+
+with on_first_use():
+    from olap.binder import set_operations
 
 _ORDER_BY = Clause("ORDER BY")
 

@@ -12,7 +12,7 @@ from olap.binder import expressions, joins, select_list, sources, subqueries
 from olap.binder.catalog import Environment
 from olap.binder.common_tables import declare, place_definitions
 from olap.binder.destination import Destination
-from olap.binder.namespace import Entry, Namespace, of_table
+from olap.binder.namespace import BoundSource, Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.binder.unlisted_columns import with_unlisted
 from olap.errors import ProgrammingError
@@ -144,9 +144,7 @@ class ChangeBinder:
         source = sources.bind_source(command.source, self._context)
         has_source = Column("has_source", types.BOOLEAN)
         passed: dict[Column, Expression] = {column: column for column in source.plan.columns}
-        marked = sources.BoundSource(
-            Project(source.plan, {**passed, has_source: TRUE}), source.namespace
-        )
+        marked = BoundSource(Project(source.plan, {**passed, has_source: TRUE}), source.namespace)
         plan, both = self._matched(command, marked)
         in_source = functions.bind_call("is_not_null", [has_source])
         in_target = functions.bind_call("is_not_null", [self._row_id])
@@ -165,7 +163,7 @@ class ChangeBinder:
             branches.append(self._branch(when, source.namespace, scope))
         return self._branched(plan, tests, branches, scope)
 
-    def _matched(self, command: Merge, source: sources.BoundSource) -> sources.BoundSource:
+    def _matched(self, command: Merge, source: BoundSource) -> BoundSource:
         """The join that keeps the rows without a match only on the sides that a WHEN is for."""
         matchings = {when.matching for when in command.whens}
         kept = Matching.SOURCE_ONLY in matchings, Matching.TARGET_ONLY in matchings
@@ -179,7 +177,7 @@ class ChangeBinder:
         node = syntax.Join(
             command.source.span, type_, command.source, target, command.condition, command.using
         )
-        right = sources.BoundSource(self._scan, self._namespace)
+        right = BoundSource(self._scan, self._namespace)
         return joins.join_bound(node, source, right, self._context)
 
     def _branch(self, when: When, source: Namespace, scope: Scope) -> _Branch:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
-from olap.binder import expressions, names, stars, unnesting
+from olap.binder import expressions, stars, unnesting
 from olap.binder.namespace import Entry
 from olap.binder.scope import Scope
 from olap.errors import Error
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.sql import syntax
 from olap.sql.unparse import column_name
+
+with on_first_use():
+    from olap.binder import names
 
 
 def bind_select_list(items: Sequence[syntax.SelectItem], scope: Scope) -> list[Entry]:

@@ -18,20 +18,21 @@ from olap.binder import (
     grouping,
     ordering,
     select_list,
-    sources,
     stars,
     subqueries,
-    totals,
     unnesting,
-    windows,
 )
-from olap.binder.namespace import Entry, Namespace, of_table
+from olap.binder.namespace import BoundSource, Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.functions import is_volatile
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression, Literal, conjuncts
 from olap.plan.nodes import Aggregate, LimitBy, Plan, Project, Query, Sort, SortKey, Values
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.binder import sources, totals, windows
 
 _SELECT = Clause("SELECT", allows_aggregates=True, allows_windows=True, allows_unnest=True)
 _WHERE = Clause("WHERE")
@@ -67,7 +68,7 @@ def bind_select(node: syntax.Select, query: syntax.Query, context: Context) -> Q
     return totals.with_totals(rows, node, query, context) if node.with_totals else rows
 
 
-def select_from(source: sources.BoundSource, node: syntax.Select, context: Context) -> Query:
+def select_from(source: BoundSource, node: syntax.Select, context: Context) -> Query:
     query = syntax.Query(node.span, node)
     return _stacked(_over_source(source, node, query, context, None), node, query)
 
@@ -78,7 +79,7 @@ def bind_clauses(node: syntax.Select, query: syntax.Query, context: Context) -> 
         sources.check_prewhere(node.prewhere, node.source, context)
     if node.source is None:
         dummy = of_table("one", [("dummy", Literal(0, types.UTINYINT))]) if own else Namespace()
-        source = sources.BoundSource(one_row(), dummy)
+        source = BoundSource(one_row(), dummy)
     elif own is None:
         source = sources.bind_source(node.source, context)
     else:  # a join's condition may use the aliases too
@@ -88,7 +89,7 @@ def bind_clauses(node: syntax.Select, query: syntax.Query, context: Context) -> 
 
 
 def _over_source(
-    source: sources.BoundSource,
+    source: BoundSource,
     node: syntax.Select,
     query: syntax.Query,
     context: Context,

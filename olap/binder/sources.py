@@ -6,23 +6,22 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from olap import types
-from olap.binder import (
-    array_joins,
-    common_tables,
-    joins,
-    ordering,
-    pivots,
-    queries,
-    table_filters,
-    table_functions,
-    unlisted_columns,
-)
+from olap.binder import common_tables, joins, ordering, queries, table_filters, unlisted_columns
 from olap.binder.catalog import View
 from olap.binder.declared_types import plan_column
-from olap.binder.namespace import Entry, Namespace, Relation, did_you_mean, of_relation, of_table
+from olap.binder.namespace import (
+    BoundSource,
+    Entry,
+    Namespace,
+    Relation,
+    did_you_mean,
+    of_relation,
+    of_table,
+)
 from olap.binder.scope import Context, Recurrence
 from olap.errors import Error, NotSupportedError, ProgrammingError
 from olap.functions.surroundings import speaking, speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table, unlisted_count
@@ -31,10 +30,9 @@ from olap.sql.walking import own_nodes
 from olap.storage.schema import Engine
 from olap.storage.table import MergeTreeTable
 
-
-class BoundSource(NamedTuple):
-    plan: Plan
-    namespace: Namespace
+with on_first_use():
+    from olap.binder import array_joins, pivots, table_functions
+    from olap.formats.readers import with_filename
 
 
 class _Table(NamedTuple):
@@ -123,8 +121,6 @@ def _opened(query: Query, name: str, context: Context) -> _Table:
     """Files have a column `filename`, which `*` leaves out."""
     plan = query.plan
     if isinstance(plan, Scan) and "filename" in context.source.lower():
-        from olap.formats.readers import with_filename
-
         is_whole = query.names == tuple([field.name for field in plan.table.fields])
         if is_whole and query.outputs == plan.columns and (table := with_filename(plan.table)):
             rows = scan(table)

@@ -4,14 +4,18 @@ import re
 from typing import NamedTuple
 
 from olap import functions, types
-from olap.binder import expressions, names
+from olap.binder import expressions
 from olap.binder.namespace import Entry, Namespace, did_you_mean
 from olap.binder.scope import Clause, Scope
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.sql import syntax
 from olap.sql.walking import map_parts, nodes_in
+
+with on_first_use():
+    from olap.binder import names
 
 _GROUP_REFERENCE = re.compile(r"\\(.?)")
 

@@ -9,9 +9,8 @@ from olap import functions, types
 from olap.binder import expressions, queries
 from olap.binder.scope import Scope, Subquery
 from olap.errors import ProgrammingError
-from olap.functions.aggregates import Modifiers
-from olap.functions.higher_order import fields_of
 from olap.functions.surroundings import speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import (
     TRUE,
     AggregateCall,
@@ -38,6 +37,10 @@ from olap.plan.nodes import (
 )
 from olap.plan.traversal import with_children
 from olap.sql import syntax
+
+with on_first_use():
+    from olap.functions.aggregates import Modifiers
+    from olap.functions.higher_order import fields_of
 
 
 def _bind_inner(node: syntax.Query, scope: Scope) -> tuple[Query, tuple[Expression, ...]]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from olap.binder import expressions, sources, subqueries
+from olap.binder import expressions, subqueries
+from olap.binder.namespace import BoundSource
 from olap.binder.scope import Clause, Context, Scope
 from olap.plan.expressions import conjuncts
 from olap.sql import syntax
@@ -16,9 +17,7 @@ def declare(filters: Sequence[syntax.TableFilter], context: Context) -> Context:
     )
 
 
-def filtered(
-    rows: "sources.BoundSource", node: syntax.Source, context: Context
-) -> "sources.BoundSource":
+def filtered(rows: BoundSource, node: syntax.Source, context: Context) -> BoundSource:
     """A filter names its table as the query does, or by its alias."""
     table = node.source if isinstance(node, syntax.Aliased) else node
     if not isinstance(table, syntax.NamedTable):

@@ -3,9 +3,12 @@
 A row holds fixed-width values and strings, and compares keys by their bytes.
 """
 
-from olap.functions.packed_values import as_key, is_own_key, pack, repack
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression
 from olap.types import BLOB, Type
+
+with on_first_use():
+    from olap.functions.packed_values import as_key, is_own_key, pack, repack
 
 __all__ = ["as_key", "as_payload", "is_own_key", "pack", "stand_in", "unpack"]
 

@@ -12,22 +12,25 @@ from olap._kernels.memory import Budget
 from olap._kernels.unnest import Unnest
 from olap.errors import InternalError
 from olap.execution.flows import Context, Flow, RuntimeFilter, carry
-from olap.execution.grouping import plan_aggregate
-from olap.execution.joins import plan_join
-from olap.execution.limit_by import plan_limit_by
-from olap.execution.ordering import plan_limit, plan_sort
 from olap.execution.pipelines import Stage
-from olap.execution.positional import plan_percent_limit, plan_positional_join
 from olap.execution.programs import Compiler
-from olap.execution.recursion import plan_recursion
-from olap.execution.samples import plan_sample
 from olap.execution.scans import Buffered, plan_scan, plan_values
-from olap.execution.windows import plan_window
+from olap.late import on_first_use
 from olap.plan import nodes
 from olap.plan.expressions import Column, columns_in, conjunction
 from olap.plan.printing import format_node
 from olap.settings import Settings
 from olap.types import BIGINT
+
+with on_first_use():
+    from olap.execution.grouping import plan_aggregate
+    from olap.execution.joins import plan_join
+    from olap.execution.limit_by import plan_limit_by
+    from olap.execution.ordering import plan_limit, plan_sort
+    from olap.execution.positional import plan_percent_limit, plan_positional_join
+    from olap.execution.recursion import plan_recursion
+    from olap.execution.samples import plan_sample
+    from olap.execution.windows import plan_window
 
 
 def plan_query(query: nodes.Query, settings: Settings, budget: Budget, compiler: Compiler) -> Flow:

@@ -7,12 +7,15 @@ from typing import Self
 import pyarrow as pa
 
 from olap.errors import DataError, Error, NotSupportedError
-from olap.formats.arrow_exchange import enum_codes, enum_of_dictionary
 from olap.formats.buffers import table_of
-from olap.formats.estimates import estimate
-from olap.formats.readable import fields_of, holds_null, readable_column
+from olap.late import on_first_use
 from olap.plan.table import Bound, ColumnEstimate, Piece
 from olap.types import Field, Kind
+
+with on_first_use():
+    from olap.formats.arrow_exchange import enum_codes, enum_of_dictionary
+    from olap.formats.estimates import estimate
+    from olap.formats.readable import fields_of, holds_null, readable_column
 
 # A stream is taken for large, so that a join probes with it and does not hold it in memory.
 _STREAM_ROWS = 10_000_000

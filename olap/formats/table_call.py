@@ -1,7 +1,6 @@
 """A call of a table function: its constants, and what it may ask of the layers above."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -9,13 +8,14 @@ import pyarrow as pa
 from olap.formats.file_systems import S3Access
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.table import Table
+from olap.records import record
 from olap.types import Type
 
 # An expression's value for each row of some columns. Any thread may call it.
 Compute: TypeAlias = Callable[[Expression, Mapping[Column, pa.Array | pa.ChunkedArray]], pa.Array]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TableCall:
     name: str
     arguments: Sequence[Literal]

@@ -1,35 +1,35 @@
 """Scalar functions, casts and aggregates: their types, and the kernels that compute them.
 
-Importing a module of declarations is what enters its functions into the registry.
+A module of declarations is imported when one of its names is first looked up: see `declared.py`.
 """
 
-import importlib
-import pkgutil
-
-from olap.functions.aggregates import (
-    aggregate_expression,
-    bind_aggregate,
-    empty_value,
-    is_aggregate,
-    state_type,
-)
 from olap.functions.behaviour import can_fail, implement, is_volatile, may_be_null, propagates_nulls
-from olap.functions.coercion import (
-    cast_to,
-    common_type,
-    explicit_cast,
-    implicit_cost,
-    operand,
-    union_type,
-)
-from olap.functions.comparison import bind_in
-from olap.functions.higher_order import bind_higher_order, is_higher_order
-from olap.functions.nested import bind_field, bind_struct
 from olap.functions.registry import FUNCTIONS
-from olap.functions.resolution import bind_call, bind_named_call, suggestion
-from olap.functions.spoken import bind_written_call, own_spelling
 from olap.functions.surroundings import constant
-from olap.functions.windows import bind_window, is_window_function
+from olap.late import on_first_use
+
+with on_first_use():
+    from olap.functions.aggregates import (
+        aggregate_expression,
+        bind_aggregate,
+        empty_value,
+        is_aggregate,
+        state_type,
+    )
+    from olap.functions.coercion import (
+        cast_to,
+        common_type,
+        explicit_cast,
+        implicit_cost,
+        operand,
+        union_type,
+    )
+    from olap.functions.comparison import bind_in
+    from olap.functions.higher_order import bind_higher_order, is_higher_order
+    from olap.functions.nested.structs import bind_field, bind_struct
+    from olap.functions.resolution import bind_call, bind_named_call, suggestion
+    from olap.functions.spoken import bind_written_call, own_spelling
+    from olap.functions.windows import bind_window, is_window_function
 
 __all__ = [
     "aggregate_expression",
@@ -63,10 +63,6 @@ __all__ = [
     "suggestion",
     "union_type",
 ]
-
-for _module in pkgutil.iter_modules(__path__):
-    if _module.name != "reference":  # a script, which reads the finished registry
-        importlib.import_module(f"{__name__}.{_module.name}")
 
 
 def is_scalar(name: str) -> bool:

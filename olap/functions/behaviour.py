@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 from olap._kernels.scalar import Kernel
 from olap.errors import Error
-from olap.functions.casts import implement_cast
 from olap.functions.implementation import Batched, Implementation, Native
 from olap.functions.registry import FUNCTIONS, Nulls
-from olap.functions.resolution import function_of, overload_of
 from olap.functions.surroundings import note_unrepeatable
+from olap.late import on_first_use
 from olap.plan.expressions import (
     Call,
     Case,
@@ -20,6 +19,10 @@ from olap.plan.expressions import (
     operands,
     walk,
 )
+
+with on_first_use():
+    from olap.functions.casts import implement_cast
+    from olap.functions.resolution import function_of, overload_of
 
 
 def implement(expression: Call | Cast) -> Implementation:

@@ -54,6 +54,5 @@ def _refuse(*arguments: Expression) -> NoReturn:
 # Not among the declarations, since SQL cannot spell such a call.
 for _name in (_STABLE, _VOLATILE):
     _overloads = [Overload((VARCHAR, ANY, MORE), _refuse, _implement)]
-    FUNCTIONS[_name] = [
-        Function(_name, (), _overloads, "", {}, Nulls.ADDED, _name == _VOLATILE, "")
-    ]
+    _function = Function(_name, (), _overloads, "", {}, Nulls.ADDED, _name == _VOLATILE, "")
+    FUNCTIONS.declare(_name, [_function])

@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import AggregateFunction
+from olap.functions.aggregate_declarations.declaring import AGGREGATES, AggregateFunction
 from olap.functions.aggregates.reductions import RECIPES, Recipe
-from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, Function, Parameter, spell
+from olap.functions.registry import CLICKHOUSE_PREFIX, Function, Parameter, declarations, spell
 from olap.functions.windows import EXAMPLE_ROWS, WINDOW_FUNCTIONS, WindowFunction
 from olap.types import Kind, Type
 
@@ -46,14 +45,14 @@ def page() -> str:
 
 def function_names() -> set[str]:
     """Those on the page, as they are spelt there."""
-    declared: list[_Declared] = [*DECLARATIONS, *AGGREGATES.values(), *RECIPES.values()]
+    declared: list[_Declared] = [*declarations(), *AGGREGATES.values(), *RECIPES.values()]
     declared += WINDOW_FUNCTIONS.values()
     names = [name for each in declared if each.doc for name in (each.name, *each.aliases)]
     return set(filter(str.isidentifier, [name.removeprefix(CLICKHOUSE_PREFIX) for name in names]))
 
 
 def _lines() -> Iterator[str]:
-    functions = DECLARATIONS
+    functions = declarations()
     for topic in sorted({function.topic for function in functions}):
         yield f"\n## {topic}\n\n{_HEADER}"
         for function in sorted((f for f in functions if f.topic == topic), key=lambda f: f.name):

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from olap._kernels.scalar import Kernel
 from olap.errors import InternalError, ProgrammingError
+from olap.functions.declared import Declared, declaring_family, precedence
 from olap.functions.implementation import Implementation
 from olap.plan.expressions import Call, Expression
 from olap.types import Kind, Type
@@ -108,11 +110,19 @@ class Function(NamedTuple):
     volatile: bool  # equal arguments may give different results, or calling it has an effect
     topic: str
     bind_named: BindNamed | None = None
+    family: str = ""  # the module that declares it
+    number: int = 0  # rises from one declaration to the next
 
 
-DECLARATIONS: list[Function] = []
+_numbers = count()
 # By name and by alias, in lower case.
-FUNCTIONS: dict[str, list[Function]] = {}
+FUNCTIONS: Declared[Sequence[Function]] = Declared()
+
+
+def declarations() -> list[Function]:
+    """All that SQL can call."""
+    found = {id(each): each for functions in FUNCTIONS.values() for each in functions if each.topic}
+    return sorted(found.values(), key=lambda each: (precedence(each.family), each.number))
 
 
 class Topic(NamedTuple):
@@ -132,16 +142,19 @@ class Topic(NamedTuple):
         volatile: bool = False,
         bind_named: BindNamed | None = None,
     ) -> None:
-        function = Function(
-            name, aliases, overloads, doc, examples, nulls, volatile, self.title, bind_named
-        )
-        spellings = dict.fromkeys([each.lower() for each in (name, *aliases)])
-        for spelling in spellings:
-            for other in FUNCTIONS.get(spelling, ()):
+        described = name, aliases, overloads, doc, examples, nulls, volatile, self.title, bind_named
+        function = Function(*described, declaring_family(), next(_numbers))
+        for spelling in dict.fromkeys([each.lower() for each in (name, *aliases)]):
+            # An import that was cut short, as by Ctrl-C, is repeated from its start.
+            others = [f for f in FUNCTIONS.so_far.get(spelling, ()) if not _repeats(function, f)]
+            for other in others:
                 _check_distinct(spelling, function, other)
-        DECLARATIONS.append(function)
-        for spelling in spellings:
-            FUNCTIONS.setdefault(spelling, []).append(function)
+            ranked = sorted([*others, function], key=lambda each: precedence(each.family))
+            FUNCTIONS.declare(spelling, ranked)
+
+
+def _repeats(function: Function, other: Function) -> bool:
+    return (function.family, function.name, function.doc) == (other.family, other.name, other.doc)
 
 
 def _check_distinct(spelling: str, function: Function, other: Function) -> None:
@@ -151,13 +164,13 @@ def _check_distinct(spelling: str, function: Function, other: Function) -> None:
             raise InternalError(f"{spell(spelling, overload.parameters)} is declared twice")
 
 
-def parameters_for(overload: Form, count: int) -> tuple[Parameter, ...] | None:
-    """One parameter for each of `count` arguments but a lambda, if the overload takes so many."""
+def parameters_for(overload: Form, arguments: int) -> tuple[Parameter, ...] | None:
+    """One parameter for each of so many arguments but a lambda, if the overload takes them."""
     declared = tuple([each for each in overload.parameters if each is not LAMBDA])
     if declared and declared[-1] is MORE:
-        extra = count - len(declared) + 1
+        extra = arguments - len(declared) + 1
         return declared[:-1] + declared[-2:-1] * extra if extra >= 0 else None
-    return declared if len(declared) == count else None
+    return declared if len(declared) == arguments else None
 
 
 def spell(name: str, parameters: Sequence[Parameter | str]) -> str:

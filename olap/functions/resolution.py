@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from types import UnionType
@@ -10,10 +9,9 @@ from typing import NamedTuple
 
 from olap import types
 from olap.errors import Error, InternalError, NotSupportedError, ProgrammingError
-from olap.functions.aggregate_declarations import AGGREGATES
+from olap.functions.aggregate_declarations.declaring import AGGREGATES
 from olap.functions.coercion import Operand, cast_to, implicit_cost, operand
 from olap.functions.registry import (
-    DECLARATIONS,
     FUNCTIONS,
     LAMBDA,
     Body,
@@ -28,8 +26,12 @@ from olap.functions.registry import (
     spell,
 )
 from olap.functions.unsupported import UNSUPPORTED
+from olap.late import on_first_use
 from olap.plan.expressions import Call, Expression, Literal
 from olap.types import Kind, Type
+
+with on_first_use():
+    from difflib import get_close_matches
 
 _ANY_COST = 1000  # above any casts, so that ANY is the last resort
 _CANDIDATES_SHOWN = 12
@@ -54,7 +56,7 @@ def bind_named_call(
 def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
     """The expression for a call of a scalar function or operator."""
     operands = tuple([operand(each) for each in arguments])
-    function, overload, parameters = _resolve(name, operands, len(DECLARATIONS))
+    function, overload, parameters = _resolve(name, operands)
     typed = _typed(arguments, parameters)
     if not isinstance(overload, Overload):
         return Literal(None, types.NULL) if typed is None else overload.expand(*typed)
@@ -119,7 +121,7 @@ def function_of(bound: Call) -> Function:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, with the known word that is most like `word`, if any."""
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    close = get_close_matches(word.lower(), list(known), n=1)
     return f'. Did you mean "{close[0]}"?' if close else ""
 
 
@@ -130,9 +132,8 @@ def _declarations(name: str) -> list[Function]:
     return found
 
 
-# `declared` is part of the key because an extension may add overloads at any time.
 @lru_cache(maxsize=4096)
-def _resolve(name: str, operands: tuple[Operand, ...], declared: int) -> _Choice:
+def _resolve(name: str, operands: tuple[Operand, ...]) -> _Choice:
     return _choose(name, _declarations(name), Overload | Macro, operands)
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from olap._kernels.accumulators import Accumulator
 from olap.errors import InternalError
-from olap.functions.aggregate_declarations import AGGREGATES
 from olap.functions.aggregate_declarations.declaring import (
+    AGGREGATES,
     AggregateFunction,
     Input,
     Layer,

@@ -19,5 +19,5 @@ def declare_unspelled(
         raise ProgrammingError(f'there is no function "{name}"')
 
     overloads = [Overload((ANY, MORE), refuse, compute)]
-    FUNCTIONS[name] = [Function(name, (), overloads, "", {}, nulls, False, "")]
+    FUNCTIONS.declare(name, [Function(name, (), overloads, "", {}, nulls, False, "")])
     return name

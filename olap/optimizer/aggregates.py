@@ -9,13 +9,16 @@ from typing import TypeAlias
 
 from olap.functions import can_fail, is_volatile
 from olap.functions.registry import Nulls
-from olap.functions.resolution import function_of
+from olap.late import on_first_use
 from olap.optimizer.dependencies import FALLING, in_terms_of, is_small, last_step, with_operand
 from olap.optimizer.properties import equal_means_identical, is_nullable
 from olap.plan.expressions import AggregateCall, Call, Column, Expression, Literal
 from olap.plan.nodes import Aggregate, Plan, Project
 from olap.plan.traversal import inputs_of, passing_through
 from olap.types import Physical, Type
+
+with on_first_use():
+    from olap.functions.resolution import function_of
 
 # Adds an aggregate to the grouping, and gives the column of its value.
 Place: TypeAlias = Callable[[AggregateCall], Column]

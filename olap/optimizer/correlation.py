@@ -1,16 +1,16 @@
 """Find where a subquery reads the outer row, and lift conditions that do so out of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from olap.functions import can_fail, is_volatile
 from olap.optimizer.properties import PADS_LEFT
 from olap.plan.expressions import Column, Expression, columns_in, conjuncts
 from olap.plan.nodes import Filter, Join, JoinKind, Plan, Project, Recursion, SharedScan, Sort, With
 from olap.plan.traversal import children, expressions_of, passing_through
+from olap.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Correlation:
     columns: tuple[Column, ...]  # the outer columns that the subquery reads
     nodes: frozenset[Plan]  # those of its nodes whose rows depend on them

@@ -3,7 +3,6 @@
 Invariant: an added filter is redundant and cannot fail.
 """
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from olap.functions import can_fail, is_volatile
@@ -20,6 +19,7 @@ from olap.plan.expressions import (
 )
 from olap.plan.nodes import Aggregate, Filter, Join, JoinKind, Plan, Project, Scan
 from olap.plan.traversal import map_children, with_children
+from olap.records import record
 from olap.types import BOOLEAN
 
 
@@ -55,7 +55,7 @@ def _implied(disjunctions: list[Or], side: set[Column]) -> list[Expression]:
     return implied
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class _EqualColumns:
     """Columns that are equal in every row, and comparisons with constants that hold for them.
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, TypeAlias
 
 from olap.records import record
@@ -17,7 +17,7 @@ from olap.types import BOOLEAN, Type
 _column_ids = itertools.count(1)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record
 class Column:
     """One column of a plan. Its id tells it apart; the name is only for people."""
 
@@ -39,7 +39,7 @@ class Column:
         return Column(self.name, self.type, next(_column_ids), self.nullable_places, self.spelling)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@record
 class Literal:
     """A constant in its physical form.
 

@@ -7,7 +7,6 @@ Nodes compare by identity.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import TypeAlias
@@ -16,9 +15,10 @@ from olap.plan.expressions import AggregateCall, Call, Column, Expression
 from olap.plan.expressions import SortKey as SortKey
 from olap.plan.table import Table
 from olap.plan.windows import WindowCall
+from olap.records import entity, record
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Scan:
     """The rows of a table that pass `filters`."""
 
@@ -28,7 +28,7 @@ class Scan:
     filters: tuple[Expression, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Values:
     """Rows of expressions that read no input. With no rows, the plan that is known to be empty."""
 
@@ -36,7 +36,7 @@ class Values:
     rows: tuple[tuple[Expression, ...], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Filter:
     """The rows for which all conditions are true. One that can fail sees only the rows that
     passed those before it."""
@@ -49,7 +49,7 @@ class Filter:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Project:
     """Computes its outputs from the child's. A column that passes through maps to itself."""
 
@@ -61,7 +61,7 @@ class Project:
         return tuple(self.outputs)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Aggregate:
     """One row a group; with no groups, exactly one row. DISTINCT is groups without aggregates."""
 
@@ -87,7 +87,7 @@ class JoinKind(StrEnum):
     MARK = "mark"  # the left rows, and a `Mark`
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Mark:
     """The output of a mark join: the OR, in three-valued logic, of `test` over a row's matches.
 
@@ -98,7 +98,7 @@ class Mark:
     test: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Join:
     """Pairs for which all conditions are true. The right side is built; the left side probes."""
 
@@ -113,7 +113,7 @@ class Join:
         return _joined_columns(self)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class DependentJoin:
     """A join whose right side reads columns of the left row: a correlated subquery, or LATERAL.
 
@@ -141,7 +141,7 @@ def _joined_columns(join: Join | DependentJoin) -> tuple[Column, ...]:
     return join.left.columns + join.right.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class AsofJoin:
     """Pairs each left row with the one nearest right row that passes `nearest` and `conditions`.
 
@@ -162,7 +162,7 @@ class AsofJoin:
         return self.left.columns + self.right.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class PositionalJoin:
     """Pairs the n-th row of each side. The shorter side is filled up with NULLs."""
 
@@ -174,7 +174,7 @@ class PositionalJoin:
         return self.left.columns + self.right.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Window:
     """The child's rows, and for each a value of each call, over the rows of its partition.
 
@@ -191,7 +191,7 @@ class Window:
         return (*self.child.columns, *self.calls)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Unnest:
     """Each row of the child once for each element of its longest list, in order.
 
@@ -214,7 +214,7 @@ class Sampling(StrEnum):
     SYSTEM = "system"  # each batch by chance
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Sample:
     """Some of the child's rows. Exactly one of `rows` and `percent` is given."""
 
@@ -229,7 +229,7 @@ class Sample:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Sort:
     """Project, Filter, Limit and LimitBy above it keep its order."""
 
@@ -241,7 +241,7 @@ class Sort:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class TopN:
     """The first `count` rows of a Sort."""
 
@@ -254,7 +254,7 @@ class TopN:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Limit:
     child: Plan
     count: int | None
@@ -265,7 +265,7 @@ class Limit:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class PercentLimit:
     """A Limit whose count is a share of all of the child's rows, rounded down."""
 
@@ -278,7 +278,7 @@ class PercentLimit:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class LimitBy:
     """A Limit for each value of `keys`: DISTINCT ON, or the LIMIT of a correlated subquery."""
 
@@ -292,7 +292,7 @@ class LimitBy:
         return self.child.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class UnionAll:
     """The rows of each input in turn."""
 
@@ -304,7 +304,7 @@ class UnionAll:
         return tuple(self.sources)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class With:
     """Runs `definition` once, for the SharedScans in `body` that have its `key`."""
 
@@ -317,7 +317,7 @@ class With:
         return self.body.columns
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class SharedScan:
     """The rows that an enclosing With or Recursion offers under `key`."""
 
@@ -329,7 +329,7 @@ class SharedScan:
         return tuple(self.sources)
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Recursion:
     """The rows of `start`, and those of `step` again and again until it gives none.
 
@@ -375,7 +375,7 @@ Plan: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Query:
     """A plan, and which of its columns the user gets, in what order and under what names."""
 

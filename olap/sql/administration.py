@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from olap.errors import ProgrammingError
 from olap.keywords import quoted
+from olap.late import on_first_use
 from olap.sql import syntax_statements as commands
-from olap.sql.copying import parse_copy, parse_options
 from olap.sql.cursor import Cursor
 from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
@@ -28,6 +28,9 @@ from olap.sql.syntax import (
 )
 from olap.sql.syntax_statements import Command
 from olap.sql.syntax_tables import Checkpoint
+
+with on_first_use():
+    from olap.sql.copying import parse_copy, parse_options
 
 _SHOWN = {
     "ALL TABLES": "pragma_show_tables_expanded",

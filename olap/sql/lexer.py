@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from olap.dialects import Dialect
@@ -32,8 +33,7 @@ class Token(NamedTuple):
 _DIGITS = r"[0-9]++(?:_[0-9]++)*"
 _LETTER = r"[^\x00-@\[-^`{-\x7f\s]"  # A to Z, the underscore, and all beyond ASCII but spaces
 _LETTER_OR_DIGIT = r"[^\x00-/:-@\[-^`{-\x7f\s]"
-_TOKEN = re.compile(
-    rf"""
+_TOKEN = rf"""
     (?: [\s\ufeff]++ | --[^\n\r]*+ )*
     (?:
       (?P<word> (?![eExXnN]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )* )
@@ -50,13 +50,10 @@ _TOKEN = re.compile(
     | (?P<end> \Z )
     | (?P<other> [eExXnN]?' | . )
     )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 # A sign is a token of its own after `<`, `?` is the ternary operator too, and `.2` after a value
 # is the second field of a tuple.
-_CLICKHOUSE_TOKEN = re.compile(
-    rf"""
+_CLICKHOUSE_TOKEN = rf"""
     (?: [\s\ufeff]++ | (?: -- | // | \#[ !] ) [^\n\r]*+ )*
     (?:
       (?P<word> (?![xX]') {_LETTER} (?: {_LETTER_OR_DIGIT}++ | \$ )* )
@@ -74,9 +71,7 @@ _CLICKHOUSE_TOKEN = re.compile(
     | (?P<end> \Z )
     | (?P<other> [xX]?' | . )
     )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 _LONGEST_RADIX_NUMBER = 256
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ESCAPE = re.compile(r"''|\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))", re.DOTALL)
@@ -91,7 +86,7 @@ _CLICKHOUSE_ESCAPES = (
 
 def tokenize(source: str, dialect: Dialect = Dialect.DUCKDB) -> Iterator[Token]:
     """All tokens, the last of which is END."""
-    position, pattern = 0, _TOKEN if dialect is Dialect.DUCKDB else _CLICKHOUSE_TOKEN
+    position, pattern = 0, _pattern(dialect)
     # Looking up an enum's member costs as much as the rest of a token.
     word, symbol, number = TokenKind.WORD, TokenKind.SYMBOL, TokenKind.NUMBER
     while True:
@@ -116,6 +111,12 @@ def tokenize(source: str, dialect: Dialect = Dialect.DUCKDB) -> Iterator[Token]:
             yield Token(kind, "", text, start, position)
             if group == "end":
                 return
+
+
+@cache
+def _pattern(dialect: Dialect) -> re.Pattern[str]:
+    text = _TOKEN if dialect is Dialect.DUCKDB else _CLICKHOUSE_TOKEN
+    return re.compile(text, re.VERBOSE | re.DOTALL)
 
 
 def _decode(group: str, text: str) -> tuple[TokenKind, str]:

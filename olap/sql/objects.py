@@ -6,7 +6,8 @@ from typing import Any
 
 from olap.errors import ProgrammingError
 from olap.keywords import quoted
-from olap.sql import alterations, tables
+from olap.late import on_first_use
+from olap.sql import tables
 from olap.sql.cursor import Cursor
 from olap.sql.definitions import parse_string
 from olap.sql.lexer import TokenKind
@@ -31,6 +32,9 @@ from olap.sql.syntax_statements import (
 from olap.sql.syntax_tables import CreateTable, DropMaterializedView, DropTable
 from olap.sql.type_names import parse_type
 from olap.sql.walking import nodes_in
+
+with on_first_use():
+    from olap.sql import alterations
 
 _UNSUPPORTED_KINDS = ("DICTIONARY", "PERSISTENT", "SECRET", "TRIGGER")
 _KINDS = "TABLE, VIEW, SCHEMA, TYPE, MACRO, SEQUENCE or INDEX"

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from olap.keywords import FUNCTION_NAMES, RESERVED
-from olap.sql import clickhouse_terms, endings, operators, queries, special_forms, stars, windows
+from olap.late import on_first_use
+from olap.sql import endings, operators, queries, special_forms, stars, windows
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.syntax import (
@@ -24,6 +25,9 @@ from olap.sql.syntax import (
     Unpack,
 )
 from olap.sql.type_names import parse_type
+
+with on_first_use():
+    from olap.sql import clickhouse_terms
 
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
 # For WITHIN GROUP: the aggregate that each stands for, and how many arguments it is written with.

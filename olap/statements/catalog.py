@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self, TypeAlias
 
@@ -12,41 +12,47 @@ import pyarrow as pa
 from olap.binder import bind_query
 from olap.binder.catalog import Conventions, Environment, Macro, MacroParameter, View
 from olap.binder.literals import bind_type
-from olap.binder.sources import scan
 from olap.errors import ProgrammingError
-from olap.execution.arrays import compute
-from olap.formats.file_systems import S3Access
-from olap.formats.table_call import TableCall
 from olap.functions.surroundings import dialect, speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.nodes import Query, Values
 from olap.plan.table import Table
+from olap.records import entity
 from olap.sql import syntax, syntax_tables
-from olap.sql.objects import parse_overloads
 from olap.sql.queries import select_all
 from olap.sql.syntax_statements import Describe, MacroOverload, Summarize
-from olap.sql.type_text import parse_type_text
-from olap.statements import information_schema, introspection
 from olap.statements.depth import with_room
-from olap.statements.describing import (
-    columns_for_describing,
-    describe,
-    describe_as_clickhouse,
-    summarize,
-)
-from olap.statements.entries import open_entry, table_behind
-from olap.statements.inventory import Inventory
 from olap.statements.namespace import Snapshot
-from olap.statements.own_calls import bind_own_call
 from olap.statements.paths import Category, split_path
 from olap.statements.rows import physical_rows
-from olap.statements.stored_sql import cursor_over, dialect_of
 from olap.statements.stores import Changes
 from olap.statements.templates import fold_noting
-from olap.storage.merges.final import final_plan
 from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry, ViewEntry
-from olap.storage.table import MergeTreeTable
 from olap.types import VARCHAR, Type
+
+with on_first_use():
+    from olap.binder.sources import scan
+    from olap.execution.arrays import compute
+    from olap.formats.file_systems import S3Access
+    from olap.formats.table_call import TableCall
+    from olap.formats.table_functions import function_for_file, open_function
+    from olap.sql.objects import parse_overloads
+    from olap.sql.type_text import parse_type_text
+    from olap.statements import information_schema, introspection
+    from olap.statements.describing import (
+        columns_for_describing,
+        describe,
+        describe_as_clickhouse,
+        summarize,
+    )
+    from olap.statements.entries import open_entry, table_behind
+    from olap.statements.inventory import Inventory
+    from olap.statements.own_calls import bind_own_call
+    from olap.statements.stored_sql import cursor_over, dialect_of
+    from olap.statements.system_tables import system_table
+    from olap.storage.merges.final import final_plan
+    from olap.storage.table import MergeTreeTable
 
 _PIECES_IN_MEMORY = 8  # for each thread: the rest of the limit is for the operators
 
@@ -58,7 +64,7 @@ def no_variables(name: str) -> None:
     return None
 
 
-@dataclass(frozen=True)
+@entity
 class StatementCatalog:
     snapshot: Snapshot
     variables: Variables
@@ -85,8 +91,6 @@ class StatementCatalog:
         if (frame := snapshot.frame(name)) is not None:
             return frame
         if len(name) == 2 and name[0].lower() == "system":
-            from olap.statements.system_tables import system_table
-
             return system_table(name[1].lower(), self.inventory())
         if (listing := information_schema.find(name, self.inventory())) is not None:
             return listing
@@ -97,16 +101,12 @@ class StatementCatalog:
         return self.snapshot.names()
 
     def open_file(self, path: str) -> Table | None:
-        from olap.formats.table_functions import function_for_file
-
         function = function_for_file(path)
         return self.open_function(function, [Literal(path, VARCHAR)], {}) if function else None
 
     def open_function(
         self, name: str, arguments: Sequence[Literal], options: Mapping[str, Literal]
     ) -> Table:
-        from olap.formats.table_functions import open_function  # late, for a quick start
-
         namespace = self.snapshot.namespace
         settings = namespace.database.settings
         call = TableCall(

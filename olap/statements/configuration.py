@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from olap.errors import NotSupportedError, ProgrammingError
@@ -93,8 +92,11 @@ def _available_memory() -> int:
     """The machine's memory, or the container's share of it."""
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no such hierarchy, or the word "max"
-            sizes.append(int(Path(path).read_text("ascii")))
+        with (
+            suppress(OSError, ValueError),
+            open(path, "rb") as file,
+        ):  # no such hierarchy, or the word "max"
+            sizes.append(int(file.read()))
     return min(sizes)
 
 

@@ -15,12 +15,15 @@ from olap.dialects import Dialect
 from olap.errors import Error
 from olap.formats.frame import Frame
 from olap.functions.surroundings import dialect, note_unrepeatable, speaking
+from olap.late import on_first_use
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Query
 from olap.plan.table import Table, version_of
 from olap.sql import syntax
-from olap.storage.table import MergeTreeTable
 from olap.types import Type
+
+with on_first_use():
+    from olap.storage.table import MergeTreeTable
 
 # Puts one kind of question. Gives the answer, and what is equal for answers that mean the same.
 _Ask: TypeAlias = Callable[..., tuple[Any, object]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.expressions import Expression
 from olap.plan.nodes import Query
 from olap.plan.table import Table
+from olap.records import entity, record
 from olap.sql import syntax
 from olap.statements.catalog import StatementCatalog, home_of, no_variables, open_relation
 from olap.statements.database import Database
@@ -30,7 +31,7 @@ from olap.storage.table import MergeTreeTable
 from olap.storage.transactions.transaction import Transaction
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Context:
     """If the statement raises, all that it did to `transaction` is undone."""
 
@@ -120,7 +121,7 @@ def _stored_entry(
     return changes.entry(MAIN, last, category) if entry is None and is_global else entry
 
 
-@dataclass(frozen=True)
+@entity
 class _StoredCatalog(StatementCatalog):
     """It has one store and no search path, frame, setting or function of the connection's."""
 

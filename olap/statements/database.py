@@ -6,12 +6,11 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import Budget, release_memory
-from olap.formats.table_call import TableCall
+from olap.late import on_first_use
 from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.settings import Settings
@@ -21,6 +20,9 @@ from olap.statements.preferences import checked, default_preferences, preference
 from olap.statements.recent import Recent
 from olap.statements.stores import TEMPORARY, MaintainedStore
 from olap.storage.transactions.store import Store
+
+with on_first_use():
+    from olap.formats.table_call import TableCall
 
 if TYPE_CHECKING:
     from olap.statements.planning import KeptPlan
@@ -46,7 +48,7 @@ def folder_of(path: str, read_only: bool) -> str | None:
 def name_for(folder: str | None) -> str:
     if folder is None:
         return "memory"
-    name = PurePath(os.path.abspath(folder)).name.lstrip(".").partition(".")[0] or "root"
+    name = os.path.basename(os.path.abspath(folder)).lstrip(".").partition(".")[0] or "root"
     name = name.encode(errors="replace").decode()
     return f"{name}_db" if name.lower() in _RESERVED_NAMES else name
 

@@ -5,13 +5,14 @@ keep the frames and views that its names first meant, and its time zone.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by, time_zone
 from olap.plan.expressions import Expression, Literal
 from olap.plan.table import Table
+from olap.records import entity
 from olap.sql import syntax
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
 from olap.statements.listing import Listing
@@ -51,13 +52,13 @@ def deferred_rows(
     return LazyRows(fields, bind_again, runner)
 
 
-@dataclass
 class _Memory:
-    kept: dict[tuple[tuple[str, ...], ...], Table | View] = field(default_factory=dict)
-    reads_store: bool = False
+    def __init__(self) -> None:
+        self.kept: dict[tuple[tuple[str, ...], ...], Table | View] = {}
+        self.reads_store = False
 
 
-@dataclass(frozen=True)
+@entity
 class _KeepingCatalog(StatementCatalog):
     memory: _Memory = field(kw_only=True)
 

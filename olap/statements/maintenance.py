@@ -4,6 +4,8 @@ Invariant: a merge that nobody asked for raises into no statement. It is a trans
 so one that fails or is stopped has changed nothing, and a later commit finds the work again.
 """
 
+from __future__ import annotations
+
 import atexit
 import os
 import threading
@@ -15,14 +17,18 @@ from dataclasses import replace
 
 from olap.errors import DataError, ProgrammingError
 from olap.execution import Budget
+from olap.late import on_first_use
 from olap.settings import Settings
-from olap.statements.merge_rounds import LARGE, LARGEST_MERGE, SMALL, Lane, Rounds, due_merges
 from olap.statements.optimization import Optimization
-from olap.storage.merges.merger import log, partitions_of, sizes_of
 from olap.storage.merges.selector import CROWDED
 from olap.storage.schema import PartEntry, TableEntry
 from olap.storage.transactions.store import Store
 from olap.storage.transactions.transaction import MergeAbandoned, Transaction
+
+with on_first_use():
+    from olap.statements import merge_rounds
+    from olap.statements.merge_rounds import Lane, Rounds, due_merges
+    from olap.storage.merges.merger import log, partitions_of, sizes_of
 
 # What a caller may be kept waiting for, in the bytes of `sizes_of`.
 _AFTER_COMMIT = 2 << 20
@@ -116,16 +122,19 @@ class Maintenance:
                     allowance -= size
 
     def _attend(self, table_id: str) -> None:
-        if self._is_due(table := self._table(table_id), SMALL, _AFTER_COMMIT):
-            self._unasked(_go_on).merge_due(table_id, SMALL, _AFTER_COMMIT)
+        if self._is_due(table := self._table(table_id), merge_rounds.SMALL, _AFTER_COMMIT):
+            self._unasked(_go_on).merge_due(table_id, merge_rounds.SMALL, _AFTER_COMMIT)
             table = self._table(table_id)
         if table is None:
             return
         # The thread is behind, or never gets far, as in scripts that exit without closing.
         is_crowded = any(_is_crowded(table, parts) for parts in partitions_of(table).values())
-        if is_crowded and self._is_due(table, LARGE, _SHORT):
-            self._unasked(_go_on).merge_due(table_id, LARGE, _SHORT)
-        has_merges = any(self._is_due(table, lane, self._largest) for lane in (SMALL, LARGE))
+        if is_crowded and self._is_due(table, merge_rounds.LARGE, _SHORT):
+            self._unasked(_go_on).merge_due(table_id, merge_rounds.LARGE, _SHORT)
+        has_merges = any(
+            self._is_due(table, lane, self._largest)
+            for lane in (merge_rounds.SMALL, merge_rounds.LARGE)
+        )
         if has_merges or self._may_expire(table):
             self._enqueue(table_id)
 
@@ -167,8 +176,8 @@ class Maintenance:
     def _merge_due(self, rounds: Rounds, table_id: str, allowance: int) -> int:
         if self._is_held(table_id):
             return 0
-        return rounds.merge_due(table_id, SMALL, allowance) or rounds.merge_due(
-            table_id, LARGE, allowance
+        return rounds.merge_due(table_id, merge_rounds.SMALL, allowance) or rounds.merge_due(
+            table_id, merge_rounds.LARGE, allowance
         )
 
     def _unasked(self, check: Callable[[], None]) -> Rounds:
@@ -177,7 +186,9 @@ class Maintenance:
 
     @property
     def _largest(self) -> int:
-        return max(min(LARGEST_MERGE, self._budget.limit // _MEMORY_SHARE), _AFTER_COMMIT)
+        return max(
+            min(merge_rounds.LARGEST_MERGE, self._budget.limit // _MEMORY_SHARE), _AFTER_COMMIT
+        )
 
     def _table(self, table_id: str) -> TableEntry | None:
         """None unless it is there to be merged."""

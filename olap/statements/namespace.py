@@ -20,19 +20,22 @@ from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.formats.arguments import unknown
 from olap.functions.surroundings import Surroundings, speaks_clickhouse
+from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.statements.database import Database
-from olap.statements.entries import listed_names
 from olap.statements.paths import MAIN, Category, catalog_name, meant_schema, schema_name
 from olap.statements.preferences import TIME_ZONE
 from olap.statements.rows import Runner
 from olap.statements.stores import TEMPORARY, Changes, MaintainedStore
 from olap.statements.templates import fold_noting
-from olap.statements.uniqueness import guard_commit
 from olap.storage.parts.files import PartFiles
 from olap.storage.schema import Entry, Relation
 from olap.storage.transactions.transaction import Conflict
+
+with on_first_use():
+    from olap.statements.entries import listed_names
+    from olap.statements.uniqueness import guard_commit
 
 _FRAME_QUALIFIERS = frozenset([(), (MAIN,), (TEMPORARY,), (TEMPORARY, MAIN)])
 

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from olap.errors import DataError, NotSupportedError, ProgrammingError
-from olap.functions.time_zones import zone_name
+from olap.late import on_first_use
+
+with on_first_use():
+    from olap.functions.time_zones import zone_name
 
 TIME_ZONE = "timezone"
 SECRETS = ("s3_secret_access_key", "s3_session_token")  # never shown
@@ -60,7 +62,8 @@ def _system_zone() -> str:
         elif os.path.islink("/etc/localtime"):
             name = os.readlink("/etc/localtime")
         else:
-            name = Path("/etc/timezone").read_text("ascii").strip()
+            with open("/etc/timezone", "rb") as file:
+                name = file.read().decode("ascii").strip()
         return _time_zone(TIME_ZONE, name.rpartition("zoneinfo/")[2] or "UTC")
     return "UTC"
 
@@ -68,7 +71,7 @@ def _system_zone() -> str:
 def _time_zone(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise ProgrammingError(f"TimeZone must be a name such as 'Europe/Paris', not {value!r}")
-    if value == "UTC":
+    if value in ("UTC", "Etc/UTC"):  # as most servers have it, and no list of zones need be read
         return value
     try:
         return zone_name(value)

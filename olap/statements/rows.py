@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ from olap.functions.surroundings import Surroundings, current, surrounded_by, ti
 from olap.optimizer import optimize
 from olap.plan.expressions import Column, Literal
 from olap.plan.nodes import Query, Values
+from olap.records import record
 from olap.statements.database import Database
 from olap.statements.depth import with_room
 from olap.statements.progress_bar import ProgressBar
@@ -44,7 +45,7 @@ class Rows(Protocol):
     def stream(self) -> Generator[pa.RecordBatch, None, None]: ...
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class StoredRows:
     fields: tuple[Field, ...]
     table: pa.Table

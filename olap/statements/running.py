@@ -1,12 +1,9 @@
-"""Carry out one statement within one snapshot.
+"""Carry out one statement within one snapshot."""
 
-What only writes need is imported on first use, so that a process that only queries starts sooner.
-"""
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from olap.binder import bind_constant, bind_query
 from olap.binder.catalog import Environment
@@ -14,9 +11,11 @@ from olap.dialects import Dialect
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.formats.arguments import text, unknown
 from olap.functions.surroundings import speaking
+from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
 from olap.plan.printing import format_plan
+from olap.records import record
 from olap.sql import clickhouse_settings, syntax, syntax_tables
 from olap.sql import syntax_statements as commands
 from olap.sql.queries import select_all
@@ -25,7 +24,6 @@ from olap.sql.syntax_statements import ExplainMode
 from olap.sql.walking import nodes_in
 from olap.statements import options
 from olap.statements.configuration import ENGINE_SETTINGS
-from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
 from olap.statements.planning import plan_query
@@ -33,12 +31,19 @@ from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
 from olap.storage.schema import ViewEntry
 
-if TYPE_CHECKING:
+with on_first_use():
+    from olap.statements import changing
     from olap.statements.changing import Changer
-    from olap.statements.copy_options import Options
+    from olap.statements.context import Context
+    from olap.statements.copy_options import Options, take_format
+    from olap.statements.copying_in import insert_for
+    from olap.statements.copying_out import copy_to
+    from olap.statements.exporting import export_database
+    from olap.statements.objects import ObjectChanger
+    from olap.statements.writing import destination
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Running:
     snapshot: Snapshot
     source: str
@@ -78,8 +83,6 @@ class Running:
             case commands.Analyze():  # each part has its statistics from the start
                 self.require_columns(command.table, command.columns)
             case commands.ExportDatabase():
-                from olap.statements.exporting import export_database
-
                 export_database(self.snapshot, command, self._copy_options(command.options))
             case commands.CopyTo():
                 return self._copy_to(command)
@@ -95,13 +98,9 @@ class Running:
                     for drop in command.drops:
                         self.run(drop)
             case _ if isinstance(command, commands.ObjectCommand):
-                from olap.statements.objects import ObjectChanger
-
                 ObjectChanger(self.snapshot, self.source, self._context_for()).run(command)
             case _:
-                from olap.statements.changing import Change
-
-                assert isinstance(command, Change)
+                assert isinstance(command, changing.Change)
                 result = self.changer().run(command)
                 return StoredRows.of_count(result) if isinstance(result, int) else result
         return None
@@ -120,9 +119,7 @@ class Running:
             raise ProgrammingError("this must be one value").at(self.source, *span)
         return Literal(rows[0][0], query.outputs[0].type)
 
-    def changer(self) -> "Changer":
-        from olap.statements.changing import Changer
-
+    def changer(self) -> Changer:
         return Changer(self.snapshot, self.source, self.environment, self._context_for())
 
     def require_columns(self, table: syntax.Name | None, columns: Sequence[str]) -> None:
@@ -133,8 +130,6 @@ class Running:
                     raise unknown(f'table "{table.parts[-1]}" has no column', column, names)
 
     def _copy_to(self, command: commands.CopyTo) -> Rows:
-        from olap.statements.copying_out import copy_to
-
         if syntax_tables.holds_write(command.query):
             error = NotSupportedError("COPY of the rows that a write returns is not supported")
             raise error.at(self.source, *command.query.span)
@@ -142,10 +137,6 @@ class Running:
         return copy_to(self.snapshot.namespace, self.bind(command.query), path, given)
 
     def _insert_for(self, command: commands.CopyFrom) -> syntax_tables.Insert:
-        from olap.statements.copy_options import take_format
-        from olap.statements.copying_in import insert_for
-        from olap.statements.writing import destination
-
         format_ = take_format(self._copy_options(command.options), self._copy_path(command.path))
         changes, table = self.changer().table(command.table)
         into = destination(self._context_for()(changes), table)
@@ -154,9 +145,7 @@ class Running:
     def _copy_path(self, path: syntax.Expression) -> str:
         return text("the path of COPY", self.value(path))
 
-    def _copy_options(self, given: Sequence[commands.CopyOption]) -> "Options":
-        from olap.statements.copy_options import Options
-
+    def _copy_options(self, given: Sequence[commands.CopyOption]) -> Options:
         return Options([(option.name, self.value(option.value)) for option in given])
 
     def _switch_merges(self, command: syntax_tables.SwitchMerges) -> None:

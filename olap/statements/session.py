@@ -11,6 +11,7 @@ from typing import TypeAlias
 from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by
+from olap.late import on_first_use
 from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
@@ -20,14 +21,17 @@ from olap.sql.syntax_statements import Statement
 from olap.statements import options
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
 from olap.statements.database import Database, folder_of, name_for
-from olap.statements.deferred import deferred_rows
 from olap.statements.depth import with_room
 from olap.statements.namespace import Namespace, Place, Snapshot
-from olap.statements.optimizing import request_of
 from olap.statements.paths import MAIN
 from olap.statements.prepared import PreparedStatements
 from olap.statements.rows import NO_ROWS, Rows, Runner, StoredRows
 from olap.statements.running import Running
+
+with on_first_use():
+    from olap.statements.deferred import deferred_rows
+    from olap.statements.exporting import import_database
+    from olap.statements.optimizing import request_of
 
 Parameters: TypeAlias = Mapping[str, Expression]
 # INSTALL or LOAD. What an extension registers is for the layer above to say.
@@ -200,7 +204,6 @@ class Session:
 
     def _import(self, folder: str) -> None:
         """All or nothing, and the script's settings do not outlast it."""
-        from olap.statements.exporting import import_database
 
         def run(script: str) -> None:
             for statement in self.parse(script):

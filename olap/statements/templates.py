@@ -4,6 +4,8 @@ Each scan is left with a slot, which says which of the catalog's answers it read
 binder and the optimizer had narrowed that table.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,11 +13,14 @@ from typing import Any, NamedTuple, cast
 
 from olap.execution import fold
 from olap.functions.surroundings import note_unrepeatable
+from olap.late import on_first_use
 from olap.plan.expressions import Expression, Literal
 from olap.plan.nodes import Plan, Query, Scan
 from olap.plan.table import Table
 from olap.plan.traversal import rewrite_upwards
-from olap.storage.table import MergeTreeTable, Narrowing
+
+with on_first_use():
+    from olap.storage.table import MergeTreeTable, Narrowing
 
 _LARGEST_CONSTANT = 2**14  # characters. A larger one is data, which the cache must not hold
 
@@ -33,7 +38,7 @@ class Template(NamedTuple):
     emptied: Query
 
     @staticmethod
-    def of(query: Query, answers: Sequence[object]) -> "Template | None":
+    def of(query: Query, answers: Sequence[object]) -> Template | None:
         try:
             plan = rewrite_upwards(query.plan, partial(_emptied, answers))
         except _NoSlotError:

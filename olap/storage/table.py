@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +16,7 @@ from olap._kernels.memory import Budget
 from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate, Subcolumn
+from olap.records import entity
 from olap.storage.indexes.pruning import TableIndexes
 from olap.storage.indexes.values import has_ordinals
 from olap.storage.parts.blocks import rough_rank
@@ -62,7 +63,7 @@ class _Origin(NamedTuple):
         return part.blocks(self.column.id, inner and (inner.path, inner.aspect))
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class MergeTreeTable:
     """Scans skip deleted rows, and keep the order of parts and of their rows."""
 

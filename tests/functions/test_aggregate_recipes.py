@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import olap
-from olap.functions.aggregates.recipes import RECIPES
+from olap.functions.aggregates.reductions import RECIPES
 
 EXAMPLES = {sql: value for each in RECIPES.values() for sql, value in each.examples.items()}
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import olap
-from olap.functions.aggregate_declarations import AGGREGATES
+from olap.functions.aggregate_declarations.declaring import AGGREGATES
 
 EXAMPLES = {sql: value for each in AGGREGATES.values() for sql, value in each.examples.items()}
 

@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 
 import olap
-from olap.functions import is_aggregate
+from olap.functions import families, is_aggregate
+from olap.functions.indexing import index_text
 from olap.functions.reference import page
-from olap.functions.registry import CLICKHOUSE_PREFIX, DECLARATIONS, FUNCTIONS
+from olap.functions.registry import CLICKHOUSE_PREFIX, FUNCTIONS, declarations
 from olap.functions.unsupported import UNSUPPORTED
 
 EXAMPLES = {
     ("clickhouse" if each.name.startswith(CLICKHOUSE_PREFIX) else "duckdb", sql): value
-    for each in DECLARATIONS
+    for each in declarations()
     for sql, value in each.examples.items()
 }
 
@@ -24,7 +25,7 @@ def test_example(dialect: str, sql: str) -> None:
 
 
 def test_every_function_has_an_example() -> None:
-    assert [function.name for function in DECLARATIONS if not function.examples] == []
+    assert [function.name for function in declarations() if not function.examples] == []
 
 
 def test_no_declared_function_is_called_unsupported() -> None:
@@ -34,3 +35,8 @@ def test_no_declared_function_is_called_unsupported() -> None:
 def test_reference_page_is_current() -> None:
     written = Path(__file__).parents[2].joinpath("docs", "functions.md").read_text("utf-8")
     assert written == page(), "run: python -m olap.functions.reference > docs/functions.md"
+
+
+def test_index_of_families_is_current() -> None:
+    written = Path(families.__file__).read_text("utf-8")
+    assert written == index_text(), "run: python -m olap.functions.indexing"

@@ -3,16 +3,22 @@
 The system's own files are not read, so that every machine gives the same answers.
 """
 
-import calendar
+from __future__ import annotations
+
 import io
 import struct
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from importlib import resources
 from itertools import pairwise
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
+
+from olap.late import on_first_use
+
+with on_first_use():
+    from calendar import isleap, timegm, weekday
+    from importlib import resources
+    from zoneinfo import ZoneInfo
 
 CYCLE_YEARS = 400  # after which the calendar repeats, weekdays and all
 
@@ -65,7 +71,7 @@ def rules(name: str) -> Rules:
     changes += _changes_between(zone, changes[-1], _new_year(last_year + 1))
     by_kind_of_year: dict[tuple[int, bool], list[int]] = {}
     for year in range(last_year + 1, last_year + CYCLE_YEARS + 3):
-        start, kind = _new_year(year), (calendar.weekday(year, 1, 1), calendar.isleap(year))
+        start, kind = _new_year(year), (weekday(year, 1, 1), isleap(year))
         if kind not in by_kind_of_year:
             found = _changes_between(zone, start, _new_year(year + 1))
             by_kind_of_year[kind] = [each - start for each in found]
@@ -83,7 +89,7 @@ def _listed_changes(data: bytes) -> list[int]:
 
 
 def _new_year(year: int) -> int:
-    return calendar.timegm((year, 1, 1, 0, 0, 0))
+    return timegm((year, 1, 1, 0, 0, 0))
 
 
 def _offset(zone: ZoneInfo, second: int) -> int:

@@ -2,15 +2,3 @@
 
 Stored states carry a function's name, so a name may gain aliases but never change.
 """
-
-from olap.functions.aggregate_declarations import (
-    frequencies,
-    internal,
-    picks,
-    quantiles,
-    statistics,
-    totals,
-)
-from olap.functions.aggregate_declarations.declaring import AGGREGATES
-
-__all__ = ["AGGREGATES", "frequencies", "internal", "picks", "quantiles", "statistics", "totals"]

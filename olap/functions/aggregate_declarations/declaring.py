@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from olap._kernels.accumulators import Accumulator
 from olap.errors import ProgrammingError
+from olap.functions.declared import Declared
 from olap.functions.registry import Signature
 from olap.plan.expressions import Expression, Literal
 from olap.types import (
@@ -166,14 +167,14 @@ class AggregateFunction(NamedTuple):
 
 
 # By name and by alias, in lower case.
-AGGREGATES: dict[str, AggregateFunction] = {}
+AGGREGATES: Declared[AggregateFunction] = Declared()
 # Those that only plans name.
-INTERNAL_AGGREGATES: dict[str, AggregateFunction] = {}
+INTERNAL_AGGREGATES: Declared[AggregateFunction] = Declared()
 
 
 def declare(function: AggregateFunction) -> None:
-    names = map(str.lower, (function.name, *function.aliases))
-    AGGREGATES.update(dict.fromkeys(names, function))
+    for name in (function.name, *function.aliases):
+        AGGREGATES.declare(name.lower(), function)
 
 
 def is_number(type_: Type) -> bool:

@@ -57,7 +57,7 @@ def _declare(name: str, variant: Variant, order: Order = Order.NEVER) -> None:
 
 
 def _enter(function: AggregateFunction) -> None:
-    INTERNAL_AGGREGATES[function.name] = function
+    INTERNAL_AGGREGATES.declare(function.name, function)
 
 
 def _declare_list(

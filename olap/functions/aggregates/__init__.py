@@ -1,6 +1,5 @@
 """Bind calls of aggregates, and choose the accumulator for a call."""
 
-from olap.functions.aggregates import composed, over_lists
 from olap.functions.aggregates.accumulation import (
     Accumulation,
     accumulation_for,
@@ -21,12 +20,10 @@ __all__ = [
     "accumulation_for",
     "aggregate_expression",
     "bind_aggregate",
-    "composed",
     "empty_value",
     "is_aggregate",
     "may_give_null",
     "merge_states",
-    "over_lists",
     "row_values",
     "state_type",
 ]

@@ -9,8 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from olap.errors import NotSupportedError, ProgrammingError
-from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import AggregateFunction
+from olap.functions.aggregate_declarations.declaring import AGGREGATES, AggregateFunction
 from olap.functions.aggregates.accumulation import row_values
 from olap.functions.aggregates.binding import Modifiers, bind_modified, bind_stored_as
 from olap.functions.aggregates.forms import form_named
@@ -22,8 +21,8 @@ from olap.functions.aggregates.names import (
     name_in,
     parameter_values,
 )
-from olap.functions.aggregates.recipes import RECIPES
 from olap.functions.aggregates.reductions import (
+    RECIPES,
     Parameter,
     Recipe,
     Reduction,

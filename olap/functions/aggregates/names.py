@@ -9,10 +9,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from olap.errors import ProgrammingError
-from olap.functions.aggregate_declarations import AGGREGATES
-from olap.functions.aggregate_declarations.declaring import AggregateFunction
-from olap.functions.aggregates.recipes import RECIPES
-from olap.functions.aggregates.reductions import Parameter, Recipe
+from olap.functions.aggregate_declarations.declaring import AGGREGATES, AggregateFunction
+from olap.functions.aggregates.reductions import RECIPES, Parameter, Recipe
 from olap.functions.surroundings import require_constant
 from olap.plan.expressions import Expression
 from olap.types import Kind, Type
@@ -52,23 +50,22 @@ class Name(NamedTuple):
 
 
 def duckdb_first(name: str) -> Name | None:
-    return _split(name.lower(), False, len(AGGREGATES))
+    return _split(name.lower(), False)
 
 
 def clickhouse_first(name: str) -> Name | None:
     """Where both have an aggregate of one name."""
-    return _split(name.lower(), True, len(AGGREGATES))
+    return _split(name.lower(), True)
 
 
-# `declared` is part of the key because aggregates may be declared at any time.
 @lru_cache(maxsize=4096)
-def _split(name: str, recipes_lead: bool, declared: int) -> Name | None:
+def _split(name: str, recipes_lead: bool) -> Name | None:
     function, recipe = AGGREGATES.get(name), RECIPES.get(name)
     if base := (recipe or function) if recipes_lead else (function or recipe):
         return Name(base)
     for combinator in Combinator if len(name) <= _LONGEST_NAME else ():
         stem = name.removesuffix(combinator.lower())
-        if stem != name and (inner := _split(stem, recipes_lead, declared)):
+        if stem != name and (inner := _split(stem, recipes_lead)):
             return inner.having([*inner.combinators, combinator])
     return None
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from olap.errors import ProgrammingError
 from olap.functions.coercion import cast_to
+from olap.functions.declared import Declared
 from olap.functions.registry import spell
 from olap.functions.resolution import call
 from olap.functions.values import zero_of
@@ -114,11 +115,12 @@ class Recipe(NamedTuple):
 
 
 # By name and by alias, in lower case.
-RECIPES: dict[str, Recipe] = {}
+RECIPES: Declared[Recipe] = Declared()
 
 
 def declare_recipe(recipe: Recipe) -> None:
-    RECIPES.update(dict.fromkeys(map(str.lower, (recipe.name, *recipe.aliases)), recipe))
+    for name in (recipe.name, *recipe.aliases):
+        RECIPES.declare(name.lower(), recipe)
 
 
 def as_number(value: Expression) -> Expression:

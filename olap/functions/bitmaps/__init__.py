@@ -2,7 +2,3 @@
 
 A bitmap is a state of `groupBitmap`, so it is stored, checked and merged as any other state is.
 """
-
-from olap.functions.bitmaps import aggregates, scalars
-
-__all__ = ["aggregates", "scalars"]

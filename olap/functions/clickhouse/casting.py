@@ -20,7 +20,7 @@ from olap.functions.clickhouse.representations import as_number, held_as, holder
 from olap.functions.coercion import cast_to, explicit_cast
 from olap.functions.dates.units import number, word
 from olap.functions.implementation import Implementation, Native
-from olap.functions.nested import bind_struct
+from olap.functions.nested.structs import bind_struct
 from olap.functions.registry import Body, Nulls
 from olap.functions.resolution import bind_with_lambda, call
 from olap.functions.unspelled import declare_unspelled

@@ -10,7 +10,7 @@ from olap.functions.clickhouse.printing import printed
 from olap.functions.clickhouse.representations import as_number, number_of_enum
 from olap.functions.coercion import cast_to
 from olap.functions.comparison import bind_plain_in
-from olap.functions.nested import bind_struct
+from olap.functions.nested.structs import bind_struct
 from olap.functions.registry import ANY, MORE, Macro, Topic
 from olap.functions.resolution import call
 from olap.functions.spoken import bind_written_call

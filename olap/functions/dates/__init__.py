@@ -3,25 +3,3 @@
 Invariant: no plan depends on the connection's time zone. A call on a TIMESTAMPTZ is bound as one
 on its wall time, or as a form that takes the zone as its last argument.
 """
-
-from olap.functions.dates import (
-    clock,
-    differences,
-    epochs,
-    formats,
-    operators,
-    parts,
-    rounding,
-    zones,
-)
-
-__all__ = [
-    "clock",
-    "differences",
-    "epochs",
-    "formats",
-    "operators",
-    "parts",
-    "rounding",
-    "zones",
-]

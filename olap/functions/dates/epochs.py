@@ -11,7 +11,7 @@ from olap.functions.coercion import cast_to, explicit_cast
 from olap.functions.dates.units import LENGTHS, SAMPLE, TEMPORAL, number, scalar
 from olap.functions.dates.zones import at_zone, in_connection_zone
 from olap.functions.implementation import Implementation, Native
-from olap.functions.nested import bind_field
+from olap.functions.nested.structs import bind_field
 from olap.functions.registry import ANY, Macro, Nulls, Overload
 from olap.functions.resolution import call
 from olap.functions.values import TICKS_PER_SECOND, failure, int64s

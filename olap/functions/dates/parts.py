@@ -23,7 +23,7 @@ from olap.functions.dates.units import (
 )
 from olap.functions.dates.zones import at_zone, in_microseconds, means_utc, wall_time
 from olap.functions.implementation import Implementation, Native
-from olap.functions.nested import bind_struct
+from olap.functions.nested.structs import bind_struct
 from olap.functions.registry import Macro, Nulls, Overload, Signature
 from olap.functions.resolution import call
 from olap.functions.time_zones import connection_zone

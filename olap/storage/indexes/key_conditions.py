@@ -8,12 +8,12 @@ opposite of "may be true" is not "may be false".
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 from typing import TypeAlias
 
 from olap.plan.expressions import And, Call, Expression, Literal, Or
+from olap.records import entity, record
 from olap.storage.indexes.monotonic import after_prefix, preimage
 from olap.storage.indexes.value_sets import (
     NO_VALUES,
@@ -27,7 +27,7 @@ from olap.storage.indexes.value_sets import (
 from olap.storage.indexes.values import Ordinal, has_ordinals, ordinal_of, successor
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@entity
 class Among:
     """The stored column of this id has one of the values."""
 
@@ -35,12 +35,12 @@ class Among:
     values: ValueSet
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AllOf:
     parts: tuple[Condition, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AnyOf:
     parts: tuple[Condition, ...]
 

@@ -2,12 +2,12 @@
 
 import json
 import struct
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from olap.records import record
 from olap.storage.parts.blocks import MARK
 
 _LENGTH = struct.Struct("<I")
@@ -28,7 +28,7 @@ class Section(NamedTuple):
     checksum: int
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class PartIndex:
     granule_rows: int
     columns: dict[int, ColumnIndex]

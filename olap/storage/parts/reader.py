@@ -13,11 +13,14 @@ from pyroaring import BitMap
 from olap._kernels.block_cache import BlockCache, ColumnBlocks, cache_of
 from olap._kernels.memory import Budget
 from olap.errors import DataError
+from olap.late import on_first_use
 from olap.storage.parts.blocks import checksum, decompress
 from olap.storage.parts.decoded import DecodedIndexes
 from olap.storage.parts.files import PartFiles
-from olap.storage.parts.index import PartIndex
 from olap.storage.schema import Layout, PartData
+
+with on_first_use():
+    from olap.storage.parts.index import PartIndex
 
 _T = TypeVar("_T")
 

@@ -7,9 +7,10 @@ one. So identity tells the catalog what it need not write.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from olap.records import record
 from olap.storage.schema import Entry, PartEntry
 
 
@@ -29,7 +30,7 @@ class Retired(NamedTuple):
     successor: str | None  # the part that it was merged into
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Snapshot:
     version: int = 0
     entries: Mapping[str, Entry] = field(default_factory=dict)  # by lower-case name

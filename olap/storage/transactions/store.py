@@ -11,13 +11,16 @@ from contextlib import AbstractContextManager, nullcontext
 
 from olap._kernels.memory import Budget
 from olap.errors import ProgrammingError
+from olap.late import on_first_use
 from olap.storage.parts.reader import PartCache
 from olap.storage.schema import TableEntry
 from olap.storage.transactions.backend import Backend
-from olap.storage.transactions.disk import Disk
-from olap.storage.transactions.folder import Folder
 from olap.storage.transactions.in_memory import InMemory
 from olap.storage.transactions.transaction import Transaction
+
+with on_first_use():
+    from olap.storage.transactions.disk import Disk
+    from olap.storage.transactions.folder import Folder
 
 
 class Store:

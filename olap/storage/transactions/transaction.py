@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from pyroaring import BitMap
 
 from olap.errors import InternalError, OperationalError, ProgrammingError
-from olap.storage.merges import lineage
+from olap.late import on_first_use
 from olap.storage.parts.files import PartFiles, Staging
 from olap.storage.schema import (
     Entry,
@@ -31,6 +31,9 @@ from olap.storage.transactions.backend import Backend, Workspace
 from olap.storage.transactions.changes import Change, Conflict, MergeAbandoned, Seen
 from olap.storage.transactions.draft import Draft
 from olap.storage.transactions.snapshot import Snapshot
+
+with on_first_use():
+    from olap.storage.merges import lineage
 
 if TYPE_CHECKING:
     from olap.storage.transactions.store import Store

@@ -16,7 +16,7 @@ from olap.functions.aggregates.reductions import (
 )
 from olap.functions.coercion import cast_to
 from olap.functions.higher_order import fields_of, transform
-from olap.functions.nested import bind_struct
+from olap.functions.nested.structs import bind_struct
 from olap.functions.nullability import default_of, nullable_places
 from olap.functions.resolution import call
 from olap.functions.surroundings import require_constant

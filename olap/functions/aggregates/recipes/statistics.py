@@ -14,7 +14,7 @@ from olap.functions.aggregates.reductions import (
     declare_recipe,
     only_if,
 )
-from olap.functions.nested import bind_struct
+from olap.functions.nested.structs import bind_struct
 from olap.functions.resolution import call
 from olap.plan.expressions import Case, Expression, Literal
 from olap.types import BIGINT, DOUBLE, FLOAT, VARCHAR
