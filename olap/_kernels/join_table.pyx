@@ -89,6 +89,10 @@ cdef class JoinTable:
     def is_dense(self):
         return self.dense_keys is not None
 
+    @property
+    def has_unique_keys(self):
+        return self.is_unique
+
     def allow_spilling(self, SpillFile file, size_t fan_out, size_t buffer_size):
         self.overflow = Partitions(file, self.layout, self.row_size, fan_out)
         self.buffer_size = buffer_size

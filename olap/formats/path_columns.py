@@ -165,6 +165,12 @@ class PathTable:
     def greatest(self, column: int) -> None:
         return None
 
+    def magnitude(self, column: int) -> None:
+        return None
+
+    def is_key(self, column: int) -> bool:
+        return False
+
     def _may_pass(
         self, condition: Expression, known: Mapping[Column, pa.Array]
     ) -> NDArray[np.bool_]:

@@ -55,7 +55,7 @@ def narrow_comparison(call: Call) -> Expression:
     factor = widening_factor(own, cast.type)
     if factor is None:
         return call
-    low, high = _value_range(own)
+    low, high = value_range(own)
     narrowed = []
     for constant in constants:
         if not isinstance(constant, Literal) or constant.value is None:
@@ -79,11 +79,11 @@ def widening_factor(source: Type, target: Type) -> int | None:
     if source.kind is Kind.DATE:
         return _MICROSECONDS_PER_DAY if target.kind is Kind.TIMESTAMP else None
     if source.is_integer and target.kind is Kind.DOUBLE:
-        return 1 if _value_range(source)[1] < _EXACT_IN_DOUBLE else None
+        return 1 if value_range(source)[1] < _EXACT_IN_DOUBLE else None
     if not (is_exact(source) and is_exact(target)) or target.scale < source.scale:
         return None
     factor: int = 10 ** (target.scale - source.scale)
-    (low, high), (lowest, highest) = _value_range(source), _value_range(target)
+    (low, high), (lowest, highest) = value_range(source), value_range(target)
     return factor if lowest <= low * factor and high * factor <= highest else None
 
 
@@ -91,7 +91,7 @@ def is_exact(type_: Type) -> bool:
     return type_.is_integer or type_.kind is Kind.DECIMAL
 
 
-def _value_range(type_: Type) -> tuple[int, int]:
+def value_range(type_: Type) -> tuple[int, int]:
     if type_.kind is Kind.DATE:
         return -_FINITE_DAYS, _FINITE_DAYS
     if type_.kind is Kind.DECIMAL:

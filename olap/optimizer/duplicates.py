@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from olap.functions import is_volatile
 from olap.optimizer.properties import FLIPPED, ONLY_TESTS_RIGHT, ignores_order
-from olap.plan.expressions import Column, columns_in
+from olap.plan.expressions import AggregateCall, Column, columns_in
 from olap.plan.nodes import Aggregate, Filter, Join, JoinKind, Plan, Project, SharedScan, With
 from olap.plan.traversal import expressions_of, map_children, with_children
 
@@ -35,7 +35,9 @@ class _Walk:
                 return self._join(plan, read)
             case Project() | Filter():
                 read = _with_own(read, plan)
-            case Aggregate() if _ignores_duplicates(plan):
+            case Aggregate() if all(
+                map(ignores_duplicates, plan.aggregates.values())
+            ) and ignores_order(plan):
                 read = _with_own(frozenset(), plan)
             case With(key, definition, body):
                 body = self.rewrite(body, read)
@@ -64,11 +66,8 @@ class _Walk:
         return _over(join, self.rewrite(join.left, left), self.rewrite(join.right, right))
 
 
-def _ignores_duplicates(plan: Aggregate) -> bool:
-    calls = plan.aggregates.values()
-    if not all(call.distinct or call.name in _IGNORE_DUPLICATES for call in calls):
-        return False
-    return ignores_order(plan) and all(len(call.arguments) == 1 for call in calls)
+def ignores_duplicates(call: AggregateCall) -> bool:
+    return (call.distinct or call.name in _IGNORE_DUPLICATES) and len(call.arguments) == 1
 
 
 def _with_own(read: _Read, plan: Plan) -> _Read:

@@ -6,11 +6,11 @@ it, since that may cost a sample. Conditions are taken to be independent, and va
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from olap.optimizer.comparisons import restricted_column
 from olap.optimizer.properties import FLIPPED
-from olap.plan.expressions import And, Call, Cast, Column, Expression, Literal, Or, columns_in
+from olap.plan.expressions import And, Call, Case, Cast, Column, Expression, Literal, Or, columns_in
 from olap.plan.nodes import (
     Aggregate,
     AsofJoin,
@@ -36,6 +36,7 @@ from olap.plan.nodes import (
     Window,
     With,
 )
+from olap.plan.traversal import walk_plan
 
 KEY_OPERATORS = ("=", "is_not_distinct_from")
 
@@ -43,9 +44,12 @@ KEY_OPERATORS = ("=", "is_not_distinct_from")
 _UNKNOWN = 1 / 3
 _SHARES = {"is_null": 0.05, "is_not_null": 0.95, "like": 0.05, "like_any": 0.1}
 _UNKNOWN_SHARED_ROWS = 1000.0
+_FUNCTION_VALUES = 32
 _ELEMENTS = 5  # in a list
 _ROUNDS = 20  # of a recursion
 _MAX_ROWS = 1e100  # so that a product of two guesses stays finite
+
+_KeyPairs: TypeAlias = dict[Expression, tuple[Expression, Expression]]
 
 
 class Spread(NamedTuple):
@@ -55,6 +59,20 @@ class Spread(NamedTuple):
     origin_rows: float  # of the table that they come from, before any filter
     low: float | None = None
     high: float | None = None
+
+
+def key_pairs(join: Join | DependentJoin) -> _KeyPairs:
+    """By each condition that equates the two sides: its left operand, and its right one."""
+    right = set(join.right.columns)
+    pairs: _KeyPairs = {}
+    for condition in join.conditions:
+        if isinstance(condition, Call) and condition.name in KEY_OPERATORS:
+            first, second = condition.arguments
+            if right.issuperset(columns_in(first)):
+                first, second = second, first
+            if right.isdisjoint(columns_in(first)) and right.issuperset(columns_in(second)):
+                pairs[condition] = first, second
+    return pairs
 
 
 def key_divisor(keys: Sequence[tuple[Spread, Spread]]) -> float:
@@ -94,10 +112,13 @@ def joined_rows(kind: JoinKind, left: float, right: float, pairs: float) -> floa
 class Estimator:
     """Remembers its guesses about each node."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: Plan | None = None) -> None:
+        """Given the whole plan, it knows what each shared scan in it reads."""
         self._rows: dict[Plan, float] = {}
         self._spreads: dict[tuple[Plan, int], Spread] = {}
         self._definitions: dict[Column, Plan] = {}
+        if root is not None:
+            self._definitions = {n.key: n.definition for n in walk_plan(root) if type(n) is With}
 
     def define(self, key: Column, definition: Plan) -> None:
         """Say what the shared scans with this key read."""
@@ -138,7 +159,7 @@ class Estimator:
         """The share of the plan's rows that pass all the conditions."""
         share = 1.0
         ranges: dict[Column, list[Call]] = {}
-        for condition in conditions:
+        for condition in dict.fromkeys(conditions):
             column = restricted_column(condition)
             if column and isinstance(condition, Call) and condition.name in ("<", "<=", ">", ">="):
                 ranges.setdefault(column, []).append(condition)
@@ -150,17 +171,9 @@ class Estimator:
 
     def matches(self, join: Join | DependentJoin) -> float:
         """The share of all pairs of rows that pass the join's conditions."""
-        left, right = set(join.left.columns), set(join.right.columns)
-        keys, others = [], []
-        for condition in join.conditions:
-            if isinstance(condition, Call) and condition.name in KEY_OPERATORS:
-                first, second = condition.arguments
-                if right.issuperset(columns_in(first)):
-                    first, second = second, first
-                if left.issuperset(columns_in(first)) and right.issuperset(columns_in(second)):
-                    keys.append((self.spread(join.left, first), self.spread(join.right, second)))
-                    continue
-            others.append(condition)
+        pairs = key_pairs(join)
+        keys = [(self.spread(join.left, a), self.spread(join.right, b)) for a, b in pairs.values()]
+        others = [condition for condition in join.conditions if condition not in pairs]
         share = 1 / key_divisor(keys)
         if others:
             share *= self.selectivity(Join(JoinKind.INNER, join.left, join.right), others)
@@ -244,6 +257,10 @@ class Estimator:
 
     def _share(self, plan: Plan, condition: Expression) -> float:
         match condition:
+            case Call("=" | "in", (Call() | Case() as value, *items)) if type(items[0]) is Literal:
+                # People test the functions that have few values, such as a year or a prefix.
+                distinct = self.spread(plan, value).distinct
+                return min(1.0, len(items) / min(distinct, _FUNCTION_VALUES))
             case Call("=" | "is_not_distinct_from", (left, right)):
                 return 1 / max(self.spread(plan, left).distinct, self.spread(plan, right).distinct)
             case Call("<>" | "is_distinct_from", arguments):

@@ -17,13 +17,16 @@ from olap.optimizer.estimates import KEY_OPERATORS, Estimator, joined_rows
 from olap.optimizer.join_graph import JoinGraph, build_graph, is_movable
 from olap.optimizer.properties import FLIPPED
 from olap.plan.expressions import Call
-from olap.plan.nodes import Filter, Join, JoinKind, Plan, With
+from olap.plan.nodes import Filter, Join, JoinKind, Plan, Scan, With
 from olap.plan.traversal import map_children
 
 # Costs of one row, in probes of a hash table.
 _BUILD = 4.0
 _RUNTIME_FILTER = 0.2
 _OUTPUT = 1.0
+# A guess that a join leaves less than this share of a table is too often wrong to build on.
+_DOUBT = 1 / 500
+_MOST_DOUBTED = 8192  # rows; so few are built in no time, should the guess be right after all
 # The kinds whose probe rows without a partner are dropped in the scan, by a runtime filter.
 _FILTERED = frozenset(
     {JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI}
@@ -39,6 +42,7 @@ class _Tree(NamedTuple):
     relations: int
     neighbours: int  # the relations that share any condition with these
     keyed: int  # those that share a key
+    largest: float  # the rows of its largest table, before any filter
     kind: JoinKind = JoinKind.INNER
     sides: tuple[_Tree, _Tree] | None = None  # probe, build
 
@@ -64,6 +68,12 @@ def _order(estimator: Estimator, plan: Plan) -> Plan:
         case Join(JoinKind.FULL, left, right) if estimator.rows(left) < estimator.rows(right):
             return Join(JoinKind.FULL, right, left, plan.conditions)
     return plan
+
+
+def _rows_to_build(tree: _Tree) -> float:
+    if tree.sides is None:
+        return tree.rows
+    return max(tree.rows, min(_DOUBT * tree.largest, _MOST_DOUBTED))
 
 
 def _hash_join_cost(kind: JoinKind, probe: float, build: float, pairs: float) -> float:
@@ -98,8 +108,10 @@ class _Search:
         for attached, attachment in graph.attachments.items():
             if attachment.requires & relation:
                 neighbours |= attached
-        rows = self._estimator.rows(graph.relations[relation])
-        return _Tree(0.0, rows, relation, neighbours, keyed)
+        plan = graph.relations[relation]
+        rows = self._estimator.rows(plan)
+        whole = plan.table.estimate_rows() if isinstance(plan, Scan) else rows
+        return _Tree(0.0, rows, relation, neighbours, keyed, whole)
 
     def _search(self, leaves: list[_Tree]) -> list[_Tree]:
         """The best trees of the largest connected sets, which together have every relation."""
@@ -182,9 +194,9 @@ class _Search:
             rows = joined_rows(kind, left.rows, right.rows, pairs / divisor)
             cost = 0.0 if left.keyed & right.relations else pairs  # no key: every pair is tried
             pairs = rows
-        own = _hash_join_cost(kind, left.rows, right.rows, pairs)
+        own = _hash_join_cost(kind, left.rows, _rows_to_build(right), pairs)
         if kind in FLIPPED:
-            flipped = _hash_join_cost(FLIPPED[kind], right.rows, left.rows, pairs)
+            flipped = _hash_join_cost(FLIPPED[kind], right.rows, _rows_to_build(left), pairs)
             if flipped < own:
                 own, kind, left, right = flipped, FLIPPED[kind], right, left
         return _Tree(
@@ -193,6 +205,7 @@ class _Search:
             left.relations | right.relations,
             left.neighbours | right.neighbours,
             left.keyed | right.keyed,
+            max(left.largest, right.largest),
             kind,
             (left, right),
         )

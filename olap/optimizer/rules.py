@@ -26,9 +26,11 @@ from olap.optimizer import (
     sums,
 )
 from olap.optimizer.decorrelation import check_subquery_once, decorrelate
+from olap.optimizer.determined_keys import fetch_determined_keys
 from olap.optimizer.duplicates import inner_to_semi
-from olap.optimizer.early_grouping import group_before_join
+from olap.optimizer.early_grouping import group_before_joins
 from olap.optimizer.emptiness import propagate_emptiness
+from olap.optimizer.fusion import fuse_aggregates
 from olap.optimizer.join_order import order_joins
 from olap.optimizer.normal_form import split_into_clauses
 from olap.optimizer.passes import (
@@ -134,6 +136,8 @@ RULES: tuple[Rule, ...] = (
     NodeRule("limit_pushdown", (Limit,), limits.push_limit),
     NodeRule("top_n", (Limit,), limits.fuse_top_n),
     NodeRule("late_projection", (TopN,), limits.project_after_top_n),
+    # While scans of one table still have the same columns.
+    PlanRule("fused_aggregates", (Join,), fuse_aggregates),
     PlanRule("column_pruning", (Project,), prune_columns),
     # Once the scans have all their filters, and before their sizes decide the order of joins.
     NodeRule("partition_pruning", (Scan,), indexes.prune_partitions),
@@ -141,10 +145,12 @@ RULES: tuple[Rule, ...] = (
     NodeRule("column_ranges", (Scan,), indexes.use_column_ranges),
     NodeRule("skip_indexes", (Scan,), indexes.use_skip_indexes),
     NodeRule("metadata_aggregates", (Aggregate,), indexes.answer_from_metadata),
+    PlanRule("determined_keys", (Join,), fetch_determined_keys),
     PlanRule("join_order", (Join,), order_joins),
     # After it, because a semi join has fewer orders to choose from.
     PlanRule("inner_to_semi", (Join,), inner_to_semi),
-    NodeRule("early_grouping", (Aggregate,), group_before_join),
+    PlanRule("repeated_groupings", (Join, UnionAll), sharing.share_groupings),
+    PlanRule("early_grouping", (Join,), group_before_joins),
     # Last, as the rules above know more of a column than of its subcolumns.
     PlanRule("subcolumns", (Scan,), read_subcolumns),
 )

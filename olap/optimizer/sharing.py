@@ -1,18 +1,31 @@
 """Rules about plans that several places read: they run once, and give only the rows needed."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import fields, is_dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
 
 from olap.functions import can_fail, is_volatile
 from olap.optimizer.booleans import disjunction
+from olap.optimizer.estimates import Estimator, key_pairs
+from olap.optimizer.outlines import equal_plans
 from olap.optimizer.properties import has_one_row
-from olap.optimizer.pushdown import filtered
-from olap.plan.expressions import Column, Expression, Literal, columns_in, conjunction, substitute
-from olap.plan.nodes import Filter, Join, JoinKind, Plan, Sample, Scan, SharedScan, With
-from olap.plan.traversal import children, expressions_of, map_children, rewrite_upwards, walk_plan
+from olap.optimizer.pushdown import NEEDS_LEFT_MATCH, filtered
+from olap.plan.expressions import Column, Expression, columns_in, conjunction, substitute
+from olap.plan.nodes import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Plan,
+    Project,
+    Scan,
+    SharedScan,
+    UnionAll,
+    With,
+)
+from olap.plan.traversal import children, map_children, rewrite_upwards, walk_plan
 from olap.types import NULL
+
+_LEAST_ROWS = 10_000  # fewer are grouped again sooner than the groups are stored
+_FEW_KEYS = 0.3  # as a share of those that the other side has
 
 
 def share_scalar_subqueries(plan: Plan) -> Plan:
@@ -21,56 +34,72 @@ def share_scalar_subqueries(plan: Plan) -> Plan:
     A statement sees one state of each table, so equal plans give equal rows, unless they read the
     outer row, take a sample or call something volatile.
     """
-    while groups := _repeated(plan):
-        for group in groups:
-            # Sharing an earlier group may have removed or rebuilt some of these.
-            present = set(walk_plan(plan))
-            copies = [each for each in group if each in present]
-            if len(copies) > 1:
-                plan, _ = _shared(copies, Column("subquery", NULL), plan)
-    return plan
+    return _share_equal(plan, lambda current: equal_plans(_scalar_subqueries(current)), "subquery")
 
 
-def _repeated(plan: Plan) -> list[list[Plan]]:
-    subqueries = [
+def _scalar_subqueries(plan: Plan) -> list[Plan]:
+    return [
         node.right
         for node in walk_plan(plan)
         if type(node) is Join and not node.conditions and type(node.right) is not SharedScan
         if node.kind is JoinKind.SINGLE or (node.kind is JoinKind.INNER and has_one_row(node.right))
     ]
-    if len(subqueries) < 2:
+
+
+def share_groupings(plan: Plan) -> Plan:
+    """(... GROUP BY k) JOIN (the same)  ->  With(one of them, two SharedScans)
+
+    As for `repeated_subqueries`. Not if the joins above would let each compute few of its groups.
+    """
+    return _share_equal(plan, _repeated_groupings, "grouping")
+
+
+def _repeated_groupings(plan: Plan) -> list[list[Plan]]:
+    groupings = [node for node in walk_plan(plan) if type(node) is Aggregate]
+    if len(groupings) < 2 or not (groups := equal_plans(filter(_reads_much, groupings))):
         return []
-    groups: dict[object, list[Plan]] = {}
-    for subquery in filter(_is_repeatable, subqueries):
-        groups.setdefault(_outline({}, subquery), []).append(subquery)
-    return [group for group in groups.values() if len(group) > 1]
+    narrowed = set(_narrowed(Estimator(plan), plan, set()))
+    return [group for group in groups if not narrowed.issuperset(group)]
 
 
-def _is_repeatable(subquery: Plan) -> bool:
-    """False also for one that reads no table, which is cheaper to repeat than to share."""
-    nodes = list(walk_plan(subquery))
-    if any(type(node) is Sample or any(map(is_volatile, expressions_of(node))) for node in nodes):
-        return False
-    return any(isinstance(node, Scan | SharedScan) for node in nodes)
+def _reads_much(plan: Plan) -> bool:
+    scans = [node for node in walk_plan(plan) if type(node) is Scan]
+    return any(scan.table.estimate_rows() >= _LEAST_ROWS for scan in scans)
 
 
-def _outline(numbers: dict[Column, int], part: Any) -> object:
-    """A value that is equal for plans which differ only in the identity of their own columns."""
-    outline = partial(_outline, numbers)
-    match part:
-        case Column():
-            return numbers.setdefault(part, len(numbers)), part.type
-        case Literal():
-            return part
-        case Scan():
-            return part.table, outline(part.positions), outline((part.columns, part.filters))
-        case SharedScan():
-            return part.key, tuple(part.sources.values()), outline(part.columns)
-        case dict():
-            return tuple(map(outline, part.items()))
-    if is_dataclass(part):
-        return type(part), *(outline(getattr(part, field.name)) for field in fields(part))
-    return tuple(map(outline, part)) if type(part) is tuple else part
+def _narrowed(estimator: Estimator, plan: Plan, tested: set[Column]) -> Iterator[Plan]:
+    """The groupings that a runtime filter will leave few keys. `tested` have such a filter."""
+    match plan:
+        case Aggregate() | Project():
+            values = plan.groups if isinstance(plan, Aggregate) else plan.outputs
+            tested = set(columns_in(*[values[column] for column in tested if column in values]))
+            if tested and isinstance(plan, Aggregate):
+                yield plan
+        case UnionAll():
+            tested = {each for column in tested for each in plan.sources.get(column, ())}
+        case Join():
+            tested = set(tested)
+            for probe, build in key_pairs(plan).values():
+                columns = columns_in(probe, build)
+                if not tested.isdisjoint(columns):
+                    tested.update(columns)
+                elif plan.kind in NEEDS_LEFT_MATCH and probe.type.is_integer:
+                    wanted = estimator.spread(plan.right, build).distinct
+                    if wanted < _FEW_KEYS * estimator.spread(plan.left, probe).distinct:
+                        tested.update(columns_in(probe))
+    for child in children(plan):
+        yield from _narrowed(estimator, child, tested)
+
+
+def _share_equal(plan: Plan, find: Callable[[Plan], list[list[Plan]]], name: str) -> Plan:
+    while groups := find(plan):
+        for group in groups:
+            # Sharing an earlier group may have removed or rebuilt some of these.
+            present = set(walk_plan(plan))
+            copies = [each for each in group if each in present]
+            if len(copies) > 1:
+                plan, _ = _shared(copies, Column(name, NULL), plan)
+    return plan
 
 
 def _shared(copies: list[Plan], key: Column, plan: Plan) -> tuple[Plan, int]:

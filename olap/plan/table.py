@@ -139,6 +139,14 @@ class Indexes(Protocol):
 
     def greatest(self, column: int) -> Literal | None: ...
 
+    def magnitude(self, column: int) -> int | None:
+        """No value of an integer or decimal column is further from 0, in its physical form."""
+        ...
+
+    def is_key(self, column: int) -> bool:
+        """True promises a value in each row that no other has. The first call may read them all."""
+        ...
+
 
 def indexes_of(table: Table) -> Indexes | None:
     return getattr(table, "indexes", None)

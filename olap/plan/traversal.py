@@ -9,7 +9,7 @@ from dataclasses import replace
 from operator import is_
 from typing import Any, TypeAlias
 
-from olap.plan.expressions import AggregateCall, Call, Column, Expression
+from olap.plan.expressions import AggregateCall, Call, Column, Expression, columns_in
 from olap.plan.nodes import (
     Aggregate,
     AsofJoin,
@@ -147,6 +147,18 @@ def expressions_of(plan: Plan) -> tuple[Expression, ...]:
         case AsofJoin():
             return (*plan.nearest.arguments, *plan.conditions)
     return ()
+
+
+def columns_read(root: Plan) -> set[Column]:
+    """Those that the root gives, and those that any node of it reads."""
+    read = set(root.columns)
+    for node in walk_plan(root):
+        read.update(columns_in(*expressions_of(node)))
+        if isinstance(node, UnionAll | Recursion):
+            read.update(*node.sources.values())
+        elif isinstance(node, SharedScan):
+            read.update(node.sources.values())
+    return read
 
 
 def inputs_of(call: AggregateCall) -> tuple[Expression, ...]:

@@ -213,12 +213,17 @@ class MergeTreeTable:
         granules.stop_at(cutoff)
         return granules
 
-    def is_clustered_by(self, key: int) -> bool:
+    def rises_in(self, key: int) -> bool:
+        """Whether it is large, and most of its rows lie in the order of this column."""
         if key >= len(self.stored_columns) or self.estimate_rows() < _FEWEST_CLUSTERED:
             return False
-        id_ = self.stored_columns[key].id
         largest = max(self._opened, key=lambda part: part.rows)
-        return largest.summary(id_).rises and suits_ranges(self._visits(()), self._opened, id_)
+        return largest.summary(self.stored_columns[key].id).rises
+
+    def is_clustered_by(self, key: int) -> bool:
+        if not self.rises_in(key):
+            return False
+        return suits_ranges(self._visits(()), self._opened, self.stored_columns[key].id)
 
     def scan_by_ranges(self, columns: Sequence[int], bounds: Sequence[Bound], key: int) -> Granules:
         ranged = by_ranges(self._visits(bounds), self._opened, self.stored_columns[key].id)

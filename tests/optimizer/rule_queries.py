@@ -31,6 +31,7 @@ _OUTER_JOINS = ["LEFT", "RIGHT", "FULL"]
 _SORTED = "(SELECT * FROM t ORDER BY s DESC)"
 _TOTALS = "WITH v AS (SELECT a, g, sum(b) AS n FROM t GROUP BY a, g)"
 _PAIRS = "WITH v AS (SELECT t.a FROM t JOIN u ON t.g = u.g AND t.s <> u.s)"
+_BY_A = "(SELECT a, sum(d) AS n FROM many GROUP BY a)"
 _SCANS = [
     f"SELECT id FROM t WHERE {condition}"
     for condition in (
@@ -315,7 +316,58 @@ QUERIES = {
             ("", "m.a % 2, count(*), count(m.f), sum(m.b), sum(m.d) FILTER (m.a > 5), min(m.a)"),
             ("", "max(m.f), count(DISTINCT m.a)"),
             ("RIGHT", "count(*)"),
+            ("RIGHT", "count(m.a), sum(m.d), max(u.a), count(DISTINCT u.b)"),
+            ("RIGHT", "sum(coalesce(m.a, 1))"),
+            ("LEFT", "count(*) FILTER (u.a > 0), sum(m.a) FILTER (u.a > 0 AND m.a > 0)"),
+            ("", "sum(if(u.a > 0, m.a, 0)), sum(if(u.b > 0, 2, m.g)), min(if(u.f > 0, m.d, NULL))"),
+            ("", "count(if(u.a > 0, m.a, NULL)), count(if(u.a > 99, m.a, NULL)), sum(u.a)"),
+            ("", "sum(m.a - m.b), sum(m.a * m.a), sum(m.d * m.a)"),
+            ("JOIN t ON m.a = t.id", "t.s, count(*), sum(m.d)"),
+            ("SEMI JOIN t ON m.a < t.a", "count(*), sum(m.d)"),
         )
+    ]
+    + [
+        "SELECT count(*) FILTER (u.s > 'a'), sum(if(u.s = '', m.a, 0)) FROM many m JOIN u USING (g)"
+    ],
+    "determined_keys": [
+        f"SELECT {outputs} FROM many m {kind} JOIN {table} v ON m.g = v.{key} GROUP BY {rest}"
+        for outputs, kind, table, key, rest in (
+            ("v.id, v.s, v.f, v.xs, m.a, count(*), max(m.f)", "", "u", "id", "ALL"),
+            ("count(*), max(m.a)", "", "u", "g", "v.id, v.s"),
+            ("upper(v.s), v.id + 1, sum(m.d)", "", "t", "g", "v.id, v.s HAVING sum(m.d) > 0"),
+            ("v.s, v.id, count(*) AS n", "", "t", "g", "ALL ORDER BY n, v.id LIMIT 7"),
+            ("v.s, v.id, count(*) AS n", "", "t", "g", "ALL ORDER BY v.s, v.id LIMIT 7"),
+            ("v.id, v.s, count(*)", "LEFT", "(FROM u WHERE id > 1)", "id", "ALL"),
+            ("v.id, v.s, count(m.a)", "RIGHT", "(FROM u WHERE id > 1)", "g", "ALL"),
+            ("v.a, v.s, count(*)", "", "u", "g", "ALL"),
+            ("v.id, v.c, count(*)", "", "(SELECT *, s || a AS c FROM u WHERE b < 2)", "g", "ALL"),
+        )
+    ],
+    "repeated_groupings": [
+        f"FROM {_BY_A} x JOIN {_BY_A} y ON x.a = y.a + 1",
+        f"FROM {_BY_A} x WHERE n > (SELECT min(n) FROM {_BY_A})",
+        f"FROM {_BY_A} UNION ALL FROM {_BY_A.replace('sum', 'max')} UNION ALL FROM {_BY_A}",
+    ],
+    "fused_aggregates": [
+        "SELECT (SELECT sum(a) FROM t), (SELECT max(f) + 1 FROM t), (SELECT count(*) FROM u)",
+        "SELECT id FROM u WHERE a > (SELECT min(a) FROM t) AND b < (SELECT max(b) FROM t)",
+        "FROM (SELECT count(*) x FROM t WHERE a > 0), (SELECT sum(b) y FROM t WHERE a > 1), "
+        "(SELECT count(DISTINCT s) z FROM t WHERE a > 0) WHERE x > z",
+        *(
+            f"FROM (SELECT count(*), sum(t.d) FROM t {kind} JOIN {first} v USING (g)),"
+            f" (SELECT count(DISTINCT t.s), min(v.f) FROM t {kind} JOIN {second} v USING (g))"
+            for kind in ("", "LEFT")
+            for first, second in (
+                ("u", "(FROM u WHERE a > 5)"),
+                ("(FROM u WHERE a > 0 AND b > 0)", "(FROM u WHERE a > 0 AND f > 0)"),
+            )
+        ),
+        *(
+            f"FROM (SELECT count(*), sum(t.d) FILTER (t.a > 0) FROM t JOIN u USING (g) {first}),"
+            f" (SELECT count(DISTINCT t.s), min(u.f) FROM t JOIN u USING (g) WHERE {second})"
+            for first in ("", "WHERE u.a > 0 AND u.b > 0")
+            for second in ("u.a > 0 AND u.f > 0", "u.id < 0", "t.a > 0")
+        ),
     ],
     "subcolumns": [
         "SELECT length(xs), f IS NULL, pair.x, pair.y IS NOT NULL FROM t",

@@ -22,6 +22,7 @@ from olap.types import Physical, Type
 
 # With more keys than this share of the rows, sorting them costs more than it is likely to save.
 _KEY_SHARE = 1 / 1024
+_RISING_KEY_SHARE = 1 / 8192  # where only the ranges of granules tell, about a key for each
 _FEW_KEYS = 64
 
 
@@ -32,6 +33,7 @@ def offer_lookup(context: Context, build: BuildSide) -> None:
     if context.settings.join_algorithm is not JoinAlgorithm.AUTO:
         return
     columns: list[Column] = []
+    most = 0.0
     keys: dict[int, tuple[int, Type]] = {}
     for number, key in enumerate(matching.keys):
         found = scan_below(matching.join.left, integer_source(key.left) or key.left)
@@ -39,11 +41,10 @@ def offer_lookup(context: Context, build: BuildSide) -> None:
             continue
         scan, column = found
         position = scan.positions[column]
-        if isinstance(scan.table, MergeTreeTable) and _is_indexed(scan.table, position):
-            stored, keys[position] = scan.table, (number, key.right.type)
+        if isinstance(scan.table, MergeTreeTable) and (own := _most_keys(scan.table, position)):
+            stored, keys[position], most = scan.table, (number, key.right.type), max(most, own)
             columns.append(column)
     if keys:
-        most = max(_FEW_KEYS, stored.estimate_rows() * _KEY_SHARE)
         context.lookups[scan] = Lookup(columns, partial(_narrow, stored, build.table, keys, most))
         if matching.method is Method.HASH and most_rows(matching.join.right) <= most:
             matching.method = Method.INDEX
@@ -53,11 +54,16 @@ def _is_comparable(key: Type, column: Type) -> bool:
     return packing.is_own_key(key) and (key == column or key.physical is not Physical.INT128)
 
 
-def _is_indexed(table: MergeTreeTable, position: int) -> bool:
+def _most_keys(table: MergeTreeTable, position: int) -> float:
+    """How many values of the column are worth looking up."""
+    if position >= len(table.stored_columns):
+        return 0
     schema = table.entry.schema
     ids = [each.id for each in indexed_key(schema)] + [each.column for each in skip_indexes(schema)]
     ids += [id_ for key in schema.unique_keys for id_ in key]
-    return position < len(table.stored_columns) and table.stored_columns[position].id in ids
+    if table.stored_columns[position].id in ids:
+        return max(_FEW_KEYS, table.estimate_rows() * _KEY_SHARE)
+    return table.estimate_rows() * _RISING_KEY_SHARE if table.rises_in(position) else 0
 
 
 def _narrow(

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from olap.functions import is_volatile
 from olap.plan import nodes
-from olap.plan.expressions import TRUE, Call, Expression, columns_in, conjuncts
+from olap.plan.expressions import TRUE, Call, Column, Expression, columns_in, conjuncts
 from olap.plan.nodes import AsofJoin, Join, JoinKind
 from olap.types import BLOB, Physical
 
@@ -82,6 +82,18 @@ class Matching:
     def tests(self) -> list[Expression]:
         """What is evaluated for each pair."""
         return self.residual if self.test is None else [*self.residual, self.test]
+
+    @property
+    def twins(self) -> dict[Column, Column]:
+        """The right keys that each row of the join has on its left side too, where they are at
+        hand without a look at the table."""
+        if self.join.kind is not JoinKind.INNER:
+            return {}
+        return {
+            right: left
+            for _, left, right in self.keys
+            if isinstance(left, Column) and isinstance(right, Column) and left.type.is_integer
+        }
 
     def absorb_test(self, may_be_null: Callable[[Expression], bool]) -> None:
         """Let the operator search by a mark's test, where it can still tell NULL from false."""

@@ -42,8 +42,9 @@ _PROBES: dict[JoinKind, type[join_probe.Probe]] = {
 def plan_probe(context: Context, build: BuildSide, left: Flow, outputs: Sequence[Column]) -> Flow:
     matching = build.matching
     kind = matching.join.kind
-    from_left = [column for column in outputs if column in matching.left]
-    from_right = [column for column in outputs if column in matching.right]
+    twins = matching.twins
+    from_left = [column for column in outputs if column in matching.left or column in twins]
+    from_right = [c for c in outputs if c in matching.right and c not in twins]
     compared = [packing.as_key(key.left) for key in matching.keys]
     compared += [operand(each.left) for each in matching.comparisons]
     keys, _, calls_library = context.compile(compared, left)
@@ -57,7 +58,10 @@ def plan_probe(context: Context, build: BuildSide, left: Flow, outputs: Sequence
         context.nullable.update(marks)
 
     def opener(columns: Sequence[Column], emitted: Sequence[Column]) -> OpenProbe:
+        emitted = [twins.get(column, column) for column in emitted]
         pair = _pair_columns(build, columns, emitted, [] if kind in ONLY_RIGHT else from_right)
+        if kind is JoinKind.INNER and not from_right:
+            return lambda table, search: _only_left(table)(table, search, keys, residual_test, pair)
         if kind is not JoinKind.MARK:
             return lambda table, search: _PROBES[kind](table, search, keys, residual_test, pair)
         probe = join_probe.InProbe if matching.is_quantified else join_probe.MarkProbe
@@ -81,6 +85,11 @@ def plan_probe(context: Context, build: BuildSide, left: Flow, outputs: Sequence
     if kind in PADS_RIGHT:
         context.nullable.update(matching.right)
     return context.restore(flow, from_left + from_right + marks)
+
+
+def _only_left(table: JoinTable) -> type[join_probe.Probe]:
+    """For an inner join that gives no right column. With one partner at most, it only tests."""
+    return join_probe.SemiProbe if table.has_unique_keys else join_probe.Probe
 
 
 def _label(matching: Matching) -> str:

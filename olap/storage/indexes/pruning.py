@@ -28,6 +28,7 @@ from olap.storage.indexes.key_conditions import (
     evaluate,
     leaves,
 )
+from olap.storage.indexes.keys import is_key
 from olap.storage.indexes.lookups import covering
 from olap.storage.indexes.skip import RankRanges
 from olap.storage.indexes.value_sets import Mask
@@ -92,6 +93,12 @@ class TableIndexes:
 
     def greatest(self, column: int) -> Literal | None:
         return summaries.greatest(self._table, column)
+
+    def magnitude(self, column: int) -> int | None:
+        return summaries.magnitude(self._table, column)
+
+    def is_key(self, column: int) -> bool:
+        return is_key(self._table, column)
 
 
 class _Filters:

@@ -47,6 +47,18 @@ def greatest(table: MergeTreeTable, position: int) -> Literal | None:
     return _extreme(table, position, _HIGH, max)
 
 
+def magnitude(table: MergeTreeTable, position: int) -> int | None:
+    """Over deleted rows too, so it may be more than a scan would give."""
+    if position >= len(table.stored_columns):
+        return None
+    column = table.stored_columns[position]
+    if not has_exact_ranks(column.type) or column.type.is_float:
+        return None
+    summaries = [read.part.summary(column.id) for read in table.parts]
+    ranks = [rank for each in summaries if each.low <= each.high for rank in (each.low, each.high)]
+    return max((abs(int(ranked_value(rank, column.type) or 0)) for rank in ranks), default=0)
+
+
 def _reads_every_granule(table: MergeTreeTable) -> bool:
     return all(read.granules.all() for read in table.parts)
 
