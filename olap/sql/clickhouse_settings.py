@@ -25,7 +25,7 @@ _HINTS = _words("""
     aggregation_in_order_max_block_bytes convert_query_to_cnf count_distinct_optimization
     database_atomic_wait_for_drop_and_detach_synchronously enable_filesystem_cache
     enable_lightweight_delete enable_lightweight_update enable_materialized_cte
-    enable_software_prefetch_in_aggregation insert_deduplicate insert_quorum join_algorithm
+    enable_software_prefetch_in_aggregation insert_deduplicate insert_quorum
     lightweight_deletes_sync materialize_skip_indexes_on_insert materialize_ttl_after_modify
     max_block_size max_compress_block_size max_execution_time max_final_threads
     max_insert_block_size
@@ -72,6 +72,8 @@ def is_known(name: str) -> bool:
 
 
 def require_harmless(name: str, value: Value) -> None:
+    if name.lower() == "join_algorithm":
+        raise NotSupportedError("join_algorithm is not supported in SETTINGS. Give it by SET")
     if not is_known(name):
         raise NotSupportedError(f"the setting {name} is not supported")
     only = _FIXED.get(name.lower())

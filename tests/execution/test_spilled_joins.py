@@ -298,3 +298,5 @@ def test_the_names_of_the_algorithms(con, given, meant):
 def test_an_unknown_algorithm_is_refused(con):
     with pytest.raises(olap.ProgrammingError, match="'auto', 'hash' or 'sort_merge'"):
         con.execute("SET join_algorithm = 'hash, quick'")
+    with pytest.raises(olap.NotSupportedError, match="Give it by SET"):
+        con.execute("SELECT 1 SETTINGS join_algorithm = 'hash'")
