@@ -39,9 +39,8 @@ inline void append_source(std::string& out, const Node* node, std::string& scrat
 struct Column {
     // What to read.
     Form form = SKIPPED;
-    uint32_t accepted = 0;      // traits
-    int64_t most_decimals = -1;  // of a number that a cast would round, or -1
-    bool is_guess = false;      // then a STRUCTS knows every key, in its exact case
+    uint32_t accepted = 0;  // traits
+    bool is_guess = false;  // then a STRUCTS knows every key, in its exact case
     size_t number = 0;
     Keys keys;
     std::vector<Column> children;  // a map's are its keys and its values
@@ -84,12 +83,8 @@ class ColumnFiller {
     }
 
     void append_text(Column& column, const Node* node) {
-        const size_t start = column.data.size();
         if (node->sort == JSON_STRING) column.data += content_of(node, scratch);
         else append_source(column.data, node, scratch);
-        if (column.most_decimals >= 0 &&
-            Digits(std::string_view(column.data).substr(start)).decimals > column.most_decimals)
-            throw fault(MISFIT, node, column);
         column.places.push_back(node->at - block);
     }
 

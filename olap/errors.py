@@ -29,8 +29,8 @@ class Error(Exception):
         return self
 
 
-class Warning(Exception):
-    """PEP 249 asks for it. The engine never raises it."""
+class Warning(UserWarning):
+    """A file was read in one of several ways. It is issued through `warnings`."""
 
     __module__ = "olap"
 

@@ -35,7 +35,6 @@ cdef extern from "json_columns.h" namespace "olap::json" nogil:
     cppclass Column:
         Form form
         uint32_t accepted
-        int64_t most_decimals
         bint is_guess
         size_t number
         Keys keys
@@ -102,7 +101,7 @@ def read(bytes data not None, int framing, reading):
 
 cdef int prepare(Column* column, reading, list readings) except -1:
     column.form, column.accepted = <Form><int>reading.form, reading.accepted
-    column.most_decimals, column.is_guess = reading.most_decimals, reading.is_guess
+    column.is_guess = reading.is_guess
     column.number = len(readings)
     readings.append(reading)
     column.children.resize(len(reading.children))

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _COMMANDS = ("serve", "cluster")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _options(arguments)
+    warnings.showwarning = _show_warning
     try:
         with olap.connect(options.database, dialect=options.dialect) as connection:
             _run(Scripts(connection, options.format), options.scripts)
@@ -27,12 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # As with `| head`. Python would flush again at exit, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BY_SIGNAL + signal.SIGPIPE
-    except (olap.Error, OSError) as error:
+    except (olap.Error, olap.Warning, OSError) as error:
         print(f"olap: {error}", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         return _BY_SIGNAL + signal.SIGINT
     return 0
+
+
+def _show_warning(message: Warning | str, *_place: object, **_more: object) -> None:
+    print(f"olap: warning: {message}", file=sys.stderr)
 
 
 def _run(scripts: Scripts, given: Sequence[str | Path]) -> None:

@@ -52,7 +52,7 @@ class Shell:
                 return
             except KeyboardInterrupt:
                 continue
-            except (olap.Error, OSError) as error:
+            except (olap.Error, olap.Warning, OSError) as error:
                 print(f"{type(error).__name__}: {error}", file=sys.stderr)
 
     def _carry_out(self, text: str) -> None:

@@ -45,10 +45,14 @@ def share(name: str, given: Literal) -> float:
 
 def named_types(name: str, given: Literal) -> list[tuple[str, str]]:
     """Each column's name and the text of its type."""
+    return named_texts(name, given, "type", "{'id': 'BIGINT'}")
+
+
+def named_texts(name: str, given: Literal, what: str, example: str) -> list[tuple[str, str]]:
     if given.type.kind is not Kind.STRUCT or given.value is None or not given.type.fields[0].name:
-        raise ProgrammingError(f"{name} must name a type for each column, as in {{'id': 'BIGINT'}}")
+        raise ProgrammingError(f"{name} must name a {what} for each column, as in {example}")
     return [
-        (column, text(f'the type of "{column}"', Literal(member, type_)))
+        (column, text(f'the {what} of "{column}"', Literal(member, type_)))
         for (column, type_), member in zip(given.type.fields, given.value, strict=True)
     ]
 

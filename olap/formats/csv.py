@@ -5,10 +5,10 @@ from functools import lru_cache, partial
 from olap.errors import DataError
 from olap.formats.csv_file import CsvFile
 from olap.formats.csv_options import CsvOptions, csv_options
-from olap.formats.csv_spellings import common_type
 from olap.formats.file_selection import Selection
 from olap.formats.file_tables import Format, merged_format
 from olap.formats.files import File
+from olap.formats.spellings import common_type
 from olap.formats.table_call import TableCall
 from olap.types import NULL, VARCHAR, Field
 

@@ -11,22 +11,24 @@ from numpy.typing import NDArray
 
 from olap.errors import DataError, ProgrammingError
 from olap.formats.arguments import unknown
-from olap.formats.buffers import bitmap_of, table_of
+from olap.formats.buffers import bitmap_of, strings_of, table_of
 from olap.formats.csv_blocks import Block, Source
 from olap.formats.csv_guessing import Guesses
+from olap.formats.csv_hints import likely_spellings, unit_of, way_to_read
 from olap.formats.csv_layout import guess_layout, is_value
 from olap.formats.csv_options import CsvOptions
 from olap.formats.csv_rejects import Flaw
-from olap.formats.csv_rows import Fault, Rows
-from olap.formats.csv_spellings import Spelling, is_textual, is_timestamp
+from olap.formats.csv_rows import Fault, Rows, whole_row
 from olap.formats.estimates import estimate
 from olap.formats.files import File
 from olap.formats.readable import distinct_names
+from olap.formats.spellings import Spelling, is_textual, is_timestamp, without_unit
 from olap.plan.table import Bound, ColumnEstimate, Piece
-from olap.types import DATE, NULL, VARCHAR, Field, Type
+from olap.types import DATE, DOUBLE, NULL, VARCHAR, Field, Type
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 20_480, 2**24  # unless sample_size is given, whichever comes first
 _MOST_PADDED_CELLS = 2**23  # in a block, in which each byte may be a row of NULLs
+_FIRST_CELLS = 32  # of a column, which show what it was meant to hold
 _SHOWN = 80  # characters of a cell in a message
 
 
@@ -39,7 +41,10 @@ class CsvFile:
         self.has_names = layout.header is not None and not (options.names or options.columns)
         self._nulls = [null.encode() for null in options.nullstr]
         self._never_null = {self._position(name) for name in options.force_not_null if layout.width}
-        self._guesses = Guesses(self._declared_types(), layout, options)
+        self._units = {self._position(name): unit for name, unit in options.units if layout.width}
+        self._declared = self._declared_types()
+        self._guesses = Guesses(self._declared, layout, options)
+        self._first_cells: dict[int, list[str]] = {}  # of the columns with no declared type
         self._unquoted: set[int] = set()  # columns in which the sample has a cell without quotes
         self._rows = self._sample(file.content_size)
         own_types = map(self._guesses.type_of, range(layout.width))
@@ -67,6 +72,9 @@ class CsvFile:
         """Of the columns at these positions, read from their text as these types."""
         if not self.fields:
             return
+        for column, type_ in columns:
+            if type_ == self.fields[column].type == VARCHAR and column in self._first_cells:
+                self._warn_of_text(column)
         checked = list(columns)
         if self._options.rejects:
             self._options.rejects.start_file(self._path, self._layout.delimiter)
@@ -102,6 +110,8 @@ class CsvFile:
                     f"there are more types than the file's {len(declared)} columns"
                 )
             declared[key if isinstance(key, int) else self._position(key)] = type_
+        for column in self._units:
+            declared[column] = declared[column] or DOUBLE
         return declared
 
     def _sample(self, size: int) -> int:
@@ -112,7 +122,11 @@ class CsvFile:
         for block in self._blocks() if columns else ():
             rows = Rows(block, self._layout, self._options)
             for column in guessed:
-                self._guesses.see(column, rows.texts(column, self._nulls, self._nulls))
+                texts = self._bare(rows.texts(column, self._nulls, self._nulls), column)
+                self._guesses.see(column, texts)
+                if not (self._declared[column] or self._first_cells.get(column)):
+                    cells = filter(None, texts[:_FIRST_CELLS].to_pylist())
+                    self._first_cells[column] = [cell[:_SHOWN] for cell in cells]
             self._unquoted.update(column for column in columns if not rows.is_all_quoted(column))
             count, seen = count + len(rows.kept), seen + len(block.text)
             is_enough = count >= _SAMPLE_ROWS or seen >= _SAMPLE_BYTES
@@ -125,9 +139,41 @@ class CsvFile:
         has_quoted_nulls = self._options.allow_quoted_nulls
         if has_quoted_nulls is None:
             # Quotes set text apart from NULL, unless the file has them on every cell.
-            is_set_apart = column in self._unquoted if any(nulls) else bool(self._unquoted)
+            has_bare_cells = (
+                self._layout.has_bare_names or bool(self._unquoted) or len(self._names) == 1
+            )
+            is_set_apart = column in self._unquoted if any(nulls) else has_bare_cells
             has_quoted_nulls = not (is_set_apart and is_textual(type_))
-        return rows.texts(column, nulls, nulls if has_quoted_nulls else [])
+        return self._bare(rows.texts(column, nulls, nulls if has_quoted_nulls else []), column)
+
+    def _bare(self, texts: pa.Array, column: int) -> pa.Array:
+        unit = self._units.get(column)
+        return without_unit(texts, unit, self._options) if unit else texts
+
+    def _warn_of_text(self, column: int) -> None:
+        """If the column was meant to hold numbers or dates, names the first cell that is none."""
+        name, cells, options = self._names[column], self._first_cells[column], self._options
+        if name in options.warned or not (likely := likely_spellings(cells)):
+            return
+        if self._layout.may_have_decimal_commas:
+            likely += [each._replace(point=",") for each in likely]
+        spelling = min(likely, key=lambda s: s.convert(strings_of(cells), options).misfits.sum())
+        for block in self._blocks():
+            rows = Rows(block, self._layout, options)
+            texts = rows.texts(column, self._nulls, self._nulls)
+            for row in rows.kept[spelling.convert(texts, options).misfits][:1]:
+                cell = rows.cell(row, column).strip()[:_SHOWN]
+                if way := way_to_read(name, cell, spelling):
+                    complaint = (
+                        f'{cell!r} makes column "{name}" text, which sorts as text. Give {way},'
+                        f" or types = {{'{name}': 'VARCHAR'}} to confirm"
+                    )
+                    fault = Fault(np.array([row]), Flaw.CAST, partial(whole_row, complaint))
+                    options.warn(name, self._message(rows, fault))
+                return
+
+    def _message(self, rows: Rows, *faults: Fault) -> str:
+        return next(rows.bad_rows(faults)).message(self._path, self._names)
 
     def _spelling(self, column: int, type_: Type) -> Spelling:
         if (column, type_) not in self._settled:
@@ -147,13 +193,15 @@ class CsvFile:
             if doubt is None and not one.values.equals(other.values):
                 row = _first_difference(one.values, other.values)
                 describe = partial(self._ambiguity, rows, column, first)
-                doubt = next(rows.bad_rows([Fault(rows.kept[[row]], Flaw.CAST, describe)]))
+                doubt = self._message(rows, Fault(rows.kept[[row]], Flaw.CAST, describe))
         if doubt:
-            raise DataError(doubt.message(self._path, self._names))
+            raise DataError(doubt)
         return first
 
     def _read(self, block: Block, spellings: list[tuple[int, Spelling]], wanted: int) -> pa.Table:
         rows = Rows(block, self._layout, self._options)
+        if blank := rows.doubtful_blank():
+            self._options.warn("", self._message(rows, blank))
         faults, arrays = list(rows.faults), []
         is_bad = np.zeros(len(rows.kept), np.bool_)
         for column, spelling in spellings:
@@ -180,7 +228,7 @@ class CsvFile:
         elif options.ignore_errors:
             fatal = [fault for fault in faults if not fault.is_ignorable]
         if fatal:
-            raise DataError(next(rows.bad_rows(fatal)).message(self._path, self._names))
+            raise DataError(self._message(rows, *fatal))
         if options.rejects:
             options.rejects.add(self._path, self._names, block.place.offset, rows.bad_rows(faults))
 
@@ -207,6 +255,8 @@ class CsvFile:
             hints.append("dateformat" if type_ == DATE else "timestampformat")
         elif type_.is_numeric and ("," in cell or spelling.point == ","):
             hints.append("decimal_separator and thousands")
+        if type_.is_numeric and (unit := unit_of(cell)):
+            hints.append(f"units = {{'{name}': '{unit}'}}")
         hints.append(f"another type, as in types = {{'{name}': 'VARCHAR'}}")
         if spelling.is_guess:
             complaint += ", the type guessed from the first rows"

@@ -15,7 +15,15 @@ import pyarrow as pa
 from olap import types
 from olap.formats.csv_layout import Layout
 from olap.formats.csv_options import CsvOptions
-from olap.formats.csv_spellings import INSTANTS, Spelling, has_clock, has_reader, is_timestamp
+from olap.formats.spellings import (
+    INSTANTS,
+    MOMENTS,
+    Spelling,
+    formatted,
+    has_reader,
+    is_timestamp,
+    matches,
+)
 from olap.types import VARCHAR, Type
 
 _TRIAL_ROWS = 16  # tried first, because most spellings fail at once
@@ -23,13 +31,10 @@ _SHORT_INTEGER = 15  # digits that any other numeric type keeps too
 _NO_BREAK_SPACES = ("\xa0".encode(), "\u202f".encode())
 _TRUTHS = (b"t", b"f", b"true", b"false", b"yes", b"no")
 _THOUSANDS = {".": (",", "'"), ",": (".", " ")}  # by the decimal separator
+_MILLIONS = r"^\D*\d\d?(,\d{3}){2}"  # and no list such as 100,200,300
 _NUMBERS = (types.BIGINT, types.HUGEINT, types.DOUBLE)
 # For more digits than a double gives back.
 _LONG_NUMBERS = tuple(types.decimal(38, scale) for scale in (2, 6, 18, 30))
-_MOMENTS = (
-    *(types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS),
-    *(types.TIMESTAMPTZ, types.TIMESTAMPTZ_NS),
-)
 
 
 class _Tally:
@@ -38,7 +43,7 @@ class _Tally:
     def __init__(self, candidates: Sequence[Spelling]) -> None:
         self._misfits = dict.fromkeys(candidates, 0)
         self.marks: set[str] = set()  # of "." and ","
-        self.has_values = self.has_digits = self.has_no_break_spaces = False
+        self.has_values = self.has_digits = self.has_no_break_spaces = self.has_millions = False
         self.words: set[bytes] = set()  # of _TRUTHS
 
     def see(self, texts: pa.Array, options: CsvOptions) -> None:
@@ -61,6 +66,8 @@ class _Tally:
                 kept = (each for each in self._misfits if each.type.is_numeric or each.format)
                 self._misfits = dict.fromkeys(kept, 0)
                 return
+        if any(each.thousands == "," for each in self._misfits) and re.search(rb",\d{3},", text):
+            self.has_millions |= bool(matches(texts, _MILLIONS).any())
 
     @cached_property
     def best(self) -> list[Spelling]:
@@ -70,6 +77,8 @@ class _Tally:
 
     def shows(self, number: Spelling) -> bool:
         """Whether the cells have this spelling's separators, and do not merely allow them."""
+        if number.thousands == "," and self.has_millions:
+            return True
         if number.thousands == " " and self.has_no_break_spaces:
             return True
         return self.marks.issuperset({".", ","}.intersection(_marks(number)))
@@ -139,7 +148,8 @@ class Guesses:
         return [first, rival._replace(type=first.type)]
 
     def _is_usable(self, spelling: Spelling) -> bool:
-        """100,200 may be a list, and 192.168.100.200 is no number: it takes a 1,234.5 to tell."""
+        """100,200 may be a list, and 192.168.100.200 is no number: it takes a 1,234.5 or a
+        1,234,567 to tell."""
         is_given = self._options.thousands is not None
         return not spelling.thousands or is_given or _marks(spelling) in self._shown_marks
 
@@ -166,18 +176,16 @@ class Guesses:
         options = self._options
         # A format that the user gave comes first: 20240131 is then a date.
         if options.dateformat:
-            type_ = types.TIMESTAMP if has_clock(options.dateformat) else types.DATE
-            yield Spelling(type_, True, format=options.dateformat)
-        if format_ := options.timestampformat:
-            has_zone, has_nanos = bool(re.search("%[zZ]", format_)), "%n" in format_
-            yield Spelling(_MOMENTS[1 + has_nanos + 2 * has_zone], True, format=format_)
+            yield formatted(options.dateformat, types.DATE)
+        if options.timestampformat:
+            yield formatted(options.timestampformat, types.TIMESTAMP)
         yield Spelling(types.BOOLEAN, True)
         for (point, thousands), type_ in product(self._number_marks(), _NUMBERS):
             yield Spelling(type_, True, point, thousands)
         for type_ in _LONG_NUMBERS:
             yield Spelling(type_, True, *self._number_marks()[0])
         yield Spelling(types.TIME, True)
-        for type_, order in product(_MOMENTS, self._orders()):
+        for type_, order in product(MOMENTS, self._orders()):
             yield Spelling(type_, True, order=order)
 
     def _spellings(self, type_: Type) -> Iterator[Spelling]:

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from olap._kernels.csv_records import Records, Syntax
 from olap.errors import DataError
 from olap.formats.csv_blocks import Block, Place, Source
@@ -32,7 +34,7 @@ _VALUE = re.compile(
     r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     re.IGNORECASE,
 )
-_MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "nan", "\\n", "-", "?"])
+MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "nan", "\\n", "-", "?"])
 
 
 def is_value(cell: str) -> bool:
@@ -48,7 +50,8 @@ class Layout(NamedTuple):
     spare: int = 0  # how many empty cells may follow in a row
     first_line: int = 1  # of the header, or else of the first row
     header: tuple[str, ...] | None = None
-    is_from_spreadsheet: bool = False  # then a row of bare delimiters is a blank row
+    has_bare_names: bool = False  # a header that is not all in quotes
+    is_from_spreadsheet: bool = False  # then a row of bare delimiters is likely a blank row
     may_have_decimal_commas: bool = False
     units: int | None = None  # the offset of a row of units below the header
 
@@ -70,7 +73,14 @@ class _Record:
 
     @property
     def is_remark(self) -> bool:
-        return self.cells[0][:2] in ("#", "# ", "##")
+        return self.cells[0][:2] in ("#", "# ", "##") and not self.is_quoted(0)
+
+    @property
+    def is_all_quoted(self) -> bool:
+        return all(map(self.is_quoted, range(self.width)))
+
+    def is_quoted(self, column: int) -> bool:
+        return self.records.is_all_quoted(np.array([self.row], np.int64), column)
 
 
 class _Reading:
@@ -135,11 +145,11 @@ class _Reading:
         if not start:
             return 0
         title, (header, *rows) = self.records[:start], self.records[start:]
-        if header.width == 1 and any(is_value(record.cells[0]) for record in title):
+        if header.width == 1 and not _is_phrase(title):
             return 0
         if _names_match(header.cells, self._options):
             return start
-        has_gaps = not _MISSING.isdisjoint(map(str.lower, header.cells[1 : header.filled]))
+        has_gaps = not MISSING.isdisjoint(map(str.lower, header.cells[1 : header.filled]))
         has_names = not (has_gaps or any(map(is_value, header.cells)))
         if has_names and any(_has_values(rows, column) for column in range(header.filled)):
             return start
@@ -154,6 +164,12 @@ class _Reading:
         is_narrow = title[0].width != self.usual_width
         is_sure = is_narrow or (has_names and is_plain_title and not self._options.columns)
         return start if is_likely and is_sure and (rows or has_names) else 0
+
+
+def _is_phrase(title: Sequence[_Record]) -> bool:
+    """In a single column, a name and then a NULL have the shape of a title and a blank line."""
+    has_words = " " in title[0].cells[0] and not title[0].is_quoted(0)
+    return has_words and not any(is_value(record.cells[0]) for record in title)
 
 
 def guess_layout(source: Source) -> Layout:
@@ -173,10 +189,13 @@ def guess_layout(source: Source) -> Layout:
         raise DataError(f'"{path}" has {width:,} columns. The most is {MOST_COLUMNS:,}')
     has_title = first is not reading.records[0] or head is not whole
     has_mark = whole.place == Place(0, len(codecs.BOM_UTF8))
-    has_crlf = head.text.startswith(b"\r\n", first.end) and not options.columns
+    has_bare_names = has_header and not first.is_all_quoted
+    # Excel quotes no name without need, and COPY quotes them all if it ends lines as Excel does.
+    has_crlf = head.text.startswith(b"\r\n", first.end) and has_bare_names and not options.columns
     layout = empty._replace(
         width=width,
         spare=spare,
+        has_bare_names=has_bare_names,
         first_line=start.line + 1,
         may_have_decimal_commas=options.auto_detect and reading.may_have_decimal_commas(),
         is_from_spreadsheet=options.auto_detect and (has_title or has_mark or has_crlf),
@@ -245,7 +264,7 @@ def _best_quoting(head: Block, delimiter: str, options: CsvOptions) -> _Reading:
 
 def _column(rows: Sequence[_Record], column: int) -> list[str]:
     cells = (row.cells[column] for row in rows if column < len(row.cells))
-    return [cell for cell in cells if cell.lower() not in _MISSING]
+    return [cell for cell in cells if cell.lower() not in MISSING]
 
 
 def _has_values(rows: Sequence[_Record], column: int) -> bool:
@@ -266,16 +285,30 @@ def _has_header(first: _Record, rows: list[_Record], options: CsvOptions) -> boo
     if _names_match(cells, options) or (_is_numbered(cells) and not options.columns):
         return True
     declared = {column for column, (_, type_) in enumerate(options.columns) if _is_valued(type_)}
-    nulls = _MISSING.union(map(str.lower, options.nullstr))
+    nulls = MISSING.union(map(str.lower, options.nullstr))
     typed = [
-        cell
+        column
         for column, cell in enumerate(cells)
         if cell.lower() not in nulls
         and (column in declared or _has_values(rows or [first], column))
     ]
+    are_values = [is_value(cells[column]) for column in typed]
+    if any(are_values) and _has_quoted_names(first, rows, typed):
+        return True
     if options.columns:
-        return bool(typed) and not any(map(is_value, typed))
-    return not typed or not all(map(is_value, typed))
+        return bool(typed) and not any(are_values)
+    return not typed or not all(are_values)
+
+
+def _has_quoted_names(first: _Record, rows: list[_Record], typed: list[int]) -> bool:
+    """Whether quotes, and only those of `first`, set a number such as 2024 apart as text."""
+    return first.is_all_quoted and any(
+        not re.search("[,;]", first.cells[column])
+        and not row.is_quoted(column)
+        and is_value(row.cells[column])
+        for column in typed
+        for row in rows
+    )
 
 
 def _is_numbered(cells: list[str]) -> bool:
@@ -311,7 +344,7 @@ def _has_units(rows: list[_Record], options: CsvOptions) -> bool:
     """Whether the first of `rows` has words only, and only over columns of values."""
     if len(rows) < 3 or re.search(r"\d\d|^\d", "\n".join(rows[0].cells), re.MULTILINE):
         return False
-    nothing = (_MISSING - {"-"}).union(map(str.lower, options.nullstr))
+    nothing = (MISSING - {"-"}).union(map(str.lower, options.nullstr))
     columns = [column for column, cell in enumerate(rows[0].cells) if cell.lower() not in nothing]
     return (
         len(rows[0].cells) > 1

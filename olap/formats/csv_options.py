@@ -1,12 +1,14 @@
 """The options of `read_csv`, under DuckDB's names, checked and given their Python types."""
 
 import codecs
+import re
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from olap.errors import NotSupportedError, ProgrammingError
-from olap.formats.arguments import boolean, integer, named_types, text, texts
+from olap.errors import NotSupportedError, ProgrammingError, Warning
+from olap.formats.arguments import boolean, integer, named_texts, named_types, text, texts
 from olap.formats.csv_rejects import Rejects
 from olap.formats.file_selection import check_options
 from olap.formats.table_call import Compute, TableCall
@@ -29,14 +31,15 @@ _ALIASES = {
 }
 _FLAGS = (
     *("header", "all_varchar", "ignore_errors", "auto_detect", "allow_quoted_nulls"),
-    *("null_padding", "store_rejects", "strict_mode", "parallel"),
+    *("null_padding", "store_rejects", "strict_mode", "parallel", "skip_blank_rows"),
 )
 _COUNTS = ("skip", "sample_size", "files_to_sniff", "max_line_size", "rejects_limit")
 _TEXTS = ("encoding", "dateformat", "timestampformat", "rejects_table", "rejects_scan")
 _MARKS = ("quote", "escape", "comment", "decimal_separator")
 _SEPARATORS = ("delim", "thousands", "new_line")
 _LISTS = ("nullstr", "names", "force_not_null")
-_OPTIONS = (*_FLAGS, *_COUNTS, *_TEXTS, *_MARKS, *_SEPARATORS, *_LISTS, "types", "columns")
+_BY_COLUMN = ("types", "columns", "units")
+_OPTIONS = (*_FLAGS, *_COUNTS, *_TEXTS, *_MARKS, *_SEPARATORS, *_LISTS, *_BY_COLUMN)
 _UNSUPPORTED = ("auto_type_candidates", "buffer_size", "normalize_names")
 
 
@@ -55,6 +58,7 @@ class CsvOptions:
     comment: str = ""
     header: bool | None = None
     skip: int | None = None
+    skip_blank_rows: bool | None = None
     encoding: str = "utf-8"
     null_padding: bool = False
     nullstr: tuple[str, ...] = ("",)
@@ -68,10 +72,18 @@ class CsvOptions:
     files_to_sniff: int = 10
     decimal_separator: str | None = None
     thousands: str | None = None
+    units: tuple[tuple[str, str], ...] = ()
     dateformat: str | None = None
     timestampformat: str | None = None
     ignore_errors: bool = False
     rejects: Rejects | None = None
+    warned: set[str] = field(default_factory=set, compare=False)
+
+    def warn(self, subject: str, message: str) -> None:
+        """Once for each subject, however many blocks and files give cause."""
+        if subject not in self.warned:
+            warnings.warn(message, Warning, stacklevel=1)
+            self.warned.add(subject)
 
 
 def csv_options(call: TableCall) -> CsvOptions:
@@ -116,6 +128,8 @@ def _unwrapped(name: str, value: Literal, parse_type: Callable[[str], Type]) -> 
         return text(name, value).replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n")
     if name in _LISTS:
         return texts(name, value)
+    if name == "units":
+        return tuple(named_texts(name, value, "unit", "{'price': '$'}"))
     if name == "types" and value.type.kind is Kind.LIST:
         return tuple(enumerate(map(parse_type, texts(name, value))))
     return tuple((column, parse_type(spelled)) for column, spelled in named_types(name, value))
@@ -163,6 +177,8 @@ def _check(options: CsvOptions) -> None:
         raise ProgrammingError("sample_size must be a number of rows, or -1 for all")
     if not 0 < options.max_line_size <= _LARGEST_LINE_SIZE:
         raise ProgrammingError(f"max_line_size must be from 1 to {_LARGEST_LINE_SIZE:,} bytes")
+    if not all(re.fullmatch(r"[^\d\\]+", unit) for _, unit in options.units):
+        raise ProgrammingError("a unit must be some text without digits or backslashes")
     if options.columns and (options.names or options.types):
         raise ProgrammingError("columns gives both names and types, so it cannot go with either")
     try:

@@ -85,18 +85,31 @@ class Rows:
             self.faults.append(fault._replace(rows=rows))
             self._is_kept[rows] = False
 
+    def doubtful_blank(self) -> Fault | None:
+        """Rows of bare delimiters that were skipped, or that were kept and end the file."""
+        if self._options.skip_blank_rows is not None or self._layout.width == 1:
+            return None
+        rows = np.flatnonzero((self._shapes["filled"] == 0) & (self._shapes["width"] > 1))
+        if self._layout.is_from_spreadsheet:
+            doubt = "are skipped as blank. Give skip_blank_rows = false to keep them, or true"
+        else:
+            doubt = "are read as rows of NULLs. Give skip_blank_rows = true to skip them, or false"
+            is_due = self._block.is_last and self._is_guessed
+            rows = rows[rows > self._last_filled()] if is_due else rows[:0]
+        describe = partial(whole_row, f"rows of bare delimiters {doubt} to confirm")
+        return Fault(rows[:1], Flaw.INVALID_STATE, describe) if len(rows) else None
+
+    def _last_filled(self) -> int:
+        return int(np.flatnonzero(self._shapes["filled"]).max(initial=-1))
+
     def _blank(self) -> NDArray[np.bool_]:
         """Bare delimiters are how a spreadsheet saves a blank row, and a database one of NULLs."""
-        layout = self._layout
+        layout, skips = self._layout, self._options.skip_blank_rows
         is_empty: NDArray[np.bool_] = self._shapes["filled"] == 0
-        if layout.width == 1:
-            return np.zeros_like(is_empty)
-        if layout.is_from_spreadsheet or not is_empty.any():
+        if skips or (skips is None and layout.is_from_spreadsheet and layout.width > 1):
             return is_empty
-        is_blank: NDArray[np.bool_] = is_empty & (self._shapes["width"] == 1)
-        bare = np.flatnonzero(is_empty & ~is_blank)
-        is_tail = self._block.is_last and len(bare) > 1 and is_empty[bare[0] :].all()
-        return is_empty if is_tail and bare[0] and self._is_guessed else is_blank
+        is_blank: NDArray[np.bool_] = is_empty & (self._shapes["width"] == 1) & (layout.width > 1)
+        return is_blank
 
     def _check_quotes(self) -> None:
         def describe(row: int) -> tuple[int, str]:
@@ -116,7 +129,7 @@ class Rows:
         text = self._block.text
         if not _is_utf8(text):
             rows = [row for row in range(len(self._shapes)) if not _is_utf8(self._text(row))]
-            describe = partial(_whole_row, NOT_UTF8)
+            describe = partial(whole_row, NOT_UTF8)
             fault = Fault(np.array(rows, np.int64), Flaw.INVALID_ENCODING, describe)
             self._add(fault._replace(is_ignorable=False))
 
@@ -125,6 +138,11 @@ class Rows:
 
         def describe(row: int) -> tuple[int | None, str]:
             width = int(shapes["width"][row])
+            if self._text(row).strip() == b"```":
+                return (
+                    None,
+                    f"``` is the fence of Markdown code. Delete it, or give {_LEAVE_OUT}",
+                )
             is_short = width < layout.width
             origin = "columns names" if options.columns else f"line {layout.first_line} has"
             padding = " null_padding = true to fill short rows with NULL," if is_short else ""
@@ -138,7 +156,7 @@ class Rows:
         too_many = (shapes["width"] > layout.width + layout.spare) | (
             shapes["filled"] > layout.width
         )
-        describe_length = partial(_whole_row, too_long(options))
+        describe_length = partial(whole_row, too_long(options))
         self._add(Fault(np.flatnonzero(is_long), Flaw.LINE_SIZE_OVER_MAXIMUM, describe_length))
         self._add(Fault(np.flatnonzero(too_many), Flaw.TOO_MANY_COLUMNS, describe))
         if not options.null_padding:
@@ -178,7 +196,7 @@ class Rows:
         )
 
 
-def _whole_row(complaint: str, _row: int) -> tuple[None, str]:
+def whole_row(complaint: str, _row: int) -> tuple[None, str]:
     return None, complaint
 
 

@@ -13,15 +13,21 @@ import pyarrow as pa
 
 from olap._kernels import json_records
 from olap.errors import DataError
-from olap.formats.buffers import bitmap_of
+from olap.formats.buffers import bitmap_of, validity_of
 from olap.formats.files import File, reading
-from olap.formats.json_types import TEXT, Form, Reading, Survey
-from olap.formats.table_call import Compute
+from olap.formats.json_types import Form, Reading, Survey
+from olap.formats.spellings import Engine
 
 BLOCK_BYTES = 2**21
 _SHOWN_BYTES = 60
 _ARRAY_AFTER_ARRAY = re.compile(rb"[^\n]*\][ \t\r]*\n\s*\[")
 _OBJECT_ON_A_LINE = re.compile(rb"^\{.*\}[ \t\r]*$", re.MULTILINE)
+_NOT_JSON = {
+    **dict.fromkeys(["//", "/*", "#"], ". JSON has no comments: delete it"),
+    "```": ". That is the fence of Markdown code: delete it",
+    "'": ". JSON needs double quotes",
+    ",": ". A comma goes only between the elements or members inside brackets",
+}
 _SAMPLE_MORE = "Give sample_size = -1 to guess from all records, or columns = {...}"
 
 
@@ -63,15 +69,15 @@ class Block:
         with self._parsing():
             return Survey.of(json_records.survey(self.data, self.framing, depth))
 
-    def read(self, how: Reading, compute: Compute) -> pa.Array:
+    def read(self, how: Reading, engine: Engine) -> pa.Array:
         """A value for each record. A struct has only the fields that are not skipped."""
         with self._parsing():
-            return self._array(how, json_records.read(self.data, self.framing, how), compute)
+            return self._array(how, json_records.read(self.data, self.framing, how), engine)
 
-    def _array(self, how: Reading, buffers: tuple[Any, ...], compute: Compute) -> pa.Array:
+    def _array(self, how: Reading, buffers: tuple[Any, ...], engine: Engine) -> pa.Array:
         flags, data, offsets, places, inner = buffers
         children = [
-            self._array(child, own, compute)
+            self._array(child, own, engine)
             for child, own in zip(how.children, inner, strict=True)
             if child.form is not Form.SKIPPED
         ]
@@ -93,26 +99,17 @@ class Block:
                 arrow, own = pa.list_(children[0].type), [offsets]
         parts = [valid, *map(pa.py_buffer, own)]
         array = pa.Array.from_buffers(arrow, len(flags), parts, children=children)
-        return self._converted(how, array, places, compute) if how.conversion else array
+        return self._converted(how, array, places, engine) if how.spelling else array
 
-    def _converted(
-        self, how: Reading, texts: pa.Array, places: bytes, compute: Compute
-    ) -> pa.Array:
-        def convert(start: int, end: int) -> pa.Array | None:
-            assert how.conversion is not None
-            try:
-                return compute(how.conversion, {TEXT: texts[start:end]})
-            except DataError:
-                return None
-
-        low, high = 0, len(texts)
-        if (values := convert(low, high)) is not None:
-            return values
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if convert(low, middle) is None else (middle, high)
-        place = int(np.frombuffer(places, np.uint32)[low])
-        raise self._error(place, _misfit(repr(texts[low].as_py()[:_SHOWN_BYTES]), how))
+    def _converted(self, how: Reading, texts: pa.Array, places: bytes, engine: Engine) -> pa.Array:
+        assert how.spelling is not None
+        values, misfits = how.spelling.convert(texts, engine)
+        if values.null_count > texts.null_count:  # unlike a blank cell, a blank string is no NULL
+            misfits = misfits | (validity_of(texts) & ~validity_of(values))
+        for row in np.flatnonzero(misfits)[:1]:
+            place = int(np.frombuffer(places, np.uint32)[row])
+            raise self._error(place, _misfit(repr(texts[row].as_py()[:_SHOWN_BYTES]), how))
+        return values
 
     def _require_length(self, how: Reading, flags: bytes, offsets: bytes, places: bytes) -> None:
         lengths = np.diff(np.frombuffer(offsets, np.int32))
@@ -140,7 +137,8 @@ class Block:
                 where = f"at {rest!r}" if rest else "where it breaks off"
                 if later := self.data.count(b"\n", start, end if rest else start):
                     where += f" on line {self._line(start) + later}"
-                return f"the record is not valid JSON {where}"
+                cause = next((why for mark, why in _NOT_JSON.items() if rest.startswith(mark)), "")
+                return f"the record is not valid JSON {where}{cause}"
             case _Problem.DEEP_NESTING:
                 return "the record is nested more than 1,024 deep"
             case _Problem.OPEN_ARRAY:

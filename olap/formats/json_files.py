@@ -1,5 +1,6 @@
 """`read_json` and its kin: their options, and JSON files read under one set of columns."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from olap.errors import ProgrammingError
+from olap.errors import ProgrammingError, Warning
 from olap.formats.arguments import boolean, integer, named_types, share, text
 from olap.formats.buffers import table_of
 from olap.formats.file_selection import Selection, check_options
@@ -24,7 +25,8 @@ from olap.formats.json_types import (
     source_reading,
     struct_reading,
 )
-from olap.formats.table_call import Compute, TableCall
+from olap.formats.table_call import TableCall
+from olap.functions.surroundings import time_zone
 from olap.plan.table import Bound, ColumnEstimate, Piece
 from olap.types import Field, Kind, Type
 
@@ -80,7 +82,7 @@ def json_text_format(selection: Selection, call: TableCall) -> Format:
 
 def _format(selection: Selection, call: TableCall, how: Reading, record_size: float) -> Format:
     fields = (Field(how.label, how.type),) if how.label else how.type.fields
-    open_file = partial(_JsonFile, fields, how, _layout(call), call.compute, record_size)
+    open_file = partial(_JsonFile, fields, how, _layout(call), _typing(call), record_size)
     return Format(fields, selection.files[0], open_file)
 
 
@@ -101,7 +103,7 @@ def _layout(call: TableCall) -> Layout:
 
 
 def _typing(call: TableCall) -> Typing:
-    given, usual = call.options, Typing(call.compute)
+    given, usual = call.options, Typing(call.compute, time_zone())
     formats = {
         kind: spelled
         for name, kind in _MOMENT_FORMATS.items()
@@ -110,7 +112,7 @@ def _typing(call: TableCall) -> Typing:
     name = "field_appearance_threshold"
     rare_share = share(name, given[name]) if name in given else usual.rare_share
     many_keys = _count(call, "map_inference_threshold", usual.many_keys)
-    return Typing(call.compute, formats, many_keys, rare_share)
+    return Typing(call.compute, time_zone(), formats, many_keys, rare_share)
 
 
 def _records(call: TableCall) -> bool | None:
@@ -168,7 +170,7 @@ class _JsonFile:
     fields: tuple[Field, ...]
     how: Reading  # has a label if the whole record is one column
     layout: Layout
-    compute: Compute
+    typing: Typing
     record_size: float
     file: File
     has_names: bool = True
@@ -193,10 +195,12 @@ class _JsonFile:
                 for place, child in enumerate(how.children)
             ]
             how = replace(how, children=tuple(children))
+        for doubt in how.doubts():
+            warnings.warn(f"in the JSON, {doubt}", Warning, stacklevel=1)
         order = [wanted.index(place) for place in places]
         for block in read_blocks(self.file, self.layout):
             yield partial(self._read, block, how, order)
 
     def _read(self, block: Block, how: Reading, order: Sequence[int]) -> pa.Table:
-        records = block.read(how, self.compute)
+        records = block.read(how, self.typing)
         return table_of([records if how.label else records.field(i) for i in order], len(records))

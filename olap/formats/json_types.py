@@ -6,7 +6,7 @@ would have led to another type raises.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, IntFlag, auto
 from functools import reduce
@@ -16,12 +16,9 @@ from olap import types
 from olap.errors import NotSupportedError
 from olap.formats.buffers import strings_of
 from olap.formats.readable import distinct_names
+from olap.formats.spellings import INSTANTS, Spelling, formatted, has_reader, is_timestamp
 from olap.formats.table_call import Compute
-from olap.functions import bind_call, explicit_cast
-from olap.plan.expressions import Column, Expression, Literal
 from olap.types import VARCHAR, Kind, Type
-
-TEXT = Column("text", VARCHAR)  # what a reading's conversion takes
 
 
 class Trait(IntFlag):
@@ -79,11 +76,11 @@ _SCALARS = (
     (Trait.UUID, Form.TEXTS, types.UUID),
     (_STRINGS, Form.TEXTS, VARCHAR),
 )
-# What must have been seen, what else may be, and the formats. Ambiguous dates stay text.
+# What must have been seen, what else may be, and the order. Ambiguous dates stay text.
 _SPELLED_DATES = (
-    (Trait.PLAIN_DAY, Trait.PLAIN_DAY, ("%Y/%m/%d", "%d %b %Y", "%d-%b-%Y")),
-    (Trait.DAY_FIRST, Trait.EITHER_FIRST, ("%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y")),
-    (Trait.MONTH_FIRST, Trait.EITHER_FIRST, ("%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y")),
+    (Trait.PLAIN_DAY, Trait.PLAIN_DAY, ""),
+    (Trait.DAY_FIRST, Trait.EITHER_FIRST, "dm"),
+    (Trait.MONTH_FIRST, Trait.EITHER_FIRST, "md"),
 )
 
 
@@ -134,11 +131,17 @@ class Reading:
     type: Type
     accepted: int
     children: tuple[Reading, ...] = ()
-    conversion: Expression | None = None  # of TEXT, to the type
-    most_decimals: int = -1  # of a number, where a cast would round it
+    spelling: Spelling | None = None  # of TEXTS that become another type
+    doubt: str = ""  # why values that seem to have a type stay text, and what to give
     is_guess: bool = False
     key: str = ""  # in its object
     label: str = ""  # its path, for messages
+
+    def doubts(self) -> Iterator[str]:
+        if self.doubt and self.form is not Form.SKIPPED:
+            yield f'"{self.label}" is text, which sorts as text: {self.doubt}'
+        for child in self.children:
+            yield from child.doubts()
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +149,7 @@ class Typing:
     """The options that bear on types."""
 
     compute: Compute
+    time_zone: str
     formats: Mapping[Kind, str] = field(default_factory=dict)  # for DATE and TIMESTAMP
     many_keys: int = 200  # from which objects may be maps; or -1
     rare_share: float = 0.1  # of the objects, in which the average key of a map appears
@@ -189,23 +193,30 @@ class Typing:
         if seen.traits == Trait.OBJECT and seen.objects:
             return self._objects(seen, label)
         if not seen.traits & ~_STRINGS:
-            if formatted := self._formatted(seen.example):
-                return formatted
+            if given := self._formatted(seen.example):
+                return given
             if not seen.traits:
                 return self._from_text(VARCHAR, _STRINGS)
-        for sure, other, formats in _SPELLED_DATES:
+        for sure, other, order in _SPELLED_DATES:
             if seen.traits in (sure, sure | other):
-                parsed = bind_call("strptime", [TEXT, Literal(formats, types.list_of(VARCHAR))])
-                conversion = explicit_cast(parsed, types.DATE)
-                return Reading(Form.TEXTS, types.DATE, sure | other, conversion=conversion)
+                return _spelled(Spelling(types.DATE, order=order), sure | other)
+        if seen.traits == Trait.EITHER_FIRST:
+            doubt = f"in {seen.example!r} the day or the month may come first. Give dateformat"
+            return Reading(Form.TEXTS, VARCHAR, _STRINGS, doubt=doubt)
         for accepted, form, type_ in _SCALARS:
             if not seen.traits & ~accepted:
-                if form is Form.TEXTS:
-                    return Reading(form, type_, accepted, conversion=_cast(type_))
+                if form is Form.TEXTS and type_ != VARCHAR:
+                    return _spelled(_usual_spelling(type_), accepted)
                 return Reading(form, type_, accepted)
         most = types.MAX_DECIMAL_DIGITS
         if not seen.traits & ~_DECIMALS and seen.whole_digits + seen.decimals <= most:
             return self._from_text(types.decimal(most, seen.decimals), _DECIMALS)
+        if seen.traits & _DECIMALS and seen.traits & _STRINGS:
+            doubt = (
+                f"it has numbers, and strings such as {seen.example!r}. Give columns = {{...}}"
+                " with a type for it, or with 'VARCHAR' and then TRY_CAST it"
+            )
+            return replace(source_reading(), doubt=doubt)
         return source_reading()
 
     def _objects(self, seen: Survey, label: str) -> Reading:
@@ -221,23 +232,27 @@ class Typing:
 
     def _formatted(self, example: str) -> Reading | None:
         for kind, format_ in self.formats.items() if example else ():
-            trial = bind_call("try_strptime", [TEXT, Literal(format_, VARCHAR)])
-            if not self.compute(trial, {TEXT: strings_of([example])}).null_count:
-                return self._from_text(types.DATE if kind is Kind.DATE else trial.type, _STRINGS)
+            spelling = formatted(format_, types.DATE if kind is Kind.DATE else types.TIMESTAMP)
+            if not spelling.convert(strings_of([example]), self).misfits.any():
+                return _spelled(spelling, _STRINGS)
         return None
 
     def _from_text(self, type_: Type, accepted: int) -> Reading:
-        conversion = _cast(type_)
-        kind = Kind.TIMESTAMP if type_.kind in types.SECOND_DIGITS else type_.kind
-        if kind in self.formats:
-            parsed = bind_call("strptime", [TEXT, Literal(self.formats[kind], VARCHAR)])
-            conversion = explicit_cast(parsed, type_)
-        decimals = type_.scale if type_.is_numeric and not type_.is_float else -1
-        return Reading(Form.TEXTS, type_, accepted, (), conversion, decimals)
+        if type_ == VARCHAR:
+            return Reading(Form.TEXTS, type_, accepted)
+        format_ = self.formats.get(Kind.TIMESTAMP if is_timestamp(type_) else type_.kind)
+        spelling = Spelling(type_, format=format_) if format_ else _usual_spelling(type_)
+        return _spelled(spelling, accepted)
 
 
-def _cast(type_: Type) -> Expression | None:
-    return None if type_ == VARCHAR else explicit_cast(TEXT, type_)
+def _usual_spelling(type_: Type) -> Spelling:
+    """An instant may lack its offset, which only the cast allows."""
+    is_cast = type_.kind in INSTANTS or not has_reader(type_)
+    return Spelling(type_, via=VARCHAR if is_cast else None)
+
+
+def _spelled(spelling: Spelling, accepted: int) -> Reading:
+    return Reading(Form.TEXTS, spelling.type, accepted, spelling=spelling)
 
 
 def source_reading() -> Reading:

@@ -1,4 +1,4 @@
-"""The ways in which a CSV file may write values of a type, and how to read each.
+"""The ways in which a CSV or JSON file may write values of a type, and how to read each.
 
 Invariant: the guess and the reading of later rows apply the same test, so a value that would have
 led to another type is a misfit, and is never changed to fit.
@@ -6,7 +6,7 @@ led to another type is a misfit, and is never changed to fit.
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,19 @@ from numpy.typing import NDArray
 from olap import types
 from olap._kernels import csv_values
 from olap.formats.arrow_types import arrow_type
-from olap.formats.buffers import bitmap_of, validity_of
-from olap.formats.csv_options import CsvOptions
+from olap.formats.buffers import bitmap_of, integers_of, validity_of
+from olap.formats.table_call import Compute
 from olap.functions import bind_call, explicit_cast
 from olap.functions.surroundings import Surroundings, surrounded_by
 from olap.plan.expressions import Column, Expression, Literal
 from olap.types import VARCHAR, Kind, Type
 
 INSTANTS = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
+MOMENTS = (
+    *(types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS),
+    *(types.TIMESTAMPTZ, types.TIMESTAMPTZ_NS),
+)
+_DAY = 86_400 * 10**6
 _DIGITS_OF_TIMES = {Kind.TIME: 6, Kind.TIME_NS: 9}
 # Each type also reads the text of those before it.
 _WIDENINGS = (
@@ -31,6 +36,14 @@ _WIDENINGS = (
     (types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS),
     (types.TIMESTAMPTZ, types.TIMESTAMPTZ_NS),
 )
+
+
+class Engine(Protocol):
+    @property
+    def compute(self) -> Compute: ...
+
+    @property
+    def time_zone(self) -> str: ...
 
 
 class Converted(NamedTuple):
@@ -49,15 +62,15 @@ class Spelling(NamedTuple):
     format: str = ""  # for strptime
     via: Type | None = None  # read as this, and then cast
 
-    def convert(self, texts: pa.Array, options: CsvOptions) -> Converted:
+    def convert(self, texts: pa.Array, engine: Engine) -> Converted:
         if self.format or self.via == VARCHAR:
-            return self._compute(texts, options)
+            return self._compute(texts, engine)
         if self.via:
-            values, misfits = Spelling(self.via, True, order=self.order).convert(texts, options)
+            values, misfits = Spelling(self.via, True, order=self.order).convert(texts, engine)
             column = Column("text", self.via)
-            with surrounded_by(Surroundings(time_zone=options.time_zone)):
+            with surrounded_by(Surroundings(time_zone=engine.time_zone)):
                 cast = explicit_cast(column, self.type)
-            return Converted(options.compute(cast, {column: values}), misfits)
+            return Converted(engine.compute(cast, {column: values}), misfits)
         if self.type == VARCHAR:
             return Converted(texts, np.zeros(len(texts), np.bool_))
         _, offsets, data = texts.buffers()
@@ -69,10 +82,10 @@ class Spelling(NamedTuple):
         buffers = [None if valid.all() else bitmap_of(valid), stored]
         return Converted(pa.Array.from_buffers(arrow_type(self.type), len(texts), buffers), misfits)
 
-    def _compute(self, texts: pa.Array, options: CsvOptions) -> Converted:
+    def _compute(self, texts: pa.Array, engine: Engine) -> Converted:
         """By the engine's own functions, for the user's formats and for the rarer types."""
         column = Column("text", VARCHAR)
-        with surrounded_by(Surroundings(time_zone=options.time_zone)):
+        with surrounded_by(Surroundings(time_zone=engine.time_zone)):
             text: Expression = column
             if not is_textual(self.type):
                 trimmed = bind_call("trim", [column])
@@ -82,13 +95,17 @@ class Spelling(NamedTuple):
                 source = bind_call("try_strptime", [text, Literal(self.format, VARCHAR)])
             # TRY_CAST would make a bad element of a list NULL, and keep the list.
             cast = bind_call("try", [explicit_cast(source, self.type)])
-        values = options.compute(cast, {column: texts})
+            drops_clock = self.type == types.DATE and has_clock(self.format)
+            moment = explicit_cast(source, types.TIMESTAMP) if drops_clock else None
+        values = engine.compute(cast, {column: texts})
         is_lost = ~validity_of(values)
+        if moment:
+            is_lost |= integers_of(engine.compute(moment, {column: texts})) % _DAY != 0
         if pattern := self._lossy_text():
-            is_lost |= _matches(texts, pattern)
+            is_lost |= matches(texts, pattern)
         if not is_lost.any():
             return Converted(values, is_lost)
-        return Converted(values, is_lost & validity_of(options.compute(text, {column: texts})))
+        return Converted(values, is_lost & validity_of(engine.compute(text, {column: texts})))
 
     def _lossy_text(self) -> str:
         """A pattern of what those functions would take, but not exactly."""
@@ -116,6 +133,15 @@ def has_reader(type_: Type) -> bool:
     return type_.is_numeric or type_.kind in (Kind.BOOLEAN, Kind.DATE, *_DIGITS_OF_TIMES)
 
 
+def formatted(format_: str, least: Type) -> Spelling:
+    """With the type that holds all that the format gives: `least`, or a finer one."""
+    has_zone, has_nanos = bool(re.search("%[zZ]", format_)), "%n" in format_
+    is_day = least == types.DATE and not has_clock(format_)
+    return Spelling(
+        least if is_day else MOMENTS[1 + has_nanos + 2 * has_zone], True, format=format_
+    )
+
+
 def has_clock(format_: str) -> bool:
     return not set(re.findall("%-?(.)", format_)).isdisjoint("HIMSTXcfgn")
 
@@ -132,7 +158,15 @@ def common_type(first: Type, second: Type) -> Type:
     return VARCHAR
 
 
-def _matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+def without_unit(texts: pa.Array, unit: str, engine: Engine) -> pa.Array:
+    """The unit may stand before the digits or after them, inside any sign or brackets."""
+    column, mark, gap = Column("text", VARCHAR), rf"\Q{unit}\E", r"[\s\x{a0}\x{202f}]*"
+    pattern = rf"^(\s*[-+(\x{{2212}}]?){mark}{gap}(\S)|(\d){gap}{mark}([-)]?\s*)$"
+    arguments = [Literal(each, VARCHAR) for each in (pattern, r"\1\2\3\4")]
+    return engine.compute(bind_call("regexp_replace", [column, *arguments]), {column: texts})
+
+
+def matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     import pyarrow.compute as pc
 
     found = pc.match_substring_regex(texts, pattern)

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from olap._kernels.functions import lines
+from olap.formats.csv_layout import is_value
 from olap.formats.readable import distinct_names
 from olap.functions import bind_call, explicit_cast
 from olap.functions.implementation import Native
@@ -52,6 +53,7 @@ class Csv:
     null: str = ""
     new_line: str = "\n"
     has_header: bool = True
+    quotes_doubtful_names: bool = False
     always_quoted: frozenset[str] = frozenset()  # names, in lower case
     escapes_formulas: bool = False
     date_format: str = ""
@@ -69,8 +71,15 @@ class Csv:
         if not self.has_header:
             return Framing()
         titles = [Literal(name, VARCHAR) for name in names]
-        header = self._joined(titles, [self._manner(VARCHAR)] * len(names))
+        is_quoted = bool(self.quote) and self.quotes_doubtful_names and self._is_doubtful(names)
+        manner = self._manner(VARCHAR) | lines.QUOTE_ALWAYS * is_quoted
+        header = self._joined(titles, [manner] * len(names))
         return Framing(require_constant(header, "the header").value)
+
+    def _is_doubtful(self, names: Sequence[str]) -> bool:
+        """Whether a reader may take the bare header for data, a title or a spreadsheet's."""
+        is_phrase = len(names) == 1 and " " in names[0]
+        return is_phrase or self.new_line == "\r\n" or any(map(is_value, names))
 
     def _manner(self, type_: Type) -> int:
         if not self.quote:

@@ -166,6 +166,7 @@ def take_csv(options: Options, usual_delimiter: str, names: Sequence[str]) -> Cs
     return Csv(
         *(delimiter, quote, escape, null, new_line),
         has_header=options.take("header", arguments.boolean, True),
+        quotes_doubtful_names=True,
         always_quoted=frozenset(map(str.lower, forced)),
         escapes_formulas=escapes_formulas,
         date_format=options.text("dateformat"),

@@ -15,6 +15,8 @@ import pytest
 import olap
 from olap.formats import json_blocks, json_files
 
+pytestmark = pytest.mark.filterwarnings("ignore::olap.Warning")  # they have tests of their own
+
 SAMPLES = Path(__file__).parent / "samples"
 RECORDS = [
     {"id": n, "note": ['a "}]\\', "é\n{😀", None][n % 3], "tags": [{"k": [n]}] * (n % 3)}
