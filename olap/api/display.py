@@ -3,6 +3,8 @@
 Invariant: data stays text. It cannot move the cursor, recolour a terminal or add markup to a page.
 """
 
+import shutil
+import sys
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
@@ -182,3 +184,8 @@ def _width(text: str) -> int:
         return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def terminal_width() -> int | None:
+    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
+    return shutil.get_terminal_size().columns if is_terminal else None

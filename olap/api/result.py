@@ -17,8 +17,6 @@ from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.types import Field
 
 with on_first_use():
-    from shutil import get_terminal_size
-
     from olap.api import display, result_frames
     from olap.api.result_tables import Begun
     from olap.formats.arrow_exchange import exported, exported_column, exported_type
@@ -142,7 +140,7 @@ class Result:
             return _Cursor(batches, self._rows).take(display.SHOWN_ROWS + 1)
 
     def __repr__(self) -> str:
-        return display.draw(self._rows.fields, self._first_rows(), _terminal_width())
+        return display.draw(self._rows.fields, self._first_rows(), display.terminal_width())
 
     def _repr_html_(self) -> str:
         return display.html(self._rows.fields, self._first_rows())
@@ -150,7 +148,7 @@ class Result:
     def _ipython_display_(self) -> None:
         """Both forms from one run of the query, where IPython would ask for each on its own."""
         fields, rows = self._rows.fields, self._first_rows()
-        text = display.draw(fields, rows, _terminal_width())
+        text = display.draw(fields, rows, display.terminal_width())
         if fields:
             forms = {"text/plain": text, "text/html": display.html(fields, rows)}
             sys.modules["IPython.display"].display(forms, raw=True)
@@ -170,11 +168,6 @@ class _Cursor:
         rows = list(islice(self._rows, count))
         self._has_failed = False
         return rows
-
-
-def _terminal_width() -> int | None:
-    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
-    return get_terminal_size().columns if is_terminal else None
 
 
 def _require_count(name: str, value: int, least: int) -> None:

@@ -16,6 +16,7 @@ from olap.sql import syntax
 
 with on_first_use():
     from olap.binder import calls, membership, names
+    from olap.functions.blanks import blank
 
 _FUNCTION_NAMES = {
     "IS NULL": "is_null",
@@ -79,6 +80,8 @@ def bind(node: syntax.Expression, scope: Scope) -> Expression:
                 return subqueries.bind_any(node, scope)
             case syntax.Parameter():
                 return _parameter(node, scope.context)
+            case syntax.Blank():
+                return blank(node.number, bind(node.subject, scope))
             case syntax.Subscript():
                 arguments = bind_all((node.value, node.index), scope)
                 return functions.bind_written_call("list_extract", arguments)

@@ -507,4 +507,7 @@ FAMILIES = {
     "packed_values": """
         (order key) (pack) (repack) (sort key)
     """,
+    "blanks": """
+        blank_condition
+    """,
 }

@@ -96,6 +96,14 @@ class Resolved(Node):
 
 
 @record
+class Blank(Node):
+    """Never parsed. It stands for a condition on one column, which each run of a plan fills in."""
+
+    number: int
+    subject: Name
+
+
+@record
 class InDialect(Node):
     """Never parsed. The binder puts it around the parts of a macro that mixes two dialects."""
 
@@ -274,6 +282,7 @@ Expression: TypeAlias = (
     | Columns
     | Unpack
     | Resolved
+    | Blank
     | InDialect
     | Named
     | Lambda

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from olap.records import record
-from olap.sql.syntax import Expression, Name, Node, Query, TypeName
+from olap.sql.syntax import Constant, Expression, Name, Node, Number, Query, TypeName
 from olap.sql.syntax_alterations import AlterTable
 from olap.sql.syntax_tables import DropMaterializedView, DropTable, TableCommand
 
@@ -291,4 +291,5 @@ Command: TypeAlias = (
 class Statement:
     command: Command
     source: str  # the whole text that was parsed, which all spans point into
-    parameters: frozenset[str]  # the key of each `Parameter` in the command
+    parameters: frozenset[str]  # the key of each `Parameter` in the command that the caller gives
+    constants: tuple[tuple[str, Number | Constant], ...] = ()  # the others, which the text gave

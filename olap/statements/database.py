@@ -14,8 +14,8 @@ from olap.late import on_first_use
 from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.settings import Settings
-from olap.sql.syntax_statements import Statement
 from olap.statements.configuration import default_settings, with_default, with_value
+from olap.statements.parsing import ParsedTexts
 from olap.statements.preferences import checked, default_preferences, preference_key
 from olap.statements.recent import Recent
 from olap.statements.stores import TEMPORARY, MaintainedStore
@@ -25,7 +25,7 @@ with on_first_use():
     from olap.formats.table_call import TableCall
 
 if TYPE_CHECKING:
-    from olap.statements.planning import KeptPlan
+    from olap.statements.planning import KeptPlan, OpenQuery
 
 BindCall: TypeAlias = Callable[[Sequence[Expression]], Expression]
 
@@ -83,8 +83,9 @@ class Database:
         self.functions: dict[str, BindCall] = {}
         self.table_functions: dict[str, Callable[[TableCall], Table]] = {}
         self.extensions: set[str] = set()
-        self.parsed: Recent[Sequence[Statement]] = Recent()
+        self.texts = ParsedTexts()
         self.plans: Recent[KeptPlan] = Recent()
+        self.open_queries: Recent[OpenQuery] = Recent()
         self._sessions = 0
 
     @property

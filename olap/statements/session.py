@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from olap.binder.literals import bind_value, bind_written_number
 from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.functions.surroundings import surrounded_by
@@ -16,12 +17,10 @@ from olap.plan.expressions import Expression
 from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
 from olap.sql import syntax_statements as commands
-from olap.sql.parser import parse
 from olap.sql.syntax_statements import Statement
 from olap.statements import options
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
 from olap.statements.database import Database, folder_of, name_for
-from olap.statements.depth import with_room
 from olap.statements.namespace import Namespace, Place, Snapshot
 from olap.statements.paths import MAIN
 from olap.statements.prepared import PreparedStatements
@@ -64,17 +63,12 @@ class Session:
                 self.database.remove_session()
 
     def parse(self, text: str) -> Sequence[Statement]:
-        """The same text gives the same objects, by which a query's plan is found."""
-        key = text, self.namespace.dialect
-        if (statements := self.database.parsed.get(key)) is None:
-            statements = with_room(lambda: parse(*key))
-            self.database.parsed.put(key, statements, len(text))
-        return statements
+        return self.database.texts.parse(text, self.namespace.dialect)
 
     def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""
         with surrounded_by(self.namespace.surroundings()), self.runner.progress_bar:
-            return self._run(statement, parameters, variables) or NO_ROWS
+            return self._run(statement, parameters or _constants(statement), variables) or NO_ROWS
 
     def defer(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Like `run`, but a query reads its tables as they are when its rows are asked for."""
@@ -82,6 +76,7 @@ class Session:
         if not isinstance(query, syntax.Query) or syntax_tables.holds_write(query):
             return self.run(statement, parameters, variables)
         with surrounded_by(self.namespace.surroundings()):
+            parameters = parameters or _constants(statement)
             return deferred_rows(query, statement.source, parameters, self.namespace, variables)
 
     def run_many(
@@ -232,6 +227,15 @@ class Session:
 
 
 _NOT_IMPORTED = (commands.Begin, commands.Commit, commands.Rollback, commands.ImportDatabase)
+
+
+def _constants(statement: Statement) -> Parameters:
+    return {
+        key: bind_written_number(each.text)
+        if isinstance(each, syntax.Number)
+        else bind_value(each.value)
+        for key, each in statement.constants
+    }
 
 
 def _running(

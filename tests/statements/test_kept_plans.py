@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable
 from pathlib import Path
+from random import Random
 from typing import Any
 from unittest import mock
 
@@ -16,7 +17,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import olap
-from olap.statements import planning, rows
+from olap.plan.printing import format_plan
+from olap.statements import parsing, planning, rows
 
 Steps = Callable[[], tuple[int, int]]
 
@@ -243,3 +245,88 @@ def test_large_values_and_old_plans_are_not_kept(con: olap.Connection, steps: St
         for name in "abca":
             twice(con, f"SELECT 1 AS {name}")
     assert steps() == (4, 4)
+
+
+_KEYED = """
+    CREATE TABLE t ENGINE = MergeTree ORDER BY k AS
+    SELECT range AS k, (range % 100)::TINYINT AS small, 's' || range % 1000 AS s, {'a': range} AS n,
+        DATE '2020-01-01' + (range % 300)::INT AS day, nullif(range % 7, 0) / 2 AS half
+    FROM range(30000);
+    CREATE VIEW shifted AS SELECT k + 1 AS k, 5 AS small, s FROM t;
+    CREATE VIEW joined AS SELECT a.k, b.s FROM t a JOIN t b ON a.k = b.k + 1"""
+
+
+def test_lookups_share_one_plan_and_use_the_index(
+    con: olap.Connection, steps: Steps, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    con.execute(_KEYED)
+    for key in range(10000, 10003):
+        con.sql(f"SELECT k FROM t WHERE k = {key}").fetchall()
+        con.execute("SELECT k FROM t WHERE k = ?", [key])
+    steps()
+    monkeypatch.setattr(parsing, "parse", None)
+    monkeypatch.setattr(rows, "Execution", spy := mock.Mock(wraps=rows.Execution))
+    for key in range(10003, 30000, 5000):
+        assert con.sql(f"SELECT k FROM t WHERE k = {key}").fetchall() == [(key,)]
+        assert "1/4 granules" in format_plan(spy.call_args.args[0].plan)
+        assert twice(con, "SELECT k FROM t WHERE k = ?", key) == [(key,)]
+    assert steps() == (0, 0)
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "clickhouse"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*), min(k) FROM t WHERE k = {}",
+        "SELECT k FROM t AS u WHERE {} > u.small AND k < {} ORDER BY small, k LIMIT 3",
+        "SELECT count(*) FROM t WHERE k BETWEEN {} AND {} AND small = 7",
+        "SELECT count(*) FROM t WHERE small IN ({}, {}) AND half <> {}",
+        "SELECT count(*) FROM t WHERE s >= {} AND day < {}::DATE",
+        "SELECT small % 2 AS odd, count(*) FROM t WHERE odd = {} GROUP BY 1",
+        "SELECT max(n.a) FROM t WHERE n.a <= {}",
+        "SELECT {}, count(*) FROM t WHERE k < {} -- it's {}",
+        "SELECT count(*) FROM shifted WHERE k <= {} AND small = {}",
+        "SELECT count(*) FROM joined WHERE k < {}",
+    ],
+)
+def test_a_shape_answers_as_its_text_does(tmp_path: Path, query: str, dialect: str) -> None:
+    families = [
+        ["0", "1", "5", "7"],
+        ["127", "128", "255", "300"],
+        ["-1", "-7", "-0"],
+        ["2147483647", "2147483648", "0000000007"],
+        ["0.5", "7.0", "2.5"],
+        ["1e2", "1e9"],
+        ["'7'", "'s'", "'1'", "''''"],
+        ["'2020-01-05'", "'2020-13-05'", "'2020-07-01'", "'s5' || '55'"],
+        ["NULL"],
+    ]
+
+    def outcome(text: str) -> object:
+        try:
+            return con.sql(text).fetchall()
+        except olap.Error as error:
+            return str(error)
+
+    with olap.connect(tmp_path) as con:
+        con.execute(_KEYED)
+    random = Random(query)
+    with olap.connect(tmp_path, dialect=dialect) as con:
+        for _ in range(5):
+            chosen = random.choices(families, k=3)
+            for _ in range(6):
+                text = query.format(*map(random.choice, chosen))
+                with mock.patch.object(con._session.database, "texts", parsing.ParsedTexts()):
+                    expected = outcome(text)
+                assert outcome(text) == expected, text
+
+
+def test_a_shape_sees_new_rows_and_types(con: olap.Connection) -> None:
+    con.execute("CREATE TABLE t (k INT)")
+    for key in range(4):
+        con.execute("INSERT INTO t VALUES (?)", [key])
+        assert twice(con, f"FROM t WHERE k = {key}") == [(key,)]
+        assert twice(con, "FROM t WHERE k = ?", key) == [(key,)]
+    con.execute("ALTER TABLE t ALTER k TYPE DOUBLE USING k / 2")
+    assert twice(con, "FROM t WHERE k = 7") == []
+    assert twice(con, "FROM t WHERE k = ?", 1.5) == [(1.5,)]
