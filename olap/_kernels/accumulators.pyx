@@ -34,6 +34,20 @@ cdef extern from "fixed_states.h" namespace "olap::accumulators::Variance":
         VARIANCE, DEVIATION, ERROR_OF_MEAN
 
 
+cdef extern from "state_layouts.h" namespace "olap::accumulators":
+    ctypedef struct StateField:
+        const char* name
+        size_t offset
+        size_t size
+
+    ctypedef struct StateLayout:
+        const char* update
+        size_t field_count
+        StateField* fields
+
+    StateLayout layout_of(AddLoop add)
+
+
 cdef extern from "value_set.h" namespace "olap::accumulators":
     AccumulatorLoops value_set_loops(Physical physical)
 
@@ -75,6 +89,17 @@ cdef class Accumulator:
     @property
     def is_storable(self):
         return self.loops.serialize != NULL
+
+    @property
+    def layout(self):
+        """If compiled code can add to the state: how, and each field's name, offset and size."""
+        cdef StateLayout layout = layout_of(self.loops.add)
+        if layout.update == NULL:
+            return None
+        return layout.update.decode(), tuple([
+            (field.name.decode(), field.offset, field.size)
+            for field in layout.fields[:layout.field_count]
+        ])
 
     cdef int add(self, const States* states, const Vector* values, Heap* heap) except -1 nogil:
         return checked(self.loops.add(states, values, heap, &self.setup))

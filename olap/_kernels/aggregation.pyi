@@ -1,6 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import final
 
+from olap._kernels.compiled.updates import Updates
 from olap._kernels.group_table import GroupTable
 from olap._kernels.pipeline import Operator, Source
 from olap._kernels.program import Program
@@ -15,6 +16,7 @@ class Aggregate(Operator):
         feeds: Sequence[tuple[int, range, int]],
         row_format: Callable[[int], tuple[RowLayout, Program, Program]],
         pipeline: int = 0,
+        updates: Updates | None = None,
     ) -> None: ...
 
 @final
@@ -38,4 +40,5 @@ class MorselAggregate(Operator):
         feeds: Sequence[tuple[int, range, int]],
         row_format: Callable[[int], tuple[RowLayout, Program, Program]],
         wanted: Sequence[int],
+        updates: Updates | None = None,
     ) -> None: ...

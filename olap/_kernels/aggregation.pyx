@@ -110,10 +110,11 @@ cdef class Aggregate(Operator):
     cdef uint64_t last_morsel
 
     def __init__(
-        self, Buckets buckets not None, Program inputs not None, feeds, row_format, pipeline=0
+        self, Buckets buckets not None, Program inputs not None, feeds, row_format, pipeline=0,
+        updates=None,
     ):
         self.buckets, self.inputs = buckets, inputs
-        self.share = Share(buckets.table, feeds, row_format)
+        self.share = Share(buckets.table, feeds, row_format, updates)
         self.pipeline, self.last_morsel = pipeline, UINT64_MAX
 
     def attach(self, run, next):
@@ -224,9 +225,9 @@ cdef class MorselAggregate(Operator):
     cdef Buckets buckets
     cdef GroupScan scan
 
-    def __init__(self, GroupTable table not None, inputs, feeds, row_format, wanted):
+    def __init__(self, GroupTable table not None, inputs, feeds, row_format, wanted, updates=None):
         self.buckets = Buckets(table)
-        self.sink = Aggregate(self.buckets, inputs, feeds, row_format)
+        self.sink = Aggregate(self.buckets, inputs, feeds, row_format, updates=updates)
         self.sink.share.groups.unbounded = True
         self.buckets.share_pointers.push_back(<void*>self.sink.share)
         self.scan = GroupScan(self.buckets, wanted)

@@ -3,6 +3,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
+from olap._kernels.compiled.updates cimport Updates
 from olap._kernels.group_spills cimport Slice, SpilledBuckets
 from olap._kernels.group_table cimport GroupTable
 from olap._kernels.groups cimport Groups
@@ -24,6 +25,7 @@ cdef class Share:
     cdef GroupTable table
     cdef Run run
     cdef vector[Feed] feeds
+    cdef Updates updates  # None if no feed's can be compiled
     cdef object row_format
     cdef readonly uint64_t first_morsel
     cdef Groups groups

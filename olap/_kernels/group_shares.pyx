@@ -11,6 +11,7 @@ from libc.stdint cimport UINT64_MAX, uint32_t
 from libc.string cimport memset
 
 from olap._kernels.accumulators cimport Accumulator, AccumulatorLoops, Setup, States, checked
+from olap._kernels.compiled.updates cimport Added, has_fed
 from olap._kernels.group_spills cimport bytes_of, free_groups, load_columns, only_append, spread
 from olap._kernels.group_table cimport Merger, Slot
 from olap._kernels.groups cimport BUCKETS
@@ -39,7 +40,8 @@ cdef class Share:
     payload from their columns, and the one that computes the columns from its fields.
     """
 
-    def __init__(self, GroupTable table not None, feeds, row_format):
+    def __init__(self, GroupTable table not None, feeds, row_format, Updates updates=None):
+        self.updates = updates
         self.table, self.row_format, self.first_morsel = table, row_format, UINT64_MAX
         for aggregate, places, condition in feeds:
             self.feeds.push_back(Feed(aggregate, places.start, len(places), condition))
@@ -97,9 +99,17 @@ cdef int feed_all(
     Share share, char** rows, const Vector* columns, size_t count, uint64_t morsel, Arena lasting,
     Heap* heap,
 ) except -1 nogil:
-    cdef size_t index
+    cdef size_t index, done
+    cdef Added added = Added(0, 0, NULL)
+    if share.updates is not None:
+        share.updates.add(&added, rows, columns, count, heap)
     for index in range(share.feeds.size()):
-        feed_one(share.table, share.feeds[index], rows, columns, count, morsel, &lasting.heap, heap)
+        done = added.count if has_fed(&added, index) else 0
+        if done < count:
+            feed_one(
+                share.table, share.feeds[index], rows + done, added.rest if done else columns,
+                count - done, morsel, &lasting.heap, heap,
+            )
     return 0
 
 

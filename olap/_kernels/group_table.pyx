@@ -34,6 +34,10 @@ cdef class GroupTable:
             self.slots.push_back(slot)
             self.state_size += accumulator.loops.state_size
 
+    def state_of(self, size_t aggregate):
+        """Its accumulator, and where its state lies in a row."""
+        return self.accumulators[aggregate], self.slots.at(aggregate).offset
+
     cdef int read(
         self, Vector* out, size_t column, char** rows, size_t count, Heap* heap,
         const int64_t* cancelled,

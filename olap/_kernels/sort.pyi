@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import final
 
+from olap._kernels.compiled.comparators import Comparator
 from olap._kernels.cutoff import Cutoff
 from olap._kernels.pipeline import Operator, Signal, Source
 from olap._kernels.program import Program
@@ -38,7 +39,13 @@ class Sort(Operator):
 @final
 class TopN(Sort):
     def __init__(
-        self, shared: SortedRuns, keys: Program, payload: Program, limit: int, cutoff: Cutoff
+        self,
+        shared: SortedRuns,
+        keys: Program,
+        payload: Program,
+        limit: int,
+        cutoff: Cutoff,
+        comparator: Comparator | None = None,
     ) -> None: ...
 
 @final

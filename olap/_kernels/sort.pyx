@@ -12,6 +12,7 @@ from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from olap._kernels.atomics cimport fetch_add, load_shared, prefetch
+from olap._kernels.compiled.comparators cimport Comparator
 from olap._kernels.cutoff cimport Cutoff
 from olap._kernels.memory cimport Arena, Block, Budget
 from olap._kernels.ordering cimport Direction, encode_sort_keys, rank_roughly
@@ -292,10 +293,13 @@ cdef class TopN(Sort):
     cdef Cutoff shared_cutoff
     cdef bint is_full
     cdef size_t kept_bytes
+    cdef Comparator comparator  # None if the keys have no compiled one
 
-    def __init__(self, shared, keys, payload, size_t limit, Cutoff cutoff not None):
+    def __init__(
+        self, shared, keys, payload, size_t limit, Cutoff cutoff not None, comparator=None
+    ):
         Sort.__init__(self, shared, keys, payload, 0)
-        self.limit, self.shared_cutoff = limit, cutoff
+        self.limit, self.shared_cutoff, self.comparator = limit, cutoff, comparator
         self.cutoff = UINT64_MAX
 
     cdef int sort(self) except -1 nogil:
@@ -322,6 +326,10 @@ cdef class TopN(Sort):
             if ranks[index] <= cutoff:
                 rows[kept], ranks[kept] = index, ranks[index]
                 kept += 1
+        if self.comparator is not None:
+            kept = self.comparator.narrow(
+                rows, ranks, kept, keys, self.shared.directions.data(), count, heap
+            )
         if kept == 0:
             return MORE
         for index in range(key_count):
@@ -342,6 +350,8 @@ cdef class TopN(Sort):
         self.is_full = True
         self.cutoff = (<uint64_t*>(<Entry*>self.held.entries.data)[self.limit - 1].row)[0]
         self.shared_cutoff.lower(self.cutoff)
+        if self.comparator is not None:
+            self.comparator.set_last(key_of((<Entry*>self.held.entries.data)[self.limit - 1].row))
         cdef size_t size = self.held.rows.size + self.held.strings.size
         cdef double movable = MOVABLE * self.shared.budget.limit
         if size > (1 << 20) + 4 * self.kept_bytes and size < movable:

@@ -19,6 +19,7 @@ from olap.execution.progress import Progress
 from olap.execution.scheduler import Scheduler
 from olap.execution.workers import MeteredWorkers, Workers, largest_vector
 from olap.formats.arrow_types import arrow_type
+from olap.jit import Jit
 from olap.plan.nodes import Query
 from olap.settings import Settings
 
@@ -33,7 +34,8 @@ class Execution:
         self._cancellation = Signal()
         self._scheduler = Scheduler(settings.threads, self._cancellation.set)
         self._workers = Workers(settings, budget, self._cancellation)
-        compiler = Compiler(budget)
+        self._jit = Jit(settings, self._workers.progress.work_ahead)
+        compiler = Compiler(budget, self._jit)
         # Handed to the run, so that the query's memory goes when it ends and not with this object.
         self._unstarted = [(compiler, plan_query(query, settings, budget, compiler))]
 
@@ -67,7 +69,7 @@ class Execution:
         metas = self._schedule(Buffer(self.schema, self._budget).sink("Result"))
         with self._running(metas, workers):
             self._scheduler.wait()
-            return describe(metas, workers.notes)
+            return "\n".join([describe(metas, workers.notes), *self._jit.describe()])
 
     def _schedule(self, sink: Sink) -> list[MetaPipeline]:
         if not self._unstarted:

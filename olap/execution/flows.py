@@ -16,6 +16,7 @@ from olap.execution import packing
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Pipeline, Sink, Stage
 from olap.execution.programs import Compiled, Compiler
 from olap.functions import may_be_null
+from olap.jit import USES
 from olap.plan.expressions import Cast, Column, Expression
 from olap.plan.nodes import Filter, Plan, Project, Scan
 from olap.plan.table import Table
@@ -26,12 +27,13 @@ if TYPE_CHECKING:
     from olap.execution.joins.building import BuildSide
 
 # The physical planner's own choices, by the names under which they can be switched off.
-PHYSICAL_RULES = RUNTIME_FILTERS, INDEX_JOIN, READ_IN_ORDER, AGGREGATE_IN_ORDER = (
+_CHOICES = RUNTIME_FILTERS, INDEX_JOIN, READ_IN_ORDER, AGGREGATE_IN_ORDER = (
     "runtime_filters",
     "index_join",
     "read_in_order",
     "aggregate_in_order",
 )
+PHYSICAL_RULES = (*_CHOICES, *USES)
 
 
 @dataclass

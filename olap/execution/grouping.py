@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from olap._kernels import aggregation
+from olap._kernels.compiled.updates import Updates
 from olap._kernels.group_table import GroupTable
 from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
@@ -27,10 +28,11 @@ from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Stage, Sup
 from olap.execution.programs import Compiled
 from olap.execution.spilled_rows import RowFormat, row_format
 from olap.functions.aggregates import accumulation_for, may_give_null, row_values
+from olap.jit.updates import updates_for
 from olap.plan.clustering import ClusteredTable
 from olap.plan.expressions import AggregateCall, Case, Column, Expression, Literal, columns_in
 from olap.plan.nodes import Aggregate
-from olap.plan.printing import format_node
+from olap.plan.printing import format_aggregate, format_node
 from olap.plan.traversal import inputs_of
 from olap.types import Type
 
@@ -161,10 +163,10 @@ class _Table:
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
     ) -> Sink:
         """A sink for the flow, which adds to those of the table's aggregates that `calls` name."""
-        (program, _, calls_library), feeds, on_disk = self._inputs(flow, groups, calls)
+        (program, _, calls_library), feeds, on_disk, updates = self._inputs(flow, groups, calls)
         return Sink(
             lambda: f"{self._label()} using {self._method()}",
-            partial(aggregation.Aggregate, self._buckets, program, feeds, on_disk),
+            partial(aggregation.Aggregate, self._buckets, program, feeds, on_disk, updates=updates),
             calls_library=calls_library,
         )
 
@@ -176,17 +178,17 @@ class _Table:
         columns: list[Column],
     ) -> Flow:
         """In place of a sink and a scan, for a flow in which no group spans two morsels."""
-        (program, _, calls_library), feeds, on_disk = self._inputs(flow, groups, calls)
+        (program, _, calls_library), feeds, on_disk, updates = self._inputs(flow, groups, calls)
         wanted, held = self._outputs(columns)
         operator = partial(
-            aggregation.MorselAggregate, self._table, program, feeds, on_disk, wanted
+            aggregation.MorselAggregate, self._table, program, feeds, on_disk, wanted, updates
         )
         flow.add(Stage(lambda: f"{self._label()} range by range", operator, calls_library), held)
         return self._context.restore(flow, columns)
 
     def _inputs(
         self, flow: Flow, groups: Mapping[Column, Expression], calls: Mapping[Column, AggregateCall]
-    ) -> tuple[Compiled, list[tuple[int, range, int]], Callable[[int], RowFormat]]:
+    ) -> tuple[Compiled, list[tuple[int, range, int]], Callable[[int], RowFormat], Updates | None]:
         inputs = [packing.as_key(key) for key in groups.values()]
         numbers = {column: number for number, column in enumerate(self._calls)}
         feeds = []
@@ -199,7 +201,11 @@ class _Table:
             inputs += [] if call.filter is None else [call.filter]
             feeds.append((numbers[column], places, -1 if call.filter is None else places.stop))
         on_disk = partial(row_format, self._fields, inputs[len(groups) :], self._context.budget)
-        return self._context.compile(inputs, flow), feeds, on_disk
+        updates = None
+        if groups and (jit := self._context.compiler.jit) is not None:
+            names = partial(_name_states, [*self._calls.values()])
+            updates = updates_for(jit, self._table, feeds, inputs, names)
+        return self._context.compile(inputs, flow), feeds, on_disk, updates
 
     def scan(self, columns: list[Column], waits_for: list[MetaPipeline]) -> Flow:
         wanted, held = self._outputs(columns)
@@ -229,6 +235,10 @@ class _Table:
         if (words, strings) == (1, 0):
             return "a direct array, or a hash table if the keys spread"
         return f"a hash table (key words: {words}, strings: {strings})"
+
+
+def _name_states(calls: Sequence[AggregateCall], numbers: Sequence[int]) -> str:
+    return "States of " + ", ".join(format_aggregate(calls[number]) for number in numbers)
 
 
 def _key_values(groups: Mapping[Column, Expression]) -> dict[Column, AggregateCall]:

@@ -6,6 +6,7 @@ costly runs only on the rows that reach it; any other runs on all rows, which is
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,7 +18,9 @@ from olap._kernels.program import Apply, Constant, Guarded, Once, Program, Step
 from olap._kernels.scalar import Kernel
 from olap.formats.arrow_types import arrow_type
 from olap.functions import implement, is_volatile
-from olap.functions.implementation import Batched, Implementation, Native
+from olap.functions.implementation import Batched, Implementation, Native, operation
+from olap.jit import Jit, chains
+from olap.jit.chains import Instruction, Listing
 from olap.plan.expressions import (
     And,
     Call,
@@ -31,11 +34,14 @@ from olap.plan.expressions import (
     Or,
     operands,
 )
+from olap.plan.printing import format_expression
 from olap.types import BLOB, BOOLEAN, VARCHAR, Type
 
-_AND, _OR = control.conjunction(), control.disjunction()
-_CHOOSE, _CHOOSE_NESTED = control.choose(), control.choose_nested()
-_TRUTH_TEST, _HAS_VALUE = control.truth_test(), control.has_value()
+_AND = operation("conjunction", control.conjunction())
+_OR = operation("disjunction", control.disjunction())
+_CHOOSE, _CHOOSE_NESTED = operation("choose", control.choose()), control.choose_nested()
+_TRUTH_TEST = operation("truth_test", control.truth_test())
+_HAS_VALUE = operation("has_value", control.has_value())
 # What a truth test gives for true, false and NULL.
 _IS_TRUE, _IS_NOT_TRUE, _IS_NOT_FALSE = b"\1\0\0", b"\0\1\1", b"\1\0\1"
 
@@ -67,10 +73,10 @@ class Compiled(NamedTuple):
 
 
 class Compiler:
-    """Compiles the programs of one query."""
+    """Compiles the programs of one query. With a `jit`, their steps may become native code."""
 
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+    def __init__(self, budget: Budget, jit: Jit | None = None) -> None:
+        self.budget, self.jit = budget, jit
         self._constants: dict[Literal, Constant] = {}
         self._guards: dict[Expression, bool] = {}
         self._implementations: dict[Call | Cast, Implementation] = {}
@@ -177,10 +183,17 @@ class _Block:
         self._registers = {expression: register for register, expression in enumerate(inputs)}
         self._first_step = len(inputs)
         self._steps: list[Step] = []
+        self._instructions: list[Instruction] = []  # one for each step
         self.cost = 0.0
         self.calls_library = False
         results = [self._compute(output) for output in outputs]
-        self.program = Program([outer[each] for each in inputs], self._steps, results)
+        self.inputs = [outer[each] for each in inputs]
+        self.listing = Listing(len(inputs), self._instructions, results)
+        steps = self._steps
+        if steps and compiler.jit is not None:
+            names = partial(_name_registers, self._registers)
+            steps = chains.with_chains(compiler.jit, self.listing, steps, compiler.constant, names)
+        self.program = Program(self.inputs, steps, results)
 
     def _compute(self, expression: Expression) -> int:
         register = self._registers.get(expression)
@@ -191,7 +204,9 @@ class _Block:
     def _emit(self, expression: Expression) -> int:
         match expression:
             case Literal():
-                return self._add_constant(self._compiler.constant(expression))
+                return self._add_constant(
+                    self._compiler.constant(expression), chains.constant(expression)
+                )
             case Call(function=Lambda() as function):
                 return self._loop(expression, function)
             case Call() | Cast():
@@ -206,21 +221,25 @@ class _Block:
                 return self._coalesce(expression)
         raise LookupError(f"the plan reads {expression}, which its input does not have")
 
-    def _add(self, step: Step, cost: float) -> int:
+    def _add(self, step: Step, instruction: Instruction, cost: float) -> int:
         self._steps.append(step)
+        self._instructions.append(instruction)
         self.cost += cost
         return self._first_step + len(self._steps) - 1
 
-    def _add_constant(self, step: Step) -> int:
-        register = self._add(step, cost=0)
+    def _add_constant(self, step: Step, instruction: Instruction) -> int:
+        register = self._add(step, instruction, cost=0)
         self._constants.add(register)
         return register
 
-    def _add_call(self, call: Call | Cast, arguments: list[int], step: Step, cost: float) -> int:
+    def _add_call(
+        self, call: Call | Cast, step: Step, instruction: Instruction, cost: float
+    ) -> int:
         """A constant that was not folded, being large or failing, is computed once a batch."""
+        arguments = instruction.reads
         if arguments and self._constants.issuperset(arguments) and not is_volatile(call):
-            return self._add_constant(Once(step))
-        return self._add(step, cost)
+            return self._add_constant(Once(step), Instruction(arguments, call.type))
+        return self._add(step, instruction, cost)
 
     def _loop(self, call: Call, function: Lambda) -> int:
         registers = [self._compute(argument) for argument in call.arguments]
@@ -232,7 +251,8 @@ class _Block:
         body = _Block(self._compiler, [function.body], columns, lenient)
         self.calls_library |= body.calls_library
         step = loop(registers, body.program, call.type, self._compiler.budget)
-        return self._add_call(call, registers, step, _COSTLY_STEP + _USUAL_LENGTH * body.cost)
+        cost = _COSTLY_STEP + _USUAL_LENGTH * body.cost
+        return self._add_call(call, step, Instruction(registers, call.type), cost)
 
     def _call(self, expression: Call | Cast) -> int:
         budget = self._compiler.budget
@@ -243,7 +263,8 @@ class _Block:
                     native = replace(native, lenient=True)
                 step = Apply(native, registers, expression.type, budget)
                 cost = _COSTLY_STEP if native.costly else 1
-                return self._add_call(expression, registers, step, cost)
+                instruction = chains.call(native, registers, expression.type)
+                return self._add_call(expression, step, instruction, cost)
             case Batched(function, arguments):
                 typed = [
                     (self._compute(each), _LIBRARY_TYPES.get(each.type) or arrow_type(each.type))
@@ -251,15 +272,23 @@ class _Block:
                 ]
                 self.calls_library = True
                 call = LibraryCall(function, typed, expression.type, budget)
-                return self._add_call(expression, [each for each, _ in typed], call, _LIBRARY_STEP)
+                instruction = Instruction([each for each, _ in typed], expression.type)
+                return self._add_call(expression, call, instruction, _LIBRARY_STEP)
             case rewritten:
                 return self._compute(rewritten)
 
     def _control(
-        self, kernel: Kernel, registers: list[int], type_: Type = BOOLEAN, parameters: bytes = b""
+        self,
+        kernel: Kernel,
+        registers: list[int],
+        type_: Type = BOOLEAN,
+        parameters: bytes = b"",
+        reads: Expression | None = None,
     ) -> int:
-        native = Native(kernel, (), parameters, sees_nulls=True)
-        return self._add(Apply(native, registers, type_, self._compiler.budget), cost=0.2)
+        """It `reads` a value that is neither a BOOLEAN nor of its own type, if any."""
+        native = Native(kernel, () if reads is None else (reads,), parameters, sees_nulls=True)
+        step = Apply(native, registers, type_, self._compiler.budget)
+        return self._add(step, chains.call(native, registers, type_), cost=0.2)
 
     def _choose(self, registers: list[int], type_: Type) -> int:
         return self._control(_CHOOSE_NESTED if type_.is_nested else _CHOOSE, registers, type_)
@@ -289,7 +318,8 @@ class _Block:
         inner = _Block(self._compiler, [expression], self._registers)
         self.calls_library |= inner.calls_library
         step = Guarded(mask, inner.program, expression.type, self._compiler.budget)
-        return self._add(step, inner.cost + 1)
+        instruction = chains.guarded(mask, inner.inputs, inner.listing, expression.type)
+        return self._add(step, instruction, inner.cost + 1)
 
     def _connect(self, kernel: Kernel, stays_open: bytes, parts: Sequence[Expression]) -> int:
         reach, registers = _Reach(), []
@@ -310,7 +340,7 @@ class _Block:
         reach, arguments = _Reach(), []
         for operand in coalesce.operands[:-1]:
             value = self._branch(operand, reach)
-            found = self._control(_HAS_VALUE, [value])
+            found = self._control(_HAS_VALUE, [value], reads=operand)
             arguments += [found, value]
             reach.pending.append((found, _IS_NOT_TRUE))
         last = self._branch(coalesce.operands[-1], reach)
@@ -323,6 +353,15 @@ class _Reach:
     def __init__(self) -> None:
         self.mask: int | None = None
         self.pending: list[tuple[int, bytes]] = []  # registers, and truth tests to apply to them
+
+
+def _name_registers(registers: dict[Expression, int], named: Sequence[int]) -> str:
+    """A register that no expression has is a mask of the rows that reach a branch."""
+    expressions = {register: expression for expression, register in registers.items()}
+    return ", ".join(
+        format_expression(expressions[each]) if each in expressions else "the rows of a branch"
+        for each in named
+    )
 
 
 def _find_inputs(outputs: Sequence[Expression], outer: dict[Expression, int]) -> list[Expression]:

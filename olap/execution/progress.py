@@ -43,6 +43,11 @@ class Progress:
         done = sum(weight * self._share_of(each, sizes[each]) for each, weight in weights.items())
         return done / max(sum(weights.values()), _LATER_WORK)
 
+    def work_ahead(self) -> float:
+        """How many times what it has done a running pipeline has yet to do, at the least."""
+        shares = [self._share_of(each, each.feed.rows() + 1) for each in list(self._reading)]
+        return 1 / max(shares) - 1 if any(shares) else 0
+
     def _share_of(self, pipeline: Pipeline, rows: float) -> float:
         if (reading := self._reading.get(pipeline)) is None:
             return pipeline in self._done

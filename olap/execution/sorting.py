@@ -14,6 +14,7 @@ from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
 from olap.execution.flows import Context, Flow
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Sink, Supply, Task
+from olap.jit.comparators import comparators_for
 from olap.plan.expressions import Column, Expression, SortKey
 from olap.types import BLOB
 
@@ -40,6 +41,7 @@ class Sorter:
         reader_bytes: int = 0,
     ) -> None:
         self._flow, self._budget, self._threads = flow, context.budget, context.settings.threads
+        self._jit, self._order = context.compiler.jit, keys
         self._types = [each.type for each in payload]
         fields = [(each.type, context.may_be_null(each)) for each in payload]
         directions = [
@@ -65,8 +67,9 @@ class Sorter:
         """The runs will begin with the first `count` rows, but may lack others."""
         programs = self._keys.program, self._payload.program
         open_sink = partial(sort.TopN, self.runs, *programs, count, cutoff)
+        comparator = comparators_for(self._jit, self._order, self._budget)
         return self._flow.into(
-            Sink(label, lambda _: open_sink(), self._finish, self._calls_library)
+            Sink(label, lambda _: open_sink(comparator()), self._finish, self._calls_library)
         )
 
     def merged(self, filled: MetaPipeline) -> Flow:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 
 from olap import types
@@ -10,7 +11,7 @@ from olap._kernels.functions import arithmetic as kernels
 from olap.errors import DataError, Error
 from olap.functions import surroundings
 from olap.functions.coercion import as_decimal
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, operation_loop
 from olap.functions.registry import Macro, Overload, Signature, Topic
 from olap.functions.values import constant, failure, int128s, show
 from olap.plan.expressions import Call, Expression, walk
@@ -31,6 +32,7 @@ _NEXT_SIGNED = dict(pairwise(INTEGERS[:5]))
 _DECIMALS = (Kind.DECIMAL, Kind.DECIMAL)
 
 Compute = Callable[[Call], Implementation]
+_loop = partial(operation_loop, kernels.loop)
 
 
 def same_type(*arguments: Expression) -> Signature:
@@ -49,12 +51,12 @@ def overflow(bound: Call) -> Callable[..., Error]:
 
 
 def _plain(operation: str) -> Compute:
-    return lambda bound: Native(kernels.loop(operation, bound.type.physical), bound.arguments)
+    return lambda bound: Native(_loop(operation, bound.type.physical), bound.arguments)
 
 
 def _checked(operation: str) -> Compute:
     def compute(bound: Call) -> Implementation:
-        kernel = kernels.loop(f"checked_{operation}", bound.type.physical)
+        kernel = _loop(f"checked_{operation}", bound.type.physical)
         return Native(kernel, bound.arguments, failure=overflow(bound))
 
     return compute
@@ -130,7 +132,7 @@ def _decimal(operation: str, extreme: Callable[[int, int], int]) -> Compute:
         limit = 10**bound.type.precision - 1
         if extreme(left, right) <= limit:
             return _plain(operation)(bound)
-        kernel = kernels.loop(f"bounded_{operation}", bound.type.physical)
+        kernel = _loop(f"bounded_{operation}", bound.type.physical)
         return Native(kernel, bound.arguments, int128s(limit), overflow(bound))
 
     return compute
@@ -149,7 +151,7 @@ def _dividing(operation: str) -> Compute:
             )
 
         safe = constant(right) not in (None, 0, -1)
-        kernel = kernels.loop(f"checked_{operation}", bound.type.physical)
+        kernel = _loop(f"checked_{operation}", bound.type.physical)
         return Native(kernel, bound.arguments, failure=None if safe else error)
 
     return compute

@@ -23,7 +23,7 @@ from olap._kernels.functions import (
 )
 from olap._kernels.scalar import Kernel
 from olap.errors import DataError, Error, ProgrammingError
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, operation, operation_loop
 from olap.functions.state_formats import hold_same_states, state_format
 from olap.functions.temporal_casts import temporal_conversion
 from olap.functions.values import TICKS_PER_SECOND, brief, int64s, int128s, show
@@ -37,7 +37,7 @@ class Conversion(NamedTuple):
     fails: bool = False
 
 
-_UNCHANGED = Conversion(nested_casts.unchanged)
+_UNCHANGED = Conversion(operation("unchanged", nested_casts.unchanged))
 _ALL_NULL = Conversion(nested_casts.all_null)
 _EXPECTED_FORM = {
     Kind.DATE: "YYYY-MM-DD",
@@ -135,7 +135,7 @@ def exact_range(type_: Type) -> tuple[int, int]:
 
 def _between_numbers(source: Type, target: Type) -> Conversion:
     def loop(name: str) -> Kernel:
-        return numeric_casts.loop(name, source.physical, target.physical)
+        return operation_loop(numeric_casts.loop, name, source.physical, target.physical)
 
     if target.kind is Kind.BOOLEAN:
         return Conversion(loop("convert"))

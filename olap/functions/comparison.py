@@ -15,7 +15,7 @@ from olap._kernels.functions import comparison as kernels
 from olap._kernels.functions import logic, value_hashes
 from olap.errors import ProgrammingError
 from olap.functions.coercion import cast_to, common_type, equality_type
-from olap.functions.implementation import Implementation, Native
+from olap.functions.implementation import Implementation, Native, operation, operation_loop
 from olap.functions.registry import ANY, MORE, Macro, Nulls, Overload, Signature, Topic
 from olap.functions.resolution import bind_call, call
 from olap.functions.spoken import own_spelling
@@ -24,6 +24,7 @@ from olap.plan.expressions import Call, Case, Cast, Expression, Literal, Or
 from olap.types import BLOB, BOOLEAN, MAX_DECIMAL_DIGITS, UBIGINT, Kind, Physical, Type, decimal
 
 scalar = Topic("Comparison")
+_loop = partial(operation_loop, kernels.loop)
 
 _INLINE_LENGTH = 12  # as in include/vector.h
 _STRUCT_CODES = {
@@ -94,7 +95,7 @@ def _compare(bound: Call) -> Implementation:
     if name in (">", ">="):
         name, left, right = name.replace(">", "<"), right, left
     sees_nulls = name == "is_not_distinct_from"
-    return Native(kernels.loop(name, left.type.physical), (left, right), sees_nulls=sees_nulls)
+    return Native(_loop(name, left.type.physical), (left, right), sees_nulls=sees_nulls)
 
 
 def _membership(bound: Call) -> Implementation:
@@ -108,7 +109,7 @@ def _membership(bound: Call) -> Implementation:
         return Or((Call("in", (value, *known), BOOLEAN), unknown)) if known else unknown
     physical = value.type.physical
     members = _pack_sorted(list({literal.value for literal in known}), physical)
-    return Native(kernels.loop("in", physical), (value,), members)
+    return Native(_loop("in", physical), (value,), members)
 
 
 def _pack_sorted(values: list[Any], physical: Physical) -> bytes:
@@ -149,7 +150,7 @@ def _extreme(bound: Call) -> Implementation:
     if len(arguments) == 1:
         return arguments[0]
     if not bound.type.is_nested:
-        return Native(kernels.loop(bound.name, bound.type.physical), arguments, sees_nulls=True)
+        return Native(_loop(bound.name, bound.type.physical), arguments, sees_nulls=True)
     half = len(arguments) // 2
     a, b = (Call(bound.name, part, bound.type) for part in (arguments[:half], arguments[half:]))
     wins = Or((call("is_null", b), call(">=" if bound.name == "greatest" else "<=", a, b)))
@@ -229,7 +230,7 @@ scalar(
 scalar(
     "not",
     overloads=[
-        Overload((BOOLEAN,), BOOLEAN, logic.negation),
+        Overload((BOOLEAN,), BOOLEAN, operation("not", logic.negation)),
         Macro((ANY,), lambda value: call("not", cast_to(value, BOOLEAN))),
     ],
     doc="The opposite truth value.",
@@ -237,14 +238,14 @@ scalar(
 )
 scalar(
     "is_null",
-    overloads=[Overload((ANY,), BOOLEAN, logic.is_null)],
+    overloads=[Overload((ANY,), BOOLEAN, operation("is_null", logic.is_null))],
     nulls=Nulls.NEVER,
     doc="Whether the value is NULL.",
     examples={"[NULL] IS NULL": False},
 )
 scalar(
     "is_not_null",
-    overloads=[Overload((ANY,), BOOLEAN, logic.is_not_null)],
+    overloads=[Overload((ANY,), BOOLEAN, operation("has_value", logic.is_not_null))],
     nulls=Nulls.NEVER,
     doc="Whether the value is anything but NULL.",
     examples={"0 IS NOT NULL": True},

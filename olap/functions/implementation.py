@@ -1,6 +1,7 @@
 """The ways in which a scalar function or a cast can be computed."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from olap._kernels.scalar import Kernel
 from olap.errors import Error
 from olap.plan.expressions import Call, Expression
 from olap.records import record
+from olap.types import Physical
 
 
 @record
@@ -41,3 +43,18 @@ Implementation: TypeAlias = Native | Batched | Expression
 def costly(kernel: Kernel, parameters: bytes = b"") -> Callable[[Call], Implementation]:
     """The `compute` of a kernel that reads whole strings or lists, and cannot fail."""
     return lambda bound: Native(kernel, bound.arguments, parameters, costly=True)
+
+
+# The kernels whose work `olap.jit` knows, by the names that it knows it under.
+OPERATIONS: dict[Kernel, str] = {}
+
+
+def operation(name: str, kernel: Kernel) -> Kernel:
+    OPERATIONS[kernel] = name
+    return kernel
+
+
+@cache
+def operation_loop(find: Callable[..., Kernel], name: str, *physicals: Physical) -> Kernel:
+    """The kernel that a module's `loop` finds for an operation over these types."""
+    return operation(name, find(name, *physicals))

@@ -11,8 +11,9 @@ from typing import Any
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.execution import PHYSICAL_RULES
 from olap.formats.arguments import unknown
+from olap.jit import is_installed
 from olap.optimizer import RULE_NAMES
-from olap.settings import JoinAlgorithm, Settings
+from olap.settings import JitMode, JoinAlgorithm, Settings
 from olap.statements.preferences import PREFERENCES
 
 _MAX_THREADS = 1024
@@ -63,6 +64,8 @@ def shown_value(settings: Settings, name: str) -> str | int:
             return readable_size(settings.memory_limit)
         case "join_algorithm":
             return settings.join_algorithm.value
+        case "jit":
+            return settings.jit.value
         case "disabled_optimizers":
             return ",".join(sorted(settings.disabled_optimizers))
     value: str | int = getattr(settings, _key(name))
@@ -151,6 +154,18 @@ def _join_algorithm(value: object) -> JoinAlgorithm:
     return _JOIN_ALGORITHMS[names[0]]
 
 
+def _jit(value: object) -> JitMode:
+    try:
+        mode = JitMode(str(value).strip().lower())
+    except ValueError:
+        raise ProgrammingError(f"jit must be 'auto', 'off' or 'always', not {value!r}") from None
+    if mode is JitMode.ALWAYS and not is_installed():
+        raise NotSupportedError(
+            """jit = 'always' needs llvmlite. In a clone: pip install ".[jit]\""""
+        )
+    return mode
+
+
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "threads": lambda value: _count("threads", _MAX_THREADS, value),
     "memory_limit": _memory_limit,
@@ -158,5 +173,6 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "vector_size": lambda value: _count("vector_size", _MAX_VECTOR_SIZE, value),
     "disabled_optimizers": _disabled_optimizers,
     "join_algorithm": _join_algorithm,
+    "jit": _jit,
 }
 ENGINE_SETTINGS = tuple(_CHECKS)

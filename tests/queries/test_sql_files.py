@@ -36,6 +36,7 @@ CONFIGS = {
     "four-threads": {"threads": 4},
     "one-thread": {"threads": 1},
     "tiny-vectors": {"threads": 2, "vector_size": 3},
+    "compiled": {"jit": "always"},
 }
 
 
