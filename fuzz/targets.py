@@ -84,7 +84,7 @@ def _blocks() -> Iterator[bytes]:
     for number, values in enumerate(_COLUMNS):
         type_ = sql_type(values.type)
         for encoding in ("", "Delta", "DoubleDelta", "Gorilla")[: 4 if type_.is_numeric else 1]:
-            (block,), _ = encode_blocks([values], type_, Budget(_MEMORY), encoding)
+            (block,), _ = encode_blocks([values], type_, Budget(_MEMORY), lambda *b: b, encoding)
             yield bytes([number]) + block[0]
 
 

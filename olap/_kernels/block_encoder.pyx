@@ -169,7 +169,7 @@ cdef int encode(
     return put_numbers(out, &values, count, encoding, sketch, heap)
 
 
-cdef tuple encode_column(Chunks chunks, size_t column, Encoding method, Arena arena):
+cdef tuple encode_column(Chunks chunks, size_t column, Encoding method, Arena arena, keep):
     cdef uint8_t sketch[REGISTERS]
     cdef Encoded encoded
     cdef Vector values
@@ -185,23 +185,23 @@ cdef tuple encode_column(Chunks chunks, size_t column, Encoding method, Arena ar
                 rows_of(0, NULL, count), &arena.heap,
             )
             encode(&encoded, values, count, method, sketch, &arena.heap)
-        blocks.append(
-            (encoded.data[:encoded.end - encoded.data], encoded.low, encoded.high, encoded.nulls)
-        )
+        raw = encoded.data[:encoded.end - encoded.data]
+        blocks.append(keep(raw, encoded.low, encoded.high, encoded.nulls))
     return blocks, sketch[:REGISTERS]
 
 
-def encode_blocks(granules, sql_type, Budget budget not None, str encoding=""):
+def encode_blocks(granules, sql_type, Budget budget not None, keep, str encoding=""):
     """Encode Arrow arrays, none of them empty. Numbers take the codec that `encoding` names.
 
-    Returns (bytes, low rank, high rank, NULL count) for each, and a sketch of all their values.
+    Returns `keep(bytes, low rank, high rank, NULL count)` for each, which is called while the
+    bytes are in the cache, and a sketch of all their values.
     """
     cdef Chunks chunks = Chunks(pa.table([pa.chunked_array(granules)], [""]), [sql_type], budget)
-    return encode_column(chunks, 0, _ENCODINGS[encoding], Arena(budget))
+    return encode_column(chunks, 0, _ENCODINGS[encoding], Arena(budget), keep)
 
 
-def encode_granule(table, sql_types, Budget budget not None):
+def encode_granule(table, sql_types, Budget budget not None, keeps):
     """What `encode_blocks` gives for each column of a table that has one batch."""
     cdef Chunks chunks = Chunks(table, sql_types, budget)
     cdef Arena arena = Arena(budget)
-    return [encode_column(chunks, column, AUTOMATIC, arena) for column in range(len(sql_types))]
+    return [encode_column(chunks, at, AUTOMATIC, arena, keep) for at, keep in enumerate(keeps)]

@@ -19,6 +19,7 @@ class ArrowEncoding:
 
     piece_rows = 1 << 17
     piece_bytes = 1 << 26
+    thread_bytes = 16 << 20
 
     def __init__(
         self,

@@ -65,3 +65,9 @@ def strings_of(texts: Sequence[str | None]) -> pa.Array:
     valid = bitmap_of(np.array([text is not None for text in texts], bool))
     buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def release_freed_memory() -> None:
+    """Have pyarrow's allocator and malloc give back what they keep, to this thread above all."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()

@@ -41,6 +41,7 @@ class Encoding(Protocol):
     empty_size: int  # of a file without rows, or more
     piece_rows: int  # a piece ends at so many rows,
     piece_bytes: int  # or at so many bytes before it is encoded
+    thread_bytes: int  # about what stays with a thread that encodes, beside its piece
 
     def encode(self, rows: pa.Table) -> Piece: ...
 
@@ -51,7 +52,7 @@ class TextEncoding:
     """Each piece is compressed alone: gzip and zstd read such a series as one stream."""
 
     piece_rows = 2**62
-    piece_bytes = _TEXT_PIECE_BYTES
+    piece_bytes = thread_bytes = _TEXT_PIECE_BYTES
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ Its pages are then copied as they are, and its entry in the footer is given thei
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ _CHUNK_OFFSET, _CHUNK_DETAILS = 2, 3
 _PAGE_OFFSETS = (9, 10, 11)
 _GROWTH_A_CHUNK = 32  # bytes, as its offsets get longer
 _VALUES_AT_A_TIME = 8192  # a tenth faster than pyarrow's 1,024
+_PAGE_BYTES = 1 << 17  # so that a page is compressed while it is in the cache
+_SPARE_BYTES = 1 << 16  # for each column, besides those of its values
 # A dictionary that does not pay makes a column take three times as long.
 _SAMPLE_ROWS = 2048
 _MOST_DISTINCT = 0.9
@@ -38,6 +41,8 @@ class RowGroups(NamedTuple):
 
 
 class ParquetEncoding:
+    thread_bytes = 24 << 20  # its few megabytes of buffers lie in many huge pages
+
     def __init__(
         self,
         names: Sequence[str],
@@ -59,15 +64,27 @@ class ParquetEncoding:
     def encode(self, rows: pa.Table) -> Piece:
         rows = self._typed.convert(rows)
         coded = [name for name in rows.column_names if _repeats(rows.column(name))]
-        with self._open(sink := pa.BufferOutputStream(), coded) as writer:
-            writer.write_table(rows, row_group_size=rows.num_rows)
-        pages, footer = _split(sink.getvalue())
+        pages, footer = _split(self._as_file(rows, coded))
         (group,) = _elements(thrift.decode(footer), _FILE_GROUPS)
         growth = _GROWTH_A_CHUNK * len(_elements(group, _GROUP_CHUNKS))
         return Piece(pages.size + len(thrift.encode(group)) + growth, (pages, group))
 
     def begin(self, file: BinaryIO) -> "_ParquetFile":
         return _ParquetFile(file, self._footer)
+
+    def _as_file(self, rows: pa.Table, coded: list[str]) -> pa.Buffer:
+        """A sink that grows copies its bytes each time, so it is only for those that do not fit."""
+        pool = pa.system_memory_pool()
+        room = pa.allocate_buffer(rows.nbytes + _SPARE_BYTES * rows.num_columns, pool)
+        with suppress(OSError):
+            self._write(rows, coded, fixed := pa.FixedSizeBufferWriter(room))
+            return room[: fixed.tell()]
+        self._write(rows, coded, growing := pa.BufferOutputStream(pool))
+        return growing.getvalue()
+
+    def _write(self, rows: pa.Table, coded: list[str], sink: pa.NativeFile) -> None:
+        with self._open(sink, coded) as writer:
+            writer.write_table(rows, row_group_size=rows.num_rows)
 
     def _open(self, sink: pa.NativeFile, coded: list[str]) -> pq.ParquetWriter:
         return pq.ParquetWriter(
@@ -77,6 +94,8 @@ class ParquetEncoding:
             compression_level=self._compression.level,
             use_dictionary=coded,
             write_batch_size=_VALUES_AT_A_TIME,
+            data_page_size=_PAGE_BYTES,
+            memory_pool=pa.system_memory_pool(),
             store_decimal_as_integer=True,
             write_page_checksum=True,
             write_page_index=False,  # it would hold offsets too

@@ -7,7 +7,7 @@ partitions there are. The rows of a partition therefore have to come together.
 import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -20,18 +20,20 @@ import numpy as np
 import pyarrow as pa
 
 from olap.errors import DataError
-from olap.formats.buffers import integers_of
+from olap.formats.buffers import integers_of, release_freed_memory
 from olap.formats.encodings import Encoding, Piece
 from olap.formats.partition_names import partition_folder
 from olap.formats.publishing import created
 from olap.settings import Settings
-from olap.threads import submit
+from olap.threads import Crew
 
 _Placed: TypeAlias = tuple[str, Piece]  # with the folder of its partition
 
 _LONGEST_NAME = 255  # bytes, on most file systems
 _LEAST_PIECES_A_FILE = 4  # so that a file with a limit gets at least three quarters full
 _SHARE_OF_MEMORY = 8  # the pieces in the making take one part in so many, before they are encoded
+_ENCODERS_SHARE = 4  # and so do the threads that encode them, by what their allocators keep
+_FEWEST_TIDIED = 1 << 16  # rows; after fewer, giving memory back takes longer than writing them
 
 
 class Layout(NamedTuple):
@@ -97,23 +99,30 @@ class Writer:
     def _pieces(self, batches: Iterable[pa.RecordBatch]) -> Generator[_Placed, None, None]:
         """In order, although several are encoded at once."""
         pending: deque[Future[list[_Placed]]] = deque()
-        try:
+        with closing(Crew(self._encoders, self._tidy)) as crew:
             for folder, rows in self._regrouped(batches):
                 self.check()
                 self.count += rows.num_rows
-                pending.append(submit(partial(self._encoded, folder, rows)))
+                pending.append(crew.submit(partial(self._encoded, folder, rows)))
                 while pending and (len(pending) >= self._most_pending or pending[0].done()):
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()
             self.check()
-        finally:
-            wait(pending)
+
+    @property
+    def _encoders(self) -> int:
+        affordable = self.settings.memory_limit // (_ENCODERS_SHARE * self.encoding.thread_bytes)
+        return max(min(self.settings.threads, affordable), 1)
 
     @property
     def _most_pending(self) -> int:
-        """One more than there are threads, so that none idles while a piece is written."""
-        return self.settings.threads + (self.settings.threads > 1)
+        """One more than there are encoders, so that none idles while a piece is written."""
+        return self._encoders + (self.settings.threads > 1)
+
+    def _tidy(self) -> None:
+        if self.count >= _FEWEST_TIDIED:
+            release_freed_memory()
 
     def _encoded(self, folder: str, rows: pa.Table) -> list[_Placed]:
         piece = self.encoding.encode(rows)

@@ -23,6 +23,7 @@ from olap.statements.copy_options import Options
 from olap.statements.namespace import Namespace
 from olap.statements.rows import Rows, StoredRows, values_query
 from olap.statements.writing import query_of
+from olap.storage.passing_rows import PassingRows
 from olap.types import BIGINT, VARCHAR, Field, Kind, list_of
 
 _FOLDER_OPTIONS = ("partition_by", "file_size_bytes", "row_groups_per_file")
@@ -106,7 +107,11 @@ def _stream(
         plan = Sort(plan, tuple([SortKey(_sorted_as(key)) for key in keys]))
     values = [*encoding.columns, *(explicit_cast(key, VARCHAR) for key in keys)]
     outputs = {Column("written", value.type): value for value in values}
-    return namespace.runner.stream(query_of(Project(plan, outputs)))
+    passing = PassingRows(namespace.database.budget)
+    with closing(namespace.runner.stream(query_of(Project(plan, outputs)))) as batches:
+        for batch in batches:
+            passing.add(batch)
+            yield batch
 
 
 def _sorted_as(key: Column) -> Expression:

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from olap import types
-from olap._kernels.block_cache import shrink_cache
 from olap._kernels.memory import Budget
 from olap._kernels.spill import SpillFile
 from olap.errors import DataError
@@ -23,6 +22,7 @@ from olap.plan.expressions import FALSE, And, Column, Expression, Or
 from olap.plan.nodes import Aggregate, Filter, Limit, Project, Query, Sort, SortKey
 from olap.storage.parts.files import Staging
 from olap.storage.parts.writer import PartWriter
+from olap.storage.passing_rows import PassingRows
 from olap.storage.scanning import scan_of_columns, scan_of_neighbours
 from olap.storage.schema import PartData, TableSchema
 from olap.storage.set_aside import SetAside
@@ -35,7 +35,6 @@ Collapse: TypeAlias = Callable[[pa.Table], Sequence[pa.Table]]
 MAX_PARTITIONS = 4000  # in one insert: ten years of days
 _MAX_PART_ROWS = 1 << 30  # a mask numbers rows in 32 bits
 _GATHERED_SHARE = 16  # of the memory limit; sorting and encoding need room beside it
-_CACHE_SHARE = 8  # of the memory limit: what a write that is larger leaves of the block cache
 _MAX_GATHERED_BYTES = 1 << 30  # a string column must fit 32-bit offsets
 _FEW_PARTITIONS = 8  # with more, each gets too little of the gathered rows for a part
 _SORTING_BYTES = 32  # for each row, beside its values
@@ -60,8 +59,8 @@ class PartsWriter:
     ) -> None:
         self._parts = _Parts(lambda: PartWriter(schema, staging, budget, threads), collapse)
         self._keys = _Keys(schema, run) if schema.partition_by or schema.order_by else None
-        self._budget, self._threads = budget, threads
-        self._given_bytes = 0
+        self._threads = threads
+        self._passing = PassingRows(budget)
         self._room = min(budget.limit // _GATHERED_SHARE, _MAX_GATHERED_BYTES)
         self._held: list[pa.RecordBatch] = []
         self._held_bytes = 0
@@ -69,10 +68,7 @@ class PartsWriter:
         self._aside = SetAside(spill)
 
     def append(self, batch: pa.RecordBatch) -> None:
-        # The budget does not count what is held here, so the cache would not make room by itself.
-        self._given_bytes += batch.get_total_buffer_size()
-        if self._given_bytes > (most := self._budget.limit // _CACHE_SHARE):
-            shrink_cache(self._budget, most)
+        self._passing.add(batch)
         if self._keys is None:
             self._parts.append(pa.Table.from_batches([batch]), "")
         elif batch.num_rows and self._fills_up(batch):
@@ -87,7 +83,9 @@ class PartsWriter:
                     if self._fills_up(batch):
                         self._write_held(self._keys)
                 self._write_held(self._keys)
-        return self._parts.finish()
+        parts = self._parts.finish()
+        self._passing.end()
+        return parts
 
     def _fills_up(self, batch: pa.RecordBatch) -> bool:
         self._held.append(batch)

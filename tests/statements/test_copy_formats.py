@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+import threading
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import olap
+from olap.formats.parquet_encoding import ParquetEncoding
 from olap.statements.printing import STYLES, print_rows
 
 TEXTS = ["", " ", "a,b", 'say "no"', "two\nlines", "cr\r", "NULL", "\\N", "#1", "é;|\t", None]
@@ -256,3 +258,24 @@ def test_printing(con, style, expected):
     rows = con.sql("SELECT 0 AS n, '' AS s UNION ALL SELECT 1, NULL")._rows
     print_rows(rows, con._session.runner, STYLES[style], out := io.BytesIO())
     assert out.getvalue() == expected
+
+
+def test_a_row_group_may_be_larger_than_its_rows_were(con, tmp_path):
+    rows = "SELECT (hash(i) % 30000)::SMALLINT AS n FROM range(100000) r(i)"
+    con.execute(f"COPY ({rows}) TO '{tmp_path}/n.parquet' (COMPRESSION uncompressed)")
+    assert (tmp_path / "n.parquet").stat().st_size > 400_000
+    assert pq.read_table(tmp_path / "n.parquet") == con.sql(rows).to_arrow_table()
+
+
+def test_little_memory_affords_parquet_one_thread(tmp_path, monkeypatch):
+    threads, encode = set(), ParquetEncoding.encode
+
+    def noting(encoding, rows):
+        threads.add(threading.get_ident())
+        return encode(encoding, rows)
+
+    monkeypatch.setattr(ParquetEncoding, "encode", noting)
+    with olap.connect(config={"memory_limit": "100MB", "threads": 4}) as con:
+        con.execute(f"COPY (FROM range(50000)) TO '{tmp_path}/n.parquet' (ROW_GROUP_SIZE 2048)")
+    assert len(threads) == 1
+    assert pq.read_table(tmp_path / "n.parquet").column(0).to_pylist() == list(range(50000))

@@ -32,7 +32,9 @@ WORDS = np.concatenate(
 
 
 def encoded(values, encoding):
-    (block,), _ = encode_blocks([values], sql_type(values.type), Budget(2**30), encoding)
+    (block,), _ = encode_blocks(
+        [values], sql_type(values.type), Budget(2**30), lambda *b: b, encoding
+    )
     return block[0]
 
 

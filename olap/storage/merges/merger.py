@@ -13,6 +13,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from olap._kernels.memory import Budget
+from olap.formats.buffers import release_freed_memory
 from olap.plan.nodes import Query
 from olap.storage.merges.engines import without_tombstones
 from olap.storage.merges.expiry import Expiry
@@ -140,6 +141,8 @@ class Merger:
         place = f'table "{self._table.name}"' + f", partition {partition}" * bool(partition)
         log.log(level, "%s: merging %s", place, _described([part.data for part in sources]))
         merged = write()
+        if merged and merged.layout is Layout.WIDE:
+            release_freed_memory()
         self._transaction.merge_parts(self._table.entry.id, sources, merged)
         result, seconds = _described([merged] if merged else []), time.monotonic() - start
         log.log(level, "%s: merged into %s in %.3f s", place, result, seconds)

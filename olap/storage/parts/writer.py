@@ -8,8 +8,8 @@ rows is encoded in one call, since the streams would cost more than its values.
 import math
 import os
 from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from olap.storage.parts.blocks import MARK, MARK_FIELDS, checksum, compress, def
 from olap.storage.parts.files import NewFile, Staging
 from olap.storage.parts.index import ColumnIndex, PartIndex, Section
 from olap.storage.parts.statistics import unite
-from olap.storage.schema import ColumnSchema, Layout, PartData, TableSchema
+from olap.storage.schema import Codec, ColumnSchema, Layout, PartData, TableSchema
 from olap.threads import submit
 from olap.types import Physical
 
@@ -149,7 +149,7 @@ class PartWriter:
         if len(counts) != 1 or self._granule_rows is None or not min(counts):
             raise InternalError(f"the columns of a part have {sorted(counts)} rows")
         self.end_columns(list(self._columns))
-        self._collect(most_in_flight=0)
+        self._collect(most_bytes=-1)
         self._sections |= {builder.section: builder.finish() for builder in self._builders}
         if self._layout is None:
             is_tiny = self._held_bytes + sum(map(len, self._sections.values())) <= _LARGEST_INLINE
@@ -157,10 +157,12 @@ class PartWriter:
         return self._write_index(counts.pop(), self._granule_rows)
 
     def _encode_at_once(self, table: pa.Table) -> None:
-        encoded = encode_granule(table, [each.type for each in self._schema.columns], self._budget)
-        for column, (blocks, sketch) in zip(self._columns.values(), encoded, strict=True):
+        columns = self._schema.columns
+        types, keeps = [each.type for each in columns], list(map(_storing, columns))
+        stripes = encode_granule(table, types, self._budget, keeps)
+        for column, stripe in zip(self._columns.values(), stripes, strict=True):
             column.rows = table.num_rows
-            self._accept(column, (_stored(blocks, column.schema), sketch))
+            self._accept(column, stripe)
         for builder in self._builders:
             builder.add(table.column(list(self._columns).index(builder.column)).chunk(0))
 
@@ -195,10 +197,8 @@ class PartWriter:
         ]
         encode = partial(encode_stripe, granules, column.schema, self._budget)
         if self._is_parallel:
-            # Twice the threads, so that one slow stripe of text does not leave a core idle.
-            self._collect(most_in_flight=2 * self._threads - 1)
-            while sum(each[2] for each in self._encoding) > self._room:
-                self._collect(most_in_flight=len(self._encoding) - 1)
+            self._wait_for_a_thread()
+            self._collect(most_bytes=self._room)
             self._encoding.append((column, submit(encode), size))
         else:
             self._accept(column, encode())
@@ -206,9 +206,17 @@ class PartWriter:
             for granule in granules if builder.column == column.schema.id else ():
                 builder.add(granule)
 
-    def _collect(self, most_in_flight: int) -> None:
-        while len(self._encoding) > most_in_flight:
-            column, future, _ = self._encoding.popleft()
+    def _wait_for_a_thread(self) -> None:
+        """Any will do: a stripe of text takes as long as many of numbers."""
+        running = [future for _, future, _ in self._encoding if not future.done()]
+        if len(running) > self._threads:
+            wait(running, return_when=FIRST_COMPLETED)
+
+    def _collect(self, most_bytes: int) -> None:
+        """The stripes that are done, in order, and as many more as leave no more bytes."""
+        encoding = self._encoding
+        while encoding and (encoding[0][1].done() or sum(e[2] for e in encoding) > most_bytes):
+            column, future, _ = encoding.popleft()
             self._accept(column, future.result())
 
     def _accept(self, column: _Column, stripe: Stripe) -> None:
@@ -282,25 +290,20 @@ def _contiguous(values: pa.ChunkedArray) -> pa.Array:
 
 def encode_stripe(granules: list[pa.Array], column: ColumnSchema, budget: Budget) -> Stripe:
     """An encoding that CODEC names is used for the blocks that it makes no larger."""
-    blocks, sketch = _encode_as("", granules, column, budget)
+    encode = partial(encode_blocks, granules, column.type, budget, _storing(column))
+    blocks, sketch = encode()
     is_numbers = column.type.physical is not Physical.STRING and not column.type.is_nested
     for encoding in _ENCODINGS if is_numbers else ():
         if encoding in column.encodings:
-            pairs = zip(_encode_as(encoding, granules, column, budget)[0], blocks, strict=True)
+            pairs = zip(encode(encoding)[0], blocks, strict=True)
             blocks = [min(pair, key=lambda block: len(block.stored)) for pair in pairs]
     return blocks, sketch
 
 
-def _encode_as(
-    encoding: str, granules: list[pa.Array], column: ColumnSchema, budget: Budget
-) -> Stripe:
-    encoded, sketch = encode_blocks(granules, column.type, budget, encoding)
-    return _stored(encoded, column), sketch
+def _storing(column: ColumnSchema) -> Callable[[bytes, int, int, int], _Block]:
+    return partial(_stored, column.codec or default_codec(column.type))
 
 
-def _stored(encoded: list[tuple[bytes, int, int, int]], column: ColumnSchema) -> list[_Block]:
-    blocks, codec = [], column.codec or default_codec(column.type)
-    for raw, low, high, nulls in encoded:
-        stored, compression = compress(raw, codec)
-        blocks.append(_Block(stored, len(raw), checksum(stored), low, high, nulls, compression))
-    return blocks
+def _stored(codec: Codec, raw: bytes, low: int, high: int, nulls: int) -> _Block:
+    stored, compression = compress(raw, codec)
+    return _Block(stored, len(raw), checksum(stored), low, high, nulls, compression)
