@@ -55,16 +55,31 @@ def polars_frame(table: pa.Table, fields: Sequence[Field], zone: str) -> Any:
 def _polars_series(name: str, type_: Type, column: pa.ChunkedArray, zone: str) -> Any:
     import polars as pl
 
-    if type_.kind is Kind.INTERVAL:
-        lengths = _numpy_values(column, type_, zone)
-        return pl.Series(name, array_of(lengths, pa.duration("us"), ~_nulls(column)))
-    if type_.contains(Kind.INTERVAL):
-        raise DataError(f'Polars has no type for column "{name}", of {type_}')
     for ticks, kind in _ticks_in(column, type_, *_POLARS_LIMITS):
         if (np.abs(ticks) > _POLARS_LIMITS[kind]).any():
             raise DataError(f'Polars cannot hold a {kind} of column "{name}". Cast it to VARCHAR')
-    series = pl.DataFrame(pa.table({name: exported_column(column, type_, zone)}))[name]
+    column = exported_column(column, type_, zone)
+    if type_.contains(Kind.INTERVAL):
+        column = pa.chunked_array(list(map(_with_durations, _chunks(column))))
+    series = pl.DataFrame(pa.table({name: column}))[name]
     return series.cast(pl.Enum(type_.labels)) if type_.kind is Kind.ENUM else series
+
+
+def _with_durations(array: pa.Array) -> pa.Array:
+    """For its intervals, which Polars does not read."""
+    arrow = array.type
+    if pa.types.is_interval(arrow):
+        return array_of(interval_microseconds(array), pa.duration("us"), validity_of(array))
+    if not arrow.num_fields:
+        return array
+    if pa.types.is_struct(arrow):
+        members = list(map(_with_durations, array.flatten()))
+        return pa.StructArray.from_arrays(members, arrow.names, mask=array.is_null())
+    elements = _with_durations(array.values)
+    size = arrow.list_size if pa.types.is_fixed_size_list(arrow) else -1
+    own = array.buffers()[: arrow.num_buffers]
+    wanted = pa.list_(elements.type, size)
+    return pa.Array.from_buffers(wanted, len(array), own, -1, array.offset, [elements])
 
 
 def _ticks_in(

@@ -143,10 +143,9 @@ def test_polars_and_numpy(con):
     assert pl.DataFrame(con.sql("SELECT 1 AS n")).rows() == [(1,)]
 
 
-@pytest.mark.parametrize("value", ["{a: INTERVAL 1 DAY}", "[INTERVAL 1 DAY]"])
-def test_a_type_that_polars_lacks_is_a_data_error(con, value):
-    with pytest.raises(olap.DataError, match="Polars has no type"):
-        con.sql(f"SELECT {value}").pl()
+def test_nested_intervals_are_durations_in_polars(con):
+    found = con.sql("SELECT {a: [INTERVAL 1 DAY, NULL]} UNION ALL SELECT NULL").pl()
+    assert found.rows() == [({"a": [timedelta(1), None]},), (None,)]
 
 
 def test_no_rows_keep_their_columns(con):
