@@ -18,7 +18,7 @@ import pyarrow as pa
 from olap import functions
 from olap.api.frames import frame_table
 from olap.api.python_values import python_values
-from olap.api.returned_values import can_round, from_batch, from_objects
+from olap.api.returned_values import from_batch, from_objects
 from olap.errors import DataError, Error, NotSupportedError, ProgrammingError
 from olap.execution import fold
 from olap.formats.arrow_exchange import exported
@@ -27,6 +27,7 @@ from olap.formats.buffers import array_of, bitmap_of, validity_of
 from olap.formats.table_call import TableCall
 from olap.functions.hosted import Hosted
 from olap.functions.registry import FUNCTIONS
+from olap.functions.rounding import can_round
 from olap.functions.surroundings import Surroundings, surrounded_by, time_zone
 from olap.plan.expressions import Expression, Literal
 from olap.plan.table import Table

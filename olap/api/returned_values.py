@@ -21,11 +21,12 @@ from olap.execution import Budget, Execution
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of
 from olap.formats.frame import Frame
+from olap.functions.rounding import can_round
 from olap.plan.expressions import Column
 from olap.plan.nodes import Project, Query
 from olap.settings import Settings
 from olap.statements.rows import values_query
-from olap.types import SECOND_DIGITS, Field, Kind, Type, list_of
+from olap.types import Field, Kind, Type, list_of
 
 _ALONE = Settings(threads=1, memory_limit=sys.maxsize)  # for one batch, inside a running query
 
@@ -109,13 +110,6 @@ def _cast(query: Query, type_: Type) -> pa.Array:
     if any(check.combine_chunks().true_count for check in checks):
         raise DataError(f"it returned a {_leaf(given.type)} that {_leaf(type_)} would round")
     return values.combine_chunks()
-
-
-def can_round(source: Type, target: Type) -> bool:
-    source, target = _leaf(source), _leaf(target)
-    if target.kind is Kind.DATE:
-        return source.kind in SECOND_DIGITS
-    return target.is_integer and (source.is_float or source.scale > 0)
 
 
 def _leaf(type_: Type) -> Type:

@@ -1,5 +1,7 @@
 """One CSV file: its columns, guessed from the first rows, and its pieces under given types."""
 
+import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -23,6 +25,7 @@ from olap.formats.estimates import estimate
 from olap.formats.files import File
 from olap.formats.readable import distinct_names
 from olap.formats.spellings import Spelling, is_textual, is_timestamp, without_unit
+from olap.keywords import NOT_NAMES
 from olap.plan.table import Bound, ColumnEstimate, Piece
 from olap.types import DATE, DOUBLE, NULL, VARCHAR, Field, Type
 
@@ -286,10 +289,19 @@ def _first_difference(one: pa.Array, other: pa.Array) -> int:
     return bisect_left(range(len(one)), True, key=lambda n: one[: n + 1] != other[: n + 1])
 
 
+def _normalized(name: str) -> str:
+    """A name that needs no quotes."""
+    plain = re.sub(r"[^a-z0-9_\s]", "", unicodedata.normalize("NFKD", name).lower())
+    plain = "_".join(plain.split())
+    return "_" + plain if plain[:1].isdigit() or plain.upper() in NOT_NAMES else plain
+
+
 def _column_names(header: Sequence[str] | None, width: int, options: CsvOptions) -> list[str]:
     given = options.names or [name for name, _ in options.columns]
     if len(given) > width:
         raise DataError(f"read_csv was given {len(given)} names, but the file has {width} columns")
+    if header and options.normalize_names:
+        header = list(map(_normalized, header))
     numbered = [f"column{position:0{len(str(width - 1))}}" for position in range(width)]
     own = [name or number for name, number in zip(header or numbered, numbered, strict=True)]
     return distinct_names([*given, *own[len(given) :]])

@@ -31,7 +31,14 @@ _ALIASES = {
 }
 _FLAGS = (
     *("header", "all_varchar", "ignore_errors", "auto_detect", "allow_quoted_nulls"),
-    *("null_padding", "store_rejects", "strict_mode", "parallel", "skip_blank_rows"),
+    *(
+        "null_padding",
+        "store_rejects",
+        "strict_mode",
+        "parallel",
+        "skip_blank_rows",
+        "normalize_names",
+    ),
 )
 _COUNTS = ("skip", "sample_size", "files_to_sniff", "max_line_size", "rejects_limit")
 _TEXTS = ("encoding", "dateformat", "timestampformat", "rejects_table", "rejects_scan")
@@ -40,7 +47,7 @@ _SEPARATORS = ("delim", "thousands", "new_line")
 _LISTS = ("nullstr", "names", "force_not_null")
 _BY_COLUMN = ("types", "columns", "units")
 _OPTIONS = (*_FLAGS, *_COUNTS, *_TEXTS, *_MARKS, *_SEPARATORS, *_LISTS, *_BY_COLUMN)
-_UNSUPPORTED = ("auto_type_candidates", "buffer_size", "normalize_names")
+_UNSUPPORTED = ("auto_type_candidates", "buffer_size")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +74,7 @@ class CsvOptions:
     names: tuple[str, ...] = ()
     types: tuple[tuple[str | int, Type], ...] = ()  # by name or by position
     columns: tuple[tuple[str, Type], ...] = ()
+    normalize_names: bool = False
     all_varchar: bool = False
     sample_size: int | None = None
     files_to_sniff: int = 10

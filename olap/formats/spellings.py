@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from olap import types
 from olap._kernels import csv_values
 from olap.formats.arrow_types import arrow_type
-from olap.formats.buffers import bitmap_of, integers_of, validity_of
+from olap.formats.buffers import bitmap_of, validity_of
 from olap.formats.table_call import Compute
 from olap.functions import bind_call, explicit_cast
+from olap.functions.rounding import finer
 from olap.functions.surroundings import Surroundings, surrounded_by
-from olap.plan.expressions import Column, Expression, Literal
+from olap.plan.expressions import FALSE, Coalesce, Column, Expression, Literal
 from olap.types import VARCHAR, Kind, Type
 
 INSTANTS = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
@@ -27,7 +28,6 @@ MOMENTS = (
     *(types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS),
     *(types.TIMESTAMPTZ, types.TIMESTAMPTZ_NS),
 )
-_DAY = 86_400 * 10**6
 _DIGITS_OF_TIMES = {Kind.TIME: 6, Kind.TIME_NS: 9}
 # Each type also reads the text of those before it.
 _WIDENINGS = (
@@ -95,12 +95,16 @@ class Spelling(NamedTuple):
                 source = bind_call("try_strptime", [text, Literal(self.format, VARCHAR)])
             # TRY_CAST would make a bad element of a list NULL, and keep the list.
             cast = bind_call("try", [explicit_cast(source, self.type)])
-            drops_clock = self.type == types.DATE and has_clock(self.format)
-            moment = explicit_cast(source, types.TIMESTAMP) if drops_clock else None
+            is_rounded = None
+            if (fine := finer(self.type)) != self.type and (
+                has_clock(self.format) or not self.format
+            ):
+                both = [bind_call("try", [explicit_cast(each, fine)]) for each in (source, cast)]
+                is_rounded = Coalesce((bind_call("!=", both), FALSE), types.BOOLEAN)
         values = engine.compute(cast, {column: texts})
         is_lost = ~validity_of(values)
-        if moment:
-            is_lost |= integers_of(engine.compute(moment, {column: texts})) % _DAY != 0
+        if is_rounded:
+            is_lost |= _flags(engine.compute(is_rounded, {column: texts}))
         if pattern := self._lossy_text():
             is_lost |= matches(texts, pattern)
         if not is_lost.any():
@@ -169,9 +173,13 @@ def without_unit(texts: pa.Array, unit: str, engine: Engine) -> pa.Array:
 def matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     import pyarrow.compute as pc
 
-    found = pc.match_substring_regex(texts, pattern)
+    return _flags(pc.match_substring_regex(texts, pattern))
+
+
+def _flags(found: pa.Array) -> NDArray[np.bool_]:
     bits = np.frombuffer(found.buffers()[1], np.uint8)
-    return np.unpackbits(bits, count=len(found), bitorder="little").view(np.bool_)
+    flags = np.unpackbits(bits, count=found.offset + len(found), bitorder="little")
+    return flags[found.offset :].view(np.bool_)
 
 
 @lru_cache(maxsize=1024)

@@ -1,19 +1,36 @@
 """COPY FROM: an insert from the table function that reads the format.
 
 A text file is read with the table's types, so that the reader finds a bad value and can say where.
+A file with types of its own is cast to the table's, but as in text no value is rounded to fit.
 """
 
 from collections.abc import Callable, Sequence
 
+from olap.dialects import Dialect
 from olap.errors import ProgrammingError
 from olap.formats.text_lines import states_as_bytes
+from olap.functions.rounding import can_lose_digits, finer
 from olap.plan.nodes import Query
 from olap.sql.queries import select_all
-from olap.sql.syntax import Call, Case, Constant, Expression, NamedArgument, TableFunction
+from olap.sql.syntax import (
+    Call,
+    Case,
+    Cast,
+    Constant,
+    Expression,
+    Name,
+    NamedArgument,
+    Select,
+    SelectItem,
+    Star,
+    TableFunction,
+)
 from olap.sql.syntax import Query as QueryNode
 from olap.sql.syntax_statements import CopyFrom
 from olap.sql.syntax_tables import Insert
+from olap.sql.type_text import parse_type_text
 from olap.storage.schema import ColumnSchema
+from olap.types import VARCHAR, Kind, Type
 
 _TYPED_READERS = {"parquet": "read_parquet", "arrow": "read_arrow", "arrows": "read_arrow"}
 
@@ -33,8 +50,46 @@ def insert_for(
     rows = _rows(command, _TYPED_READERS[format_], options)
     # The table's own names in another order, as a partitioned export has them, are no accident.
     names = sorted([column.name.lower() for column in columns])
-    by_name = command.columns is None and sorted(map(str.lower, bind(rows).names)) == names
+    read = bind(rows)
+    by_name = command.columns is None and sorted(map(str.lower, read.names)) == names
+    if by_name:
+        named = {column.name.lower(): column for column in columns}
+        columns = [named[name.lower()] for name in read.names]
+    checked = [
+        (Name(span, (name,)), value)
+        for name, own, column in zip(read.names, read.outputs, columns, strict=False)
+        if (value := _unrounded(Name(span, (name,)), own.type, column))
+    ]
+    assert isinstance(rows.body, Select)
+    items = (SelectItem(Star(span, replace=tuple(checked))),)
+    rows = QueryNode(span, Select(span, items, rows.body.source))
     return Insert(span, command.table, command.columns, rows, by_name)
+
+
+def _unrounded(value: Name, own: Type, column: ColumnSchema) -> Expression | None:
+    """The value, or an error if the column would round it. None if it cannot."""
+    span, target = value.span, column.type
+
+    def cast(given: Expression, type_: Type) -> Expression:
+        return Cast(span, given, parse_type_text(str(type_), Dialect.DUCKDB), lenient=True)
+
+    if own == VARCHAR:
+        own = finer(target)
+    if not can_lose_digits(own, target):
+        return None
+    differs = Call(span, "!=", (cast(cast(value, target), own), cast(value, own)))
+    complaint = f' in column "{value.parts[0]}" does not fit {target}. To round it, INSERT a CAST'
+    error = Call(
+        span, "error", (Call(span, "concat", (cast(value, VARCHAR), Constant(span, complaint))),)
+    )
+    if not (own.is_float and target.kind is Kind.DECIMAL):
+        return Case(span, None, ((differs, error),), value)
+    # A cast scales the float, which spoils the last of many digits. Its text has them right.
+    spelled = cast(cast(value, VARCHAR), target)
+    is_kept = Call(span, "=", (cast(cast(spelled, VARCHAR), own), value))
+    mended = Case(span, None, ((is_kept, spelled),), error)
+    strict = Cast(span, value, parse_type_text(str(target), Dialect.DUCKDB))
+    return Case(span, None, ((differs, mended),), strict)
 
 
 def _text(

@@ -240,6 +240,12 @@ def test_a_declared_type_rounds_and_drops_nothing(read, type_, cell):
         ("n/a,1\n2,3\n", "", "column0 VARCHAR, column1 BIGINT", 2),
         ("1,5;2,5\n3,5;4,5\n", "", "column0 DOUBLE, column1 DOUBLE", 2),
         ("a,b\nx,y\n", "", "a VARCHAR, b VARCHAR", 1),
+        (
+            "Größe (m²),2nd,From\n",
+            "normalize_names = true",
+            "groe_m2 VARCHAR, _2nd VARCHAR, _from VARCHAR",
+            0,
+        ),
         ("a,b", "", "a VARCHAR, b VARCHAR", 0),
         (",a,A\n0,1,2\n", "", "column0 BIGINT, a BIGINT, A_1 BIGINT", 1),
         ("id,2024\n1,2\n", "", "id BIGINT, 2024 BIGINT", 1),

@@ -159,6 +159,30 @@ def test_a_declared_type_drops_nothing_in_either_format(con, format_, value, typ
         read(con, content, f"columns = {{'v': '{type_}'}}{options}", format_)
 
 
+@pytest.mark.parametrize("format_", ["csv", "json", "parquet", "arrow"])
+@pytest.mark.parametrize(
+    ("exact", "rounded", "type_"),
+    [
+        ("2.0::DOUBLE", "1.5::DOUBLE", "INTEGER"),
+        ("'007'", "'1.5'", "INTEGER"),
+        ("[{a: 2.0}]", "[{a: 1.5}]", "STRUCT(a INTEGER)[]"),
+        ("862.5::DOUBLE", "1e-30", "DECIMAL(38, 20)"),
+        ("19.99::DOUBLE", "0.125", "DECIMAL(9, 2)"),
+        ("TIMESTAMP '2024-01-01'", "TIMESTAMP '2024-01-01 10:00:00'", "DATE"),
+        ("TIMESTAMP_NS '2024-01-01'", "TIMESTAMP_NS '2024-01-01 00:00:00.000000001'", "TIMESTAMP"),
+    ],
+)
+def test_a_load_rounds_nothing_in_any_format(con, format_, exact, rounded, type_):
+    con.execute(f"CREATE TABLE t (n INTEGER, v {type_})")
+    load = f"COPY (SELECT 1 AS n, {{}} AS v) TO 't.{format_}'; COPY t FROM 't.{format_}'"
+    con.execute(load.format(exact))
+    with pytest.raises(olap.DataError, match=r'"v.*" does not fit'):
+        con.execute(load.format(rounded))
+    assert con.execute(
+        f"SELECT v = ({exact})::{'VARCHAR::' * ('DOUBLE' in exact)}{type_} FROM t"
+    ).fetchall() == [(True,)]
+
+
 def test_a_dateformat_with_a_clock_gives_timestamps_in_json(con):
     found = read(con, '{"v": "01/02/2024 10:00"}', "dateformat = '%d/%m/%Y %H:%M'", "json")
     assert found == [(datetime(2024, 2, 1, 10),)]
