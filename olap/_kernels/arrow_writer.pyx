@@ -15,6 +15,8 @@ import pyarrow as pa
 
 from olap.errors import DataError
 
+cdef size_t PADDING = 64  # that Arrow recommends after a buffer
+
 
 cdef int refuse(const char* problem) except -1 with gil:
     raise DataError(problem.decode())
@@ -30,6 +32,7 @@ cdef size_t pack_in_place(Block block, size_t count) noexcept:
 
 
 cdef object as_buffer(Block block, size_t size, list blocks):
+    block.trim(size + PADDING)
     blocks.append(block)
     return pa.foreign_buffer(<uintptr_t>block.data, size, block)
 

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from olap._kernels.atomics cimport fetch_add, load_shared
 from olap._kernels.blocks cimport decode_block
 from olap._kernels.memory cimport lock_pool, unlock_pool
+from olap._kernels.page_pool cimport count_outside
 from olap._kernels.vector cimport take
 
 from olap.errors import OperationalError
@@ -44,6 +45,7 @@ cdef void evict(BlockCache cache, Entry* entry) noexcept nogil:
         unlink(entry)
     entry.slot[0] = NULL
     cache.size -= entry.size
+    count_outside(-entry.size)
     discard(cache, entry)
 
 
@@ -193,6 +195,7 @@ cdef class ColumnBlocks:
                     entry = self.slots[granule] = placement.entry
                     entry.slot = &self.slots[granule]
                     self.cache.size += entry.size
+                    count_outside(entry.size)
                 unlock_pool()
                 if entry == NULL:
                     entry = self.pin(granule)  # another worker was first

@@ -94,13 +94,18 @@ cdef int view_text(
     return 0
 
 
-cdef inline size_t text_room(const Reader* reader, size_t count) noexcept nogil:
-    return 16 * count + (reader.end - reader.at)
+cdef size_t text_room(const Reader* reader, const int64_t* lengths, size_t count) noexcept nogil:
+    """Damaged lengths get no more than the block's bytes, which is all that will be copied."""
+    cdef size_t left = reader.end - reader.at, size = 0, index, length
+    for index in range(count):
+        length = min(<size_t>lengths[index], left)
+        size += length if length > 12 else 0
+    return 16 * count + min(size, left)
 
 
 cdef Decoded* get_strings(Job* job) except NULL nogil:
     cdef int64_t* lengths = get_sequence(&job.reader, job.count, job.heap)
-    cdef Decoded* block = start(job, text_room(&job.reader, job.count))
+    cdef Decoded* block = start(job, text_room(&job.reader, lengths, job.count))
     view_text(<char*>block.buffers[0][1], lengths, job.count, &job.reader)
     return block
 
@@ -117,7 +122,7 @@ cdef Decoded* get_coded_strings(Job* job) except NULL nogil:
         largest = max(largest, codes[row])
     if largest >= size:
         report_damage()
-    cdef Decoded* block = start(job, codes_size + text_room(&job.reader, size))
+    cdef Decoded* block = start(job, codes_size + text_room(&job.reader, lengths, size))
     cdef char* room = <char*>block.buffers[0][1]
     truncate_values(room, codes, width, job.count)
     view_text(room + codes_size, lengths, size, &job.reader)

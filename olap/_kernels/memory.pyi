@@ -13,6 +13,7 @@ class Budget:
 
 @final
 class Block:
+    def trim(self, size: int) -> None: ...
     def hand_over(self) -> None: ...
 
 @final

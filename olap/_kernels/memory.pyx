@@ -1,18 +1,12 @@
-"""Counted memory, from one pool of huge pages that the whole process shares.
-
-Fresh pages cost more to fault in than most operators spend on them, so freed blocks are kept for
-the next query, up to a share of the memory limit.
-"""
+"""Counted memory. Large blocks come from the one pool of pages that the whole process shares."""
 
 cimport cython
-from cython.operator cimport dereference, preincrement
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
-from libcpp.unordered_map cimport unordered_map
-from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
 from olap._kernels.atomics cimport fetch_add, load_shared
+from olap._kernels.page_pool cimport PAGE, return_pages, shrink_pool, take_pages
 
 from olap.errors import OperationalError
 
@@ -30,12 +24,6 @@ cdef extern from "<pthread.h>" nogil:
 
 cdef extern from * nogil:
     """
-    #include <sys/mman.h>
-    #ifdef MADV_HUGEPAGE
-    #define prefer_huge_pages(data, size) madvise(data, size, MADV_HUGEPAGE)
-    #else
-    #define prefer_huge_pages(data, size)
-    #endif
     // AddressSanitizer sees the bounds only of what malloc gave.
     #ifdef OLAP_DEBUG
     #define CHECKS_BOUNDS 1
@@ -43,21 +31,17 @@ cdef extern from * nogil:
     #define CHECKS_BOUNDS 0
     #endif
     """
-    void prefer_huge_pages(void* data, size_t size)
     const bint CHECKS_BOUNDS
 
 
 cdef enum:
     SMALLEST_POOLED = 64 << 10
-    HUGE_PAGE = 2 << 20
     LARGEST_SLAB = 8 << 20
     MOST_KEPT = 2047 << 20
 
 cdef double MIB = 1 << 20
 
 cdef pthread_mutex_t pool_mutex
-cdef unordered_map[size_t, char*] free_blocks  # by size; each block starts with the next one
-cdef size_t kept_bytes = 0
 
 
 cdef void lock_pool() noexcept nogil:
@@ -73,69 +57,17 @@ pthread_atfork(lock_pool, unlock_pool, unlock_pool)
 
 
 cdef size_t round_size(size_t size) noexcept nogil:
-    """Powers of two up to a huge page, then four sizes to each doubling."""
+    """Powers of two for malloc, and then eight sizes to each doubling."""
     cdef size_t step = 256
     if CHECKS_BOUNDS:
         return size
-    while step < size and step < HUGE_PAGE:
-        step *= 2
-    while step * 8 < size:
+    if size <= SMALLEST_POOLED:
+        while step < size:
+            step *= 2
+        return step
+    while step * 16 < size:
         step *= 2
     return (size + step - 1) // step * step
-
-
-cdef char* map_huge_pages(size_t size) noexcept nogil:
-    cdef char* mapped = <char*>mmap(
-        NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
-    )
-    if mapped == MAP_FAILED:
-        return NULL
-    cdef size_t lead = -<uintptr_t>mapped & (HUGE_PAGE - 1)
-    if lead:
-        munmap(mapped, lead)
-    munmap(mapped + lead + size, HUGE_PAGE - lead)
-    prefer_huge_pages(mapped + lead, size)
-    return mapped + lead
-
-
-cdef void keep(char* data, size_t size) noexcept nogil:
-    global kept_bytes
-    (<char**>data)[0] = free_blocks[size]
-    free_blocks[size] = data
-    kept_bytes += size
-
-
-cdef void shrink_pool(size_t allowance) noexcept nogil:
-    global kept_bytes
-    cdef char* data
-    cdef unordered_map[size_t, char*].iterator entry = free_blocks.begin()
-    while kept_bytes > allowance and entry != free_blocks.end():
-        data = dereference(entry).second
-        if data == NULL:
-            preincrement(entry)
-            continue
-        dereference(entry).second = (<char**>data)[0]
-        kept_bytes -= dereference(entry).first
-        munmap(data, dereference(entry).first)
-
-
-cdef char* take_from_pool(size_t size, size_t headroom) noexcept nogil:
-    global kept_bytes
-    cdef size_t spare
-    lock_pool()
-    cdef char* data = free_blocks[size]
-    if data != NULL:
-        free_blocks[size] = (<char**>data)[0]
-        kept_bytes -= size
-    else:
-        shrink_pool(headroom)
-        data = map_huge_pages(max(size, <size_t>HUGE_PAGE))
-        spare = size
-        while data != NULL and spare < HUGE_PAGE:
-            keep(data + spare, size)
-            spare += size
-    unlock_pool()
-    return data
 
 
 def release_memory():
@@ -184,7 +116,9 @@ cdef class Budget:
         if size < SMALLEST_POOLED or CHECKS_BOUNDS:
             data = <char*>malloc(size)
         else:
-            data = take_from_pool(size, max(0, self.limit - load_shared(&self.used)))
+            lock_pool()
+            data = take_pages(size, max(0, self.limit - load_shared(&self.used)))
+            unlock_pool()
         if data == NULL:
             self.refund(size)
             report_exhaustion(size)
@@ -196,7 +130,7 @@ cdef class Budget:
             free(data)
             return
         lock_pool()
-        keep(data, size)
+        return_pages(data, size)
         shrink_pool(min(self.limit // 4, <int64_t>MOST_KEPT))
         unlock_pool()
 
@@ -210,6 +144,13 @@ cdef class Block:
 
     def __dealloc__(self):
         self.release()
+
+    def trim(self, size_t size):
+        """Give back the pages after the first `size` bytes."""
+        size = max((size + PAGE - 1) // PAGE * PAGE, <size_t>SMALLEST_POOLED)
+        if size + SMALLEST_POOLED <= self.capacity and not (self.handed_over or CHECKS_BOUNDS):
+            self.budget.give_back(self.data + size, self.capacity - size)
+            self.capacity = size
 
     def hand_over(self):
         """Stop counting the block: it now belongs to a result that the user holds."""
