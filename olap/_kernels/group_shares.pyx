@@ -7,7 +7,7 @@ merged. So every aggregate can spill, and still sees the order of the source.
 """
 
 cimport cython
-from libc.stdint cimport UINT64_MAX, uint32_t
+from libc.stdint cimport UINT64_MAX, uint8_t, uint32_t
 from libc.string cimport memset
 
 from olap._kernels.accumulators cimport Accumulator, AccumulatorLoops, Setup, States, checked
@@ -18,9 +18,22 @@ from olap._kernels.groups cimport BUCKETS
 from olap._kernels.pipeline cimport take_columns
 from olap._kernels.rows cimport HEADER, Keys
 from olap._kernels.selection cimport gather_values, select_rows
-from olap._kernels.vector cimport String, gather, keep_string, load, store, take, true_mask
+from olap._kernels.vector cimport (
+    String, gather, keep_string, load, skip_rows, store, take, true_mask,
+)
 
-cdef size_t FIRST_COMPACTION = 1 << 23  # rows of one worker
+
+cdef extern from "few_groups.h" namespace "olap" nogil:
+    void order_by_group(
+        uint32_t* order, uint32_t* ends, uint8_t* scratch, char** rows, size_t count, char** groups,
+        size_t group_count,
+    ) noexcept
+
+
+# In rows of one worker. Before the second, only a table that would be small is compacted.
+cdef size_t FIRST_COMPACTION = 1 << 18
+cdef size_t FIRST_LARGE_COMPACTION = 1 << 23
+cdef size_t SMALL_TABLE = 16 << 20  # bytes
 cdef size_t MOST_WAITING = 16 << 20  # bytes of one worker's input rows
 
 # Shares of the memory limit, for all workers together.
@@ -30,6 +43,16 @@ cdef double COPIED_SHARE = 1 / 4.0  # a larger table has no room to be copied, o
 
 cdef enum:
     NO_COLUMN = -1
+    FEW_GROUPS = 6  # for more, ordering a batch by group takes longer than it saves
+    LEAST_STRETCH = 32  # rows of a batch for each of those groups
+
+
+# A batch's rows, group by group.
+cdef struct Stretches:
+    size_t count
+    char* groups[FEW_GROUPS]
+    uint32_t ends[FEW_GROUPS]
+    uint32_t* order
 
 
 @cython.final
@@ -59,7 +82,10 @@ cdef class Share:
         if self.spilled_inputs is not None:
             return put_off(self, columns, count, morsel, heap)
         cdef char** rows = self.groups.find_columns(columns, count, heap)
-        feed_all(self, rows, columns, count, morsel, self.states, heap)
+        if has_few_groups(self.groups, count):
+            feed_by_group(self, rows, columns, count, morsel, heap)
+        else:
+            feed_all(self, rows, columns, count, morsel, self.states, heap)
         return make_room(self)
 
     cdef int spill(self) except -1 nogil:
@@ -149,6 +175,60 @@ cdef int feed_one(
     return checked(loops.add_to_one(rows[0] + slot.offset, values, states.count, lasting, &setup))
 
 
+cdef inline bint has_few_groups(Groups groups, size_t count) noexcept nogil:
+    """So few lie side by side, in the first page."""
+    return (
+        groups.count <= min(<size_t>FEW_GROUPS, count // LEAST_STRETCH)
+        and groups.bucket_mask == 0
+        and FEW_GROUPS * groups.row_size < 1 << 16
+    )
+
+
+cdef int feed_by_group(
+    Share share, char** rows, const Vector* columns, size_t count, uint64_t morsel, Heap* heap
+) except -1 nogil:
+    """Row by row, each update would wait for the one before it to the same state."""
+    cdef Stretches stretches
+    stretches.count = share.groups.list_rows(0, stretches.groups)
+    stretches.order = <uint32_t*>take(heap, count * sizeof(uint32_t))
+    order_by_group(
+        stretches.order, stretches.ends, <uint8_t*>take(heap, 3 * count), rows, count,
+        stretches.groups, stretches.count,
+    )
+    for feed in share.feeds:
+        if feed.filter == NO_COLUMN:
+            feed_stretches(share, feed, &stretches, columns, count, morsel, heap)
+        else:
+            feed_one(share.table, feed, rows, columns, count, morsel, &share.states.heap, heap)
+    return 0
+
+
+cdef int feed_stretches(
+    Share share, Feed feed, const Stretches* stretches, const Vector* columns, size_t count,
+    uint64_t morsel, Heap* heap,
+) except -1 nogil:
+    cdef Slot* slot = &share.table.slots[feed.aggregate]
+    cdef Vector* values = take_columns(heap, feed.input_count + 1)
+    cdef Setup setup = (<Accumulator>slot.accumulator).setup
+    cdef size_t start = 0, size, group, index
+    setup.morsel = morsel
+    memset(values, 0, sizeof(Vector))  # for an aggregate without inputs
+    for index in range(feed.input_count):
+        gather(&values[index], &columns[feed.first_input + index], stretches.order, count, heap)
+    for group in range(stretches.count):
+        size, start = stretches.ends[group] - start, stretches.ends[group]
+        if size == 0:
+            continue
+        checked(
+            (<Accumulator>slot.accumulator).loops.add_to_one(
+                stretches.groups[group] + slot.offset, values, size, &share.states.heap, &setup
+            )
+        )
+        for index in range(feed.input_count):
+            skip_rows(&values[index], size, heap)
+    return 0
+
+
 cdef int make_room(Share share) except -1 nogil:
     """The other workers are taken to hold as much as this one."""
     cdef size_t threads = share.table.threads
@@ -179,7 +259,9 @@ cdef int compact(Share share) except -1 with gil:
     cdef void* part = <void*>old
     cdef size_t bucket, count
     share.next_compaction *= 2
-    if 3 * <size_t>merger.distinct_hashes(old) > old.bucket_count(0):
+    cdef size_t distinct = merger.distinct_hashes(old), sampled = old.bucket_count(0)
+    cdef bint is_small = BUCKETS * distinct * old.row_size < SMALL_TABLE and 2 * distinct < sampled
+    if not (is_small or old.count >= FIRST_LARGE_COMPACTION and 3 * distinct < sampled):
         return 0
     new.strings, new.unbounded = old.strings, True
     with nogil:

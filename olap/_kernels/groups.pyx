@@ -18,7 +18,7 @@ from olap._kernels.rows cimport (
 )
 from olap._kernels.selection cimport gather_values
 from olap._kernels.vector cimport (
-    Representatives, String, find_representatives, gather, keep_string, take,
+    INLINE_LENGTH, Representatives, String, find_representatives, gather, keep_string, take,
 )
 
 cdef size_t DIRECT_RANGE = 1 << 18  # less under a small memory limit, as a key costs 24 bytes
@@ -30,7 +30,7 @@ cdef size_t APPEND_STREAK = 1 << 21  # rows between two tries of the index
 cdef double WORTHWHILE_REDUCTION = 1.6  # input rows to a group
 
 cdef enum:
-    LOOKAHEAD = 16
+    LOOKAHEAD = 36  # for a slot. Its row is fetched a third later, and then that row's text
 
 
 cdef inline char* take_row(Groups groups, uint64_t hash_) except NULL nogil:
@@ -109,13 +109,33 @@ cdef int find_direct(Groups groups, const Keys* keys, size_t count, char** rows)
     return 0
 
 
+cdef inline bint has_long_strings(Shape* shape, const Keys* keys, size_t count) noexcept nogil:
+    """In the last part of the key, as far as a few rows tell."""
+    cdef size_t parts = strings_in(shape, keys), index, longest = 0
+    for index in range(0, count if parts else 0, 64):
+        longest = max(longest, <size_t>keys.strings[parts - 1][index].length)
+    return longest > INLINE_LENGTH
+
+
+cdef inline void prefetch_text(Shape* shape, const Keys* keys, uint64_t slot) noexcept nogil:
+    cdef const String* last
+    if slot:
+        last = <const String*>(row_of(slot) + HEADER + 8 * words_in(shape, keys))
+        last += strings_in(shape, keys) - 1
+        prefetch(last.pointer)
+        prefetch(last.pointer + last.length)
+
+
 cdef int find_hashed(
     Shape* shape, Groups groups, const Keys* keys, const uint64_t* hashes, size_t count, char** rows
 ) except -1 nogil:
     cdef uint64_t* slots = <uint64_t*>groups.index.data
     cdef size_t mask = groups.index_size - 1, before = groups.count, index, place
     cdef size_t prefetched = count - LOOKAHEAD if mask >= PREFETCH_FROM and count > LOOKAHEAD else 0
+    cdef size_t last_byte = groups.row_size - 1
+    cdef bint has_text = prefetched and has_long_strings(shape, keys, count)
     cdef uint64_t slot, salt
+    cdef char* row
     if groups.method == APPENDING:
         for index in range(count):
             rows[index] = new_row(shape, groups, keys, index, hashes[index])
@@ -123,7 +143,12 @@ cdef int find_hashed(
     for index in range(count):
         if index < prefetched:
             prefetch(&slots[hashes[index + LOOKAHEAD] & mask])
-            prefetch(row_of(slots[hashes[index + LOOKAHEAD // 2] & mask]))
+            row = row_of(slots[hashes[index + 2 * LOOKAHEAD // 3] & mask])
+            prefetch(row)
+            prefetch(row + last_byte)
+            if Shape is OneString or Shape is AnyShape:
+                if has_text:
+                    prefetch_text(shape, keys, slots[hashes[index + LOOKAHEAD // 3] & mask])
         place, salt = hashes[index] & mask, salt_of(hashes[index])
         while True:
             slot = slots[place]

@@ -1,5 +1,6 @@
 """Whole-vector verbs, for every type. None changes the buffers of a vector that it is given."""
 
+from libc.stdint cimport UINT32_MAX
 from libc.string cimport memcpy, memset
 
 from olap._kernels.scalar cimport physical_code
@@ -159,25 +160,35 @@ cdef bint find_representatives(
             return False
     if width == 0:
         return False
-    cdef size_t size = count * sizeof(uint32_t)
-    cdef uint32_t* codes = <uint32_t*>memcpy(take(heap, size), columns[0].codes, size)
+    cdef uint32_t* combined = <uint32_t*>take(heap, count * sizeof(uint32_t))
+    cdef const uint32_t* codes = columns[0].codes
     cdef const uint32_t* more
     cdef uint32_t factor
     for column in range(1, width):
         more, factor = columns[column].codes, columns[column].code_count
         for row in range(count):
-            codes[row] = codes[row] * factor + more[row]
-    # For each code, one more than its representative's place.
-    size = combinations * sizeof(uint32_t)
-    cdef uint32_t* places = <uint32_t*>memset(take(heap, size), 0, size)
-    cdef uint32_t* rows = <uint32_t*>take(heap, size)
+            combined[row] = codes[row] * factor + more[row]
+        codes = combined
+    # For each code a row that has it. Once all have one, the codes themselves are the places.
+    cdef size_t size = combinations * sizeof(uint32_t), seen = 0, step = 3 * combinations + 64, code
+    cdef uint32_t* rows = <uint32_t*>memset(take(heap, size), 255, size)
+    while seen < count and found < combinations:
+        for row in range(seen, min(seen + step, count)):
+            rows[codes[row]] = row
+        seen, step, found = seen + step, 2 * step, 0
+        for code in range(combinations):
+            found += rows[code] != UINT32_MAX
+    if found == combinations:
+        out[0] = Representatives(rows, found, <uint32_t*>codes)
+        return True
+    cdef uint32_t* places = <uint32_t*>take(heap, size)
+    found = 0
+    for code in range(combinations):
+        rows[found], places[code] = rows[code], found
+        found += rows[found] != UINT32_MAX
     for row in range(count):
-        if places[codes[row]] == 0:
-            rows[found] = row
-            found += 1
-            places[codes[row]] = found
-        codes[row] = places[codes[row]] - 1
-    out[0] = Representatives(rows, found, codes)
+        combined[row] = places[codes[row]]
+    out[0] = Representatives(rows, found, combined)
     return True
 
 

@@ -130,3 +130,24 @@ def test_memory_follows_the_groups_and_not_the_input():
         assert con.sql(f"SELECT count(*), min(n), max(n) FROM ({groups})").fetchall() == [
             (500_000, 80, 80)
         ]
+
+
+@pytest.mark.parametrize("groups", [1, 2, 6, 7])
+def test_a_few_groups_get_their_rows_in_order(con, groups):
+    keys, values = integers(groups)[:9000], with_nulls(integers(1000)[:9000])
+    con.register("t", pa.table({"k": keys, "v": values}))
+    calls = "count(*), sum(v), min(v::TEXT), list([v]), arg_max(v, -v), count(*) FILTER (v < 9)"
+    for key, *found in con.sql(f"SELECT k, {calls} FROM t GROUP BY k").fetchall():
+        own = values.filter(pa.array(keys == key)).to_pylist()
+        known = [value for value in own if value is not None]
+        listed, small = [[value] for value in own], sum(value < 9 for value in known)
+        assert found == [len(own), sum(known), min(map(str, known)), listed, min(known), small]
+
+
+def test_repeated_keys_are_folded_before_they_fill_memory():
+    keys = RANDOM.integers(0, 100_000, 3_000_000) << 20
+    with olap.connect(config={"threads": 1}) as con:
+        con.register("t", pa.table({"k": keys}))
+        found = con.sql("SELECT k, count(*) AS n FROM t GROUP BY k ORDER BY k").fetchnumpy()
+        assert con._session.database.budget.peak < 40 << 20
+    assert all(map(np.array_equal, found.values(), np.unique(keys, return_counts=True)))
