@@ -22,6 +22,7 @@ cdef class BlockCache:
     cdef Budget budget
     cdef Entry ring
     cdef readonly int64_t size
+    cdef int64_t kept  # of those bytes, the ones that stay pinned until a query ends
 
 
 # The cache's slots for one column of one part. Its entries go when it does.

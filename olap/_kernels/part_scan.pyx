@@ -6,20 +6,22 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows, rows_of
-from olap._kernels.atomics cimport fetch_add
-from olap._kernels.block_cache cimport ColumnBlocks, Entry
+from olap._kernels.atomics cimport fetch_add, load_shared
+from olap._kernels.block_cache cimport BlockCache, ColumnBlocks, Entry
 from olap._kernels.cutoff cimport Cutoff
-from olap._kernels.memory cimport Arena, Budget
+from olap._kernels.memory cimport Arena, Budget, lock_pool, unlock_pool
 from olap._kernels.ordering cimport Direction, rank_roughly, unpack_values
 from olap._kernels.packed_checks cimport check_packed
 from olap._kernels.pipeline cimport ENOUGH, MORE
 from olap._kernels.scan cimport Input, Scan
-from olap._kernels.vector cimport LIST, Heap, Vector, describe, take
+from olap._kernels.vector cimport LIST, STRING, Heap, Vector, describe, take
 
 from olap.types import BLOB
 
 # What a scan can read besides the stored columns.
 ROW_ID, ALIVE = "row id", "alive"
+
+cdef int64_t KEPT_SHARES = 16  # at most one such share of the memory limit is kept pinned
 
 cdef extern from * nogil:
     int __builtin_ctz(unsigned int bits)
@@ -65,6 +67,45 @@ cdef packed struct Visit:
     uint64_t high
 
 
+cdef struct Pin:
+    void* blocks
+    Entry* entry
+    bint is_kept
+
+
+# The collector must not clear `owners` before `__dealloc__` has unpinned their blocks.
+@cython.final
+@cython.no_gc_clear
+cdef class KeptBlocks:
+    """Blocks of text that stay in the cache until a query ends, so that no operator copies it."""
+
+    cdef set owners
+    cdef vector[Pin] pins
+
+    def __cinit__(self):
+        self.owners = set()
+
+    def __dealloc__(self):
+        self.unpin_all()
+
+    def release(self):
+        """Called when no operator of the query runs any more."""
+        self.unpin_all()
+        self.owners.clear()
+
+    cdef void keep(self, Pin pin) noexcept nogil:
+        fetch_add(&(<ColumnBlocks>pin.blocks).cache.kept, pin.entry.size)
+        lock_pool()
+        self.pins.push_back(pin)
+        unlock_pool()
+
+    cdef void unpin_all(self) noexcept nogil:
+        for pin in self.pins:
+            fetch_add(&(<ColumnBlocks>pin.blocks).cache.kept, -pin.entry.size)
+            (<ColumnBlocks>pin.blocks).unpin(pin.entry)
+        self.pins.clear()
+
+
 cdef struct Wanted:
     Origin origin
     Vector like
@@ -87,6 +128,8 @@ cdef class Granules:
     cdef Arena arena
     cdef Cutoff cutoff
     cdef int64_t ranged_column
+    cdef KeptBlocks kept
+    cdef BlockCache text_cache  # None unless text is to be kept
     cdef readonly bint has_alive_column
     cdef readonly int64_t granules_read
     cdef readonly int64_t blocks_read
@@ -112,6 +155,23 @@ cdef class Granules:
     def __len__(self):
         return self.starts.size() - 1
 
+    def keep_text(self, KeptBlocks kept not None, size_t width):
+        """While there is room, have the strings of the first `width` columns last."""
+        cdef PartInput part
+        cdef ColumnBlocks blocks
+        self.kept = kept
+        for column in range(width):
+            if self.columns[column].like.physical == STRING:
+                for part in self.parts:
+                    if part is not None and (blocks := part.columns[column]) is not None:
+                        kept.owners.add(blocks)
+                        self.text_cache = blocks.cache
+
+    cdef bint has_room_for_text(self) noexcept nogil:
+        if self.text_cache is None:
+            return False
+        return load_shared(&self.text_cache.kept) < self.text_cache.budget.limit // KEPT_SHARES
+
     def stop_at(self, Cutoff cutoff not None):
         """End the scan at the first visit whose `low`, which only rises, is past the cutoff."""
         self.cutoff = cutoff
@@ -126,11 +186,6 @@ cdef struct Made:
     Format format
     ArrowArray array
     const void* buffers[2]
-
-
-cdef struct Pin:
-    void* blocks
-    Entry* entry
 
 
 @cython.final
@@ -158,7 +213,10 @@ cdef class PartScan(Scan):
     cdef void unpin_all(self) noexcept nogil:
         cdef size_t index
         for index in range(self.pins.size()):
-            (<ColumnBlocks>self.pins[index].blocks).unpin(self.pins[index].entry)
+            if self.pins[index].is_kept:
+                self.granules.kept.keep(self.pins[index])
+            else:
+                (<ColumnBlocks>self.pins[index].blocks).unpin(self.pins[index].entry)
         fetch_add(&self.granules.granules_read, not self.pins.empty())
         fetch_add(&self.granules.blocks_read, self.pins.size())
         self.pins.clear()
@@ -171,6 +229,7 @@ cdef class PartScan(Scan):
                 return ENOUGH
             self.unpin_all()
             self.granule_arena.reset()
+            self.lasting = self.granules.has_room_for_text()
             self.part = self.granules.part_pointers[self.visit.part]
             size = (<PartInput>self.part).granule_rows
             self.first_row = self.visit.granule * size
@@ -200,7 +259,8 @@ cdef class PartScan(Scan):
         cdef Entry* entry = (<ColumnBlocks>blocks).pin(self.visit.granule)
         if entry == NULL:
             entry = self.load(blocks, column)
-        self.pins.push_back(Pin(blocks, entry))
+        cdef bint is_text = self.granules.columns[column].like.physical == STRING
+        self.pins.push_back(Pin(blocks, entry, self.lasting and is_text and column < self.width))
         out.format, out.array = entry.block.formats, entry.block.arrays
         return 0
 

@@ -8,7 +8,13 @@ from olap._kernels.program import Program
 @final
 class ScanFilter:
     def __init__(
-        self, program: Program, cost: float, *, can_fail: bool, optional: bool
+        self,
+        program: Program,
+        cost: float,
+        *,
+        can_fail: bool,
+        optional: bool,
+        integers: tuple[int, int, bool] | None = None,
     ) -> None: ...
 
 @final

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from olap._kernels.memory import Budget
+from olap._kernels.part_scan import KeptBlocks
 from olap._kernels.pipeline import Signal
 from olap.errors import InternalError, OperationalError
 from olap.execution.buffers import Buffer
@@ -35,9 +36,9 @@ class Execution:
         self._scheduler = Scheduler(settings.threads, self._cancellation.set)
         self._workers = Workers(settings, budget, self._cancellation)
         self._jit = Jit(settings, self._workers.progress.work_ahead)
-        compiler = Compiler(budget, self._jit)
+        self._kept_blocks, compiler = KeptBlocks(), Compiler(budget, self._jit)
         # Handed to the run, so that the query's memory goes when it ends and not with this object.
-        self._unstarted = [(compiler, plan_query(query, settings, budget, compiler))]
+        self._unstarted = [(compiler, plan_query(query, settings, self._kept_blocks, compiler))]
 
     def to_table(self) -> pa.Table:
         with closing(Buffer(self.schema, self._budget)) as result:
@@ -90,6 +91,7 @@ class Execution:
             # An error's traceback may keep the list, and must not keep the query's memory.
             metas.clear()
             workers.progress.end()
+            self._kept_blocks.release()
 
 
 def _one_after_another(metas: list[MetaPipeline]) -> list[MetaPipeline]:

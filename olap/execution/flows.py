@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from olap._kernels.cutoff import Cutoff
 from olap._kernels.key_set import KeySet
 from olap._kernels.memory import Budget
+from olap._kernels.part_scan import KeptBlocks
 from olap._kernels.spill import SpillFile
 from olap._kernels.streaming import Compute
 from olap.execution import packing
@@ -109,10 +110,11 @@ class SharedRows(Protocol):
 
 
 class BestFirst(NamedTuple):
-    """A scan's rows go to a top-N whose first key is `column`."""
+    """A scan's rows go to a top-N, of all or of each partition, whose first key is `column`."""
 
     column: Column
     cutoff: Cutoff
+    stops_early: bool = True
 
 
 class ByRanges(NamedTuple):
@@ -148,6 +150,7 @@ class Context:
 
     settings: Settings
     budget: Budget
+    kept_blocks: KeptBlocks
     compiler: Compiler
     planner: Callable[[Context, Plan, Collection[Column], Sequence[RuntimeFilter]], Flow]
     # The columns that may be NULL in the flows planned so far. An outer join adds to it.
@@ -171,6 +174,7 @@ class Context:
         return Context(
             self.settings,
             self.budget,
+            self.kept_blocks,
             compiler,
             self.planner,
             set(self.nullable),

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from olap._kernels import streaming
-from olap._kernels.memory import Budget
+from olap._kernels.part_scan import KeptBlocks
 from olap._kernels.unnest import Unnest
 from olap.errors import InternalError
 from olap.execution.flows import Context, Flow, RuntimeFilter, carry
@@ -33,9 +33,11 @@ with on_first_use():
     from olap.execution.windows import plan_window
 
 
-def plan_query(query: nodes.Query, settings: Settings, budget: Budget, compiler: Compiler) -> Flow:
+def plan_query(
+    query: nodes.Query, settings: Settings, kept_blocks: KeptBlocks, compiler: Compiler
+) -> Flow:
     """The pipelines whose batches are the query's rows."""
-    context = Context(settings, budget, compiler, _plan)
+    context = Context(settings, compiler.budget, kept_blocks, compiler, _plan)
     flow = context.plan(query.plan, set(query.outputs), ())
     outputs = {column.fresh(): column for column in query.outputs}
     return context.compute(flow, outputs, lambda: "Project")

@@ -23,17 +23,17 @@ from olap.execution.buffers import SpillingBuffer
 from olap.execution.flows import BestFirst, Context, Flow, RuntimeFilter
 from olap.execution.pipelines import Feed, Label, MetaPipeline, Supply
 from olap.execution.programs import fold
+from olap.execution.scan_conditions import bundle, range_of
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import table_of
-from olap.functions import can_fail, is_volatile
 from olap.plan.clustering import ClusteredTable
-from olap.plan.expressions import Call, Column, Expression, Literal, columns_in, conjunction
+from olap.plan.expressions import Column, Expression, columns_in
 from olap.plan.nodes import Scan, Values
 from olap.plan.printing import format_node
 from olap.plan.table import Bound, PagedRows, PieceRows, Scannable
 from olap.types import UBIGINT, Kind, Physical, Type
 
-_KEY_TEST_COST = 3  # in the units of `Compiled.cost`
+_KEY_TEST_COST, _RANGE_TEST_COST = 3, 0.5  # in the units of `Compiled.cost`
 
 
 def plan_scan(
@@ -44,7 +44,7 @@ def plan_scan(
     outputs = [column for column in scan.columns if column in needed]
     reader = _Reader(context, outputs, scan.filters, filters, table.estimate_rows)
     order = context.scan_orders.pop(scan, None)
-    if isinstance(order, BestFirst):
+    if isinstance(order, BestFirst) and order.stops_early:
         reader.add_cutoff(order)
 
     def open_table() -> Scannable:
@@ -64,7 +64,9 @@ def plan_scan(
             return f"{format_node(scan)} by its index if the join has few values of {names}"
         if order is None:
             return format_node(scan)
-        how = "up to the top-N's cutoff on" if isinstance(order, BestFirst) else "in ranges of"
+        how = "in ranges of"
+        if isinstance(order, BestFirst):
+            how = "up to the top-N's cutoff on" if order.stops_early else "best first by"
         return f"{format_node(scan)} {how} {order.column.name}"
 
     return reader.flow(label, open_table, waits_for=[])
@@ -152,7 +154,7 @@ class _Reader:
         estimate_rows: Callable[[], float],
     ) -> None:
         self._budget, self._outputs, self._conditions = context.budget, outputs, conditions
-        self._estimate_rows = estimate_rows
+        self._estimate_rows, self._kept_blocks = estimate_rows, context.kept_blocks
         self._runtime_filters = list(dict.fromkeys(runtime_filters))
         tested = [each.column for each in runtime_filters]
         self.columns = list(dict.fromkeys([*outputs, *columns_in(*conditions), *tested]))
@@ -162,10 +164,13 @@ class _Reader:
         self._calls_library = False
         self._resident: Morsels | None = None  # kept, as later operators point to its strings
         self._granules: Granules | None = None
-        for condition, is_pinned in _bundle(conditions):
+        for condition, is_pinned, integers in bundle(conditions):
             program, cost, calls_library = context.compiler.compile([condition], self.columns)
             cost += 0.1 + sum(_reading_cost(column.type) for column in columns_in(condition))
-            self._filters.append(ScanFilter(program, cost, can_fail=is_pinned, optional=False))
+            cost = cost if integers is None else _RANGE_TEST_COST
+            self._filters.append(
+                ScanFilter(program, cost, can_fail=is_pinned, optional=False, integers=integers)
+            )
             self._calls_library |= calls_library
 
     def add_cutoff(self, order: BestFirst) -> None:
@@ -195,7 +200,7 @@ class _Reader:
 
     def ranges(self) -> Iterator[tuple[Column, Any, Any]]:
         """The ends between which columns must lie. Called once the joins above are built."""
-        yield from filter(None, map(_range_of, self._conditions))
+        yield from filter(None, map(range_of, self._conditions))
         for column, keys in self._runtime_filters:
             if column.type != UBIGINT and column.type.kind is not Kind.BOOLEAN:
                 yield column, *keys.values.bounds
@@ -208,6 +213,7 @@ class _Reader:
                 filters.append(ScanFilter(program, _KEY_TEST_COST, can_fail=False, optional=True))
         if isinstance(table, Granules):
             self._granules = table
+            table.keep_text(self._kept_blocks, len(self._outputs))
             if table.has_alive_column:
                 # First, so that a condition that can fail never sees a deleted row.
                 is_alive = Program([len(self.columns)], [], [0])
@@ -248,42 +254,7 @@ class _Reader:
         return Morsels(Chunks(table, types, self._budget), run.vector_size)
 
 
-def _bundle(conditions: Sequence[Expression]) -> list[tuple[Expression, bool]]:
-    """The conditions, and whether each must keep its place.
-
-    Those that read the same columns go together, so that the columns are read once.
-    """
-    free: dict[frozenset[Column], list[Expression]] = {}
-    pinned = []
-    for condition in conditions:
-        if can_fail(condition) or is_volatile(condition):
-            pinned.append((condition, True))
-        else:
-            free.setdefault(frozenset(columns_in(condition)), []).append(condition)
-    return [(conjunction(tuple(bundle)), False) for bundle in free.values()] + pinned
-
-
 def _reading_cost(type_: Type) -> float:
     if type_.physical is Physical.STRING or type_.is_nested:
         return 6
     return 3 if type_.kind is Kind.DECIMAL else 1
-
-
-def _range_of(condition: Expression) -> tuple[Column, Any, Any] | None:
-    match condition:
-        case Call(name, (Column() as column, *others)) if others and _is_rangeable(column.type):
-            values = [each.value for each in others if isinstance(each, Literal)]
-            # NULL has no place in a range, and NaN compares otherwise in SQL than in Python.
-            if len(values) < len(others) or any(each is None or each != each for each in values):
-                return None
-            if name in ("=", "in"):
-                return column, min(values), max(values)
-            if name in ("<", "<="):
-                return column, None, values[0]
-            if name in (">", ">="):
-                return column, values[0], None
-    return None
-
-
-def _is_rangeable(type_: Type) -> bool:
-    return not type_.is_nested and type_.kind is not Kind.INTERVAL

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from olap._kernels import sort
+from olap._kernels.cutoff import Cutoff
 from olap._kernels.pipeline import Run
 from olap._kernels.rows import RowLayout
 from olap._kernels.windows.contenders import Contenders
@@ -18,7 +19,7 @@ from olap._kernels.windows.needs import Need
 from olap._kernels.windows.sliding import SlidingScan, Store
 from olap._kernels.windows.table import Place, WindowTable
 from olap.execution import packing
-from olap.execution.flows import Context, Flow, RuntimeFilter
+from olap.execution.flows import READ_IN_ORDER, BestFirst, Context, Flow, RuntimeFilter, scan_below
 from olap.execution.pipelines import Feed, MetaPipeline, Sink, Stage, Supply, Task
 from olap.execution.sorting import Sorter
 from olap.execution.window_calls import Method, Payload, plan_call
@@ -37,6 +38,7 @@ _RANKS = ("row_number", "rank", "dense_rank")
 _NEVER_NULL = (*_RANKS, "percent_rank", "cume_dist", "count")
 # Past this, few partitions are large enough for dropping rows early to pay.
 _MOST_CONTENDERS = 1024
+_FEWEST_REORDERED = 1 << 19  # rows of a table; fewer are soon sorted, with their ties in order
 # The share of the memory limit that the workers of a spilled window load at a time.
 _STEP_SHARE = 1 / 16
 _EVALUATOR_BYTES = 64  # for each row, of a call that ranks them
@@ -61,6 +63,9 @@ def plan_window(
         return context.plan(as_join(node, columns_in(*passed, *read), calls), needed, ())
     read += [*node.partition_by, *(key.expression for key in node.order_by)]
     whole_partitions = [each for each in filters if each.column in node.partition_by]
+    limit = _rank_limit(calls, conditions) if node.order_by else math.inf
+    if limit <= _MOST_CONTENDERS:
+        _ask_for_best_first(context, node)
     flow = context.plan(node.child, {*passed, *columns_in(*read)}, whole_partitions)
     context.nullable.update(c for c, call in calls.items() if call.function.name not in _NEVER_NULL)
 
@@ -70,7 +75,7 @@ def plan_window(
             return add_streams(
                 context, flow, passed, streams, lambda: f"Streaming {format_node(node)}"
             )
-    if node.order_by and (limit := _rank_limit(calls, conditions)) <= _MOST_CONTENDERS:
+    if limit <= _MOST_CONTENDERS:
         _keep_contenders(context, flow, node, max(int(limit), 1))
     return _sorted_window(context, flow, node, passed, calls)
 
@@ -95,6 +100,15 @@ def _rank_limit(calls: Mapping[Column, WindowCall], conditions: Sequence[Express
             ) if rank in functions and functions[rank].name != "dense_rank":
                 limits.append(limit - ("=" not in name))
     return min(limits)
+
+
+def _ask_for_best_first(context: Context, node: Window) -> None:
+    """In a table that grows with time, every row would be its key's latest so far."""
+    first = node.order_by[0]
+    found = scan_below(node.child, first.expression) if context.allows(READ_IN_ORDER) else None
+    if found and found[0].table.estimate_rows() >= _FEWEST_REORDERED:
+        order = Cutoff(descending=first.descending, nulls_first=first.nulls_first)
+        context.scan_orders[found[0]] = BestFirst(found[1], order, stops_early=False)
 
 
 def _keep_contenders(context: Context, flow: Flow, node: Window, limit: int) -> None:

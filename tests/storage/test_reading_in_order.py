@@ -149,3 +149,11 @@ def test_top_n_finds_its_rows_whatever_the_marks_tell(value):
             everything = con.execute(query).fetchall()
             for count in (1, 25, 190):
                 assert con.execute(f"{query} LIMIT {count}").fetchall() == everything[:count]
+
+
+@pytest.mark.parametrize("order", ["k DESC, v", "k NULLS FIRST, v"])
+def test_the_first_rows_of_partitions_are_looked_for_where_they_are_likeliest(con, order):
+    window = f"row_number() OVER (PARTITION BY v % 1000 ORDER BY {order})"
+    query = f"SELECT k, v FROM {{}} QUALIFY {window} <= 2 ORDER BY v"
+    assert "best first by k" in analyze(con, query.format("t"))
+    assert con.sql(query.format("t")).fetchall() == con.sql(query.format("frame")).fetchall()

@@ -16,7 +16,7 @@ from olap._kernels.vector cimport Batch, Heap, String, Vector, keep_string, take
 cdef enum:
     FIRST_CAPACITY = 64
     # Of a worker's table, or else a share of the limit. The rows of further partitions all pass.
-    MOST_BYTES = 1 << 25
+    MOST_BYTES = 1 << 28
     SHARES = 32
     LOOKAHEAD = 16
 
