@@ -15,7 +15,8 @@ demo: build
 
 # The whole suite runs last, so that its count is the closing line.
 test: build .venv/.test
-	OLAP_ISA=sse2 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 tests/kernels
+	OLAP_ISA=sse2 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 tests/kernels \
+		tests/jit/test_compiled_expressions.py
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: build .venv/.test .venv/.dev

@@ -19,7 +19,7 @@ CAPACITY = 128  # functions
 _REMEMBERED_SHAPES = 1024  # that are not compiled
 
 # In seconds of one core, and about twice what was measured: see docs/jit.md.
-_LOADING_COST, _COMPILING_COST, _COST_OF_A_PART = 0.15, 0.006, 0.001
+_LOADING_COST, _COMPILING_COST, _COST_OF_A_PART = 0.16, 0.015, 0.0008
 
 
 class Code:

@@ -5,8 +5,6 @@ that reads none of its results, and if at most one of the two can fail. So a bat
 in the same order with chains as without.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -26,8 +24,8 @@ _LONGEST_CHAIN = 128  # steps
 _MOST_MEMBERS = 16  # of an IN; the interpreter searches a longer list
 _GREATEST = 2**63 - 1  # that a lane holds
 
-# Nanoseconds a row: what a compiled step saves, and what it costs to write a result all the same.
-_SAVING, _WIDE_SAVING, _OUTPUT_COST = 0.08, 0.5, 0.08
+# Nanoseconds a row that a compiled step saves. The first step and each output save none.
+_SAVING, _WIDE_SAVING = 0.25, 1.25
 
 # By their first argument's type, the operations for which no vector instruction would serve.
 _WIDE_INTEGERS = frozenset({Physical.INT64, Physical.UINT64, Physical.INT128})
@@ -51,7 +49,7 @@ class Instruction(NamedTuple):
     parameters: bytes = b""
     saving: float = _SAVING
     literal: Literal | None = None
-    inner: Listing | None = None
+    inner: "Listing | None" = None
 
 
 class Listing(NamedTuple):
@@ -114,14 +112,12 @@ def with_chains(
 ) -> list[Step]:
     """The listing's steps, with each chain that is wanted in the place of its own."""
     first, changed = listing.input_count, list(steps)
-    for chain in _find_chains(listing):
-        read_later = set(listing.outputs)
-        for register, instruction in enumerate(listing.instructions, first):
-            if register not in chain:
-                read_later.update(instruction.reads)
-        outputs = {register: chain[register].type for register in chain if register in read_later}
-        saving = sum([each.saving for each in chain.values()]) - _OUTPUT_COST * len(outputs)
-        if not jit.wants(EXPRESSIONS, round(saving, 3)):
+    chains = [each for each in _find_chains(listing) if jit.wants(EXPRESSIONS, _saving(each, 1))]
+    passed_on = _read_outside(chains, listing) if chains else set()
+    for chain in chains:
+        outputs = {register: chain[register].type for register in chain if register in passed_on}
+        saving = _saving(chain, len(outputs))
+        if not jit.wants(EXPRESSIONS, saving):
             continue
         inputs, literals = _find_inputs(listing, chain)
         shaper = partial(_shape, listing, chain, inputs, literals, list(outputs))
@@ -132,6 +128,21 @@ def with_chains(
         own = {register: steps[register - first] for register in chain}
         changed[max(chain) - first] = Chain(site, own, inputs, [*map(step_of, literals)], outputs)
     return changed
+
+
+def _saving(chain: dict[int, Instruction], output_count: int) -> float:
+    return sum([each.saving for each in chain.values()]) - _SAVING * (1 + output_count)
+
+
+def _read_outside(chains: list[dict[int, Instruction]], listing: Listing) -> set[int]:
+    """The registers that anything reads but the steps of their own chain."""
+    owners = {register: number for number, chain in enumerate(chains) for register in chain}
+    read = set(listing.outputs)
+    for register, instruction in enumerate(listing.instructions, listing.input_count):
+        read.update(
+            [each for each in instruction.reads if owners.get(each) != owners.get(register)]
+        )
+    return read
 
 
 def _find_chains(listing: Listing) -> Iterator[dict[int, Instruction]]:

@@ -4,17 +4,19 @@ Planning only marks a site. Its shape is worked out by the worker that finds it 
 and again whenever those have doubled, until it has code that takes its inputs.
 """
 
-import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
 from olap._kernels.compiled.sites import Site
 from olap.jit import cache
 from olap.jit.shapes import Inputs, Shape
+from olap.late import on_first_use
 from olap.settings import JitMode, Settings
 from olap.threads import run_in_background
+
+with on_first_use():
+    from logging import getLogger
 
 # By the names under which they can be switched off.
 USES = EXPRESSIONS, AGGREGATES, COMPARATORS = (
@@ -23,12 +25,12 @@ USES = EXPRESSIONS, AGGREGATES, COMPARATORS = (
     "compile_comparators",
 )
 # The seconds that code would have saved before a site first looks for any, which is not free.
-_FIRST_REVIEW = 0.0003
+_FIRST_REVIEW = 0.0005
+# Bytes. LLVM takes 70 MB that the limit cannot count, which would be much beside a lower one.
+_LEAST_MEMORY_LIMIT = 512 << 20
 
 # Gives the shape for such inputs, and the parameters for its function.
 Shaper: TypeAlias = Callable[[Inputs], tuple[Shape, bytes]]
-
-log = logging.getLogger("olap.jit")
 
 
 class Jit:
@@ -40,10 +42,12 @@ class Jit:
 
     def wants(self, use: str, saving: float) -> bool:
         """`saving` is the nanoseconds a row that code is expected to save."""
-        mode = self._settings.jit
-        if mode is JitMode.OFF or (mode is JitMode.AUTO and saving <= 0):
-            return False
-        return use not in self._settings.disabled_optimizers and cache.is_installed()
+        settings = self._settings
+        if settings.jit is JitMode.AUTO:
+            is_wanted = saving > 0 and settings.memory_limit >= _LEAST_MEMORY_LIMIT
+        else:
+            is_wanted = settings.jit is JitMode.ALWAYS
+        return is_wanted and use not in settings.disabled_optimizers and cache.is_installed()
 
     def site(self, width: int, saving: float, shaper: Shaper, label: Callable[[], str]) -> Site:
         """A compile may outlast the query, so neither callable may hold any of its memory."""
@@ -65,12 +69,12 @@ class Jit:
         return ["Compiled", *lines] if lines else []
 
 
-@dataclass(slots=True)
 class _Review:
-    shaper: Shaper
-    saving: float  # seconds a row
-    work_ahead: Callable[[], float]
-    counted_rows: int = 0
+    """`saving` is in seconds a row."""
+
+    def __init__(self, shaper: Shaper, saving: float, work_ahead: Callable[[], float]) -> None:
+        self.shaper, self.saving, self.work_ahead = shaper, saving, work_ahead
+        self.counted_rows = 0
 
     def __call__(self, site: Site, inputs: Inputs) -> None:
         rows = site.waiting_rows
@@ -97,5 +101,5 @@ def _try_to_compile_for(shaper: Shaper, site: Site, inputs: Inputs) -> None:
     try:
         _compile_for(shaper, site, inputs)
     except Exception:
-        log.exception("compiling failed, so queries are interpreted from now on")
+        getLogger("olap.jit").exception("compiling failed, so no more is compiled")
         cache.close()

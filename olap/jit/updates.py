@@ -10,7 +10,7 @@ from olap.jit.sites import AGGREGATES, Jit
 from olap.plan.expressions import Column, Expression
 
 # Nanoseconds a row, for each pass over the groups' rows that is spared.
-_SAVING = 0.3
+_SAVING = 0.5
 
 
 def updates_for(

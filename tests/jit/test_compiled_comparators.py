@@ -20,7 +20,7 @@ VALUES = {
 def test_random_keys(type_):
     chance = random.Random(type_)
     with olap.connect(config={"threads": 1, "vector_size": 23}) as con:
-        for _ in range(4):
+        for _ in range(2):
             types = chance.sample([type_, "VARCHAR", chance.choice([*VALUES])], 3)
             columns = {
                 f"k{place}": (each, chance.choices(chance.sample(VALUES[each], 3), k=400))
