@@ -254,6 +254,7 @@ cdef class ColumnReader:
             if self.conversion.storage == BYTE_STRINGS:
                 move_to_heap(&data, heap)
             self.read_plain(values, &data, count)
+            self.pages.drop_page()
         self.dictionary_buffers[1], self.dictionary.length = values, count
         return 0
 

@@ -80,8 +80,9 @@ cdef class PageReader:
     # The page that starts at `offset`. Its body is not read.
     cdef int find(self, Page* out, uint64_t offset) except -1 nogil
     # Its definition levels, if it is of the second version, and the rest. They are followed by
-    # `PADDING`, may be written to, and last until the next call of either method.
+    # `PADDING`, may be written to, and last until the next call of any method.
     cdef int load(self, const Page* page, Bytes* levels, Bytes* values) except -1 nogil
+    cdef void drop_page(self) noexcept nogil
 
     cdef int hold(self, Bytes* out, uint64_t offset, size_t size) except -1 nogil
     cdef int inflate(self, Bytes* values, size_t size) except -1 with gil

@@ -21,6 +21,7 @@ class Pages:
         decompress: Callable[[memoryview, memoryview], int] | None,
         is_snappy: bool,
     ) -> None: ...
+    def first_size(self, budget: Budget) -> int: ...
 
 @final
 class PageReader:

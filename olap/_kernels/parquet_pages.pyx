@@ -14,8 +14,8 @@ from olap._kernels.memory cimport Budget
 from olap.errors import DataError
 
 
-cdef extern from "checksums.h" namespace "olap::checksums" nogil:
-    uint64_t crc32(const char* data, size_t size) noexcept
+cdef extern from "parquet_checksum.h" namespace "olap::parquet" nogil:
+    uint32_t page_crc(const char* data, size_t size) noexcept
 
 
 cdef enum:
@@ -23,6 +23,7 @@ cdef enum:
     LONGEST_HEADER = 16 << 20  # statistics can hold two long strings
     # Writers differ in what they count in a chunk's size, so only a large page is held to it.
     HARMLESS_PAGE = 4 << 20
+    SMALL_BUFFER = 256 << 10  # a larger one is given back as soon as it has served
 
 
 @cython.final
@@ -63,6 +64,16 @@ cdef class Pages:
         self.source, self.label = source, label
         self.start, self.end, self.size = start, end, size
         self.decompress, self.is_snappy = decompress, is_snappy
+
+    def first_size(self, Budget budget not None):
+        """What the first page of rows takes once it is decompressed."""
+        cdef PageReader reader = PageReader(budget)
+        cdef Page page
+        reader.begin(self)
+        reader.find(&page, self.start)
+        if page.header.type == DICTIONARY_PAGE:
+            reader.find(&page, page.body + page.header.stored_size)
+        return page.header.size
 
     cdef int refuse(self, const char* problem) except -1 with gil:
         raise DataError(f"{self.label}: {problem.decode()}")
@@ -121,7 +132,7 @@ cdef class PageReader:
         cdef int64_t size = header.size - header.repetitions_size - header.definitions_size
         self.hold(values, page.body, header.stored_size)
         values.end = values.at + header.stored_size
-        if header.has_crc and crc32(<const char*>values.at, values.left()) != header.crc:
+        if header.has_crc and page_crc(<const char*>values.at, values.left()) != header.crc:
             self.pages.refuse("a page does not match its checksum")
         values.skip(header.repetitions_size)
         levels[0] = values.split_off(header.definitions_size)
@@ -133,9 +144,17 @@ cdef class PageReader:
             values.end = values.at
         # Packed codes seldom compress, so this spares most small pages the GIL.
         elif not (self.pages.is_snappy and enter_snappy_literal(values, size)):
-            self.inflated.reserve(size + PADDING, 0)
+            self.inflated.reserve(size + levels.left() + PADDING, 0)
             self.inflate(values, size)
+            levels[0] = bytes_of(memcpy(values.end, levels.at, levels.left()), levels.left())
+            if self.stored.capacity > max(4 * self.pages.source.ahead, <size_t>SMALL_BUFFER):
+                self.stored.release()
+                self.stored_start = self.stored_end = 0
         return 0
+
+    cdef void drop_page(self) noexcept nogil:
+        if self.inflated.capacity > SMALL_BUFFER:
+            self.inflated.release()
 
     cdef int inflate(self, Bytes* values, size_t size) except -1 with gil:
         stored = PyMemoryView_FromMemory(<char*>values.at, values.left(), PyBUF_READ)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from olap._kernels.parquet_columns import ChunkRows, ColumnChunk
+from olap._kernels.parquet_columns import ChunkRows, ColumnChunk, Leaf
+from olap._kernels.parquet_pages import Pages
 from olap.errors import DataError, NotSupportedError, ProgrammingError
 from olap.formats.arguments import boolean
 from olap.formats.buffers import array_of
@@ -22,7 +23,7 @@ from olap.formats.files import File, reading
 from olap.formats.parquet_footer import Chunk, Footer
 from olap.formats.parquet_pages import byte_source
 from olap.formats.parquet_types import as_intended
-from olap.formats.pieces import decoded, piece_of
+from olap.formats.pieces import decoded, piece_of, uncounted
 from olap.formats.readable import readable_column
 from olap.formats.table_call import TableCall
 from olap.formats.typed_files import typed_format
@@ -99,7 +100,7 @@ class ParquetFile:
             rest = [column for column in stored if not footer.chunks(column)[number].paging]
             group = _Group(number, columns, rest, cache(partial(self._paged, number, stored)))
             if not rest:
-                yield from self._shares_of_group(group, rows)
+                yield from self._shares_of_group(group, stored)
             elif (size := footer.decoded_size(number, rest)) <= self._piece_size:
                 yield partial(self._read_group, group)
             else:
@@ -128,33 +129,47 @@ class ParquetFile:
         """The first rows of the largest row group."""
         footer = self._footer
         group = footer.group_rows.index(max(footer.group_rows))
+        rows, size = footer.group_rows[group], max(1, footer.decoded_size(group, [column]))
+        count = min(rows, _ESTIMATE_ROWS, max(_FEWEST_ROWS, rows * self._piece_size // size))
         if chunk := self._paged(group, [column]).get(column):
-            start = ChunkRows(chunk, 0, min(_ESTIMATE_ROWS, footer.group_rows[group]))
+            start = ChunkRows(chunk, 0, count)
             return pa.chunked_array([decoded(start, self.fields[column].type)])
         with footer.open_in_steps() as reader:
-            batches = reader.iter_batches(_ESTIMATE_ROWS, [group], footer.leaves([column]), False)
+            batches = reader.iter_batches(count, [group], footer.leaves([column]), False)
             if (batch := next(batches, None)) is None:
                 raise self._damaged(group)
             return self._typed(column, pa.chunked_array(batch.columns))
 
-    def _paged(self, group: int, columns: list[int]) -> dict[int, ColumnChunk]:
-        footer, source, found = self._footer, None, {}
+    def _pages(
+        self, group: int, columns: list[int], room: int
+    ) -> Iterator[tuple[int, Leaf, Pages]]:
+        """Of those of the columns that have any. Each reads up to `room` bytes ahead."""
+        file, source = self._footer.file, None
         for column in columns:
-            chunk = footer.chunks(column)[group]
-            if chunk.paging:
-                leaf, extent = chunk.paging
-                source = source or byte_source(footer.file, self._piece_size // len(columns))
-                name = self.fields[column].name
-                label = f'"{footer.file.path}" is damaged in column "{name}" of row group {group}'
-                pages, rows = extent.pages(source, label), footer.group_rows[group]
-                found[column] = ColumnChunk(leaf, pages, rows, may_hold_null=chunk.nulls != 0)
-        return found
+            if paging := self._footer.chunks(column)[group].paging:
+                leaf, extent = paging
+                source = source or byte_source(file, room)
+                place = f'column "{self.fields[column].name}" of row group {group}'
+                yield column, leaf, extent.pages(source, f'cannot read "{file.path}", {place}')
 
-    def _shares_of_group(self, group: _Group, rows: int) -> Iterator[Piece]:
-        """Each thread that has a share of a remote row group may have to fetch all of it."""
-        least, most = _SHARED_ROWS
+    def _paged(self, group: int, columns: list[int]) -> dict[int, ColumnChunk]:
+        footer, room = self._footer, self._piece_size // max(1, len(columns))
+        rows = footer.group_rows[group]
+        return {
+            column: ColumnChunk(leaf, pages, rows, footer.chunks(column)[group].nulls != 0)
+            for column, leaf, pages in self._pages(group, columns, room)
+        }
+
+    def _shares_of_group(self, group: _Group, stored: list[int]) -> Iterator[Piece]:
+        rows, (least, most) = self._footer.group_rows[group.number], _SHARED_ROWS
+        # Each thread that has a share of a remote row group may have to fetch all of it.
         size = most if self._footer.file.access else self.estimate_rows() // _SHARES
         count = max(1, rows // min(max(size, least), most))
+        if count > 1:
+            # Each also holds a page of every column, and DuckDB writes pages of up to 100 MB.
+            found = self._pages(group.number, stored, room=0)
+            if sum(pages.first_size(uncounted()) for *_, pages in found) > 2 * self._piece_size:
+                count = 1
         for start, stop in pairwise(rows * share // count for share in range(count + 1)):
             yield partial(self._finished, group, start, stop - start, [])
 

@@ -9,7 +9,6 @@ from olap.formats.buffers import table_of
 from olap.plan.table import PagedRows, PieceColumn, PieceRows
 from olap.types import Type
 
-_UNCOUNTED = 2**62
 _WITHOUT_LIMIT = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 
 
@@ -19,9 +18,13 @@ def piece_of(columns: list[PieceColumn], rows: int) -> PieceRows:
     return table_of(columns, rows)
 
 
+def uncounted() -> Budget:
+    return Budget(2**62)
+
+
 def decoded(column: PieceColumn, type_: Type) -> pa.Array | pa.ChunkedArray:
     """All of a column's values, for work that cannot wait for the scan."""
     if not isinstance(column, ChunkRows):
         return column
     arrow = arrow_type(type_)
-    return column.to_arrow(_WITHOUT_LIMIT.get(arrow, arrow), Budget(_UNCOUNTED))
+    return column.to_arrow(_WITHOUT_LIMIT.get(arrow, arrow), uncounted())

@@ -153,6 +153,20 @@ def test_a_large_row_group_is_shared_out_and_read_in_little_memory():
         assert con.execute(query).fetchone() == (600_000,)
 
 
+def test_pages_too_large_for_each_thread_to_hold_are_left_to_one():
+    table = pa.table({"n": np.arange(600_000)})
+    pytest.importorskip("duckdb").from_arrow(table).write_parquet("t.parquet", row_group_size=10**6)
+    for limit, shares in (2**20, 1), (2**24, 4):
+        file = ParquetFile(File.at("t.parquet"), ParquetOptions(piece_size=limit))
+        assert len(list(file.scan([0], []))) == shares
+    query = "SELECT sum(n) FROM 't.parquet'"
+    assert olap.connect(config={"memory_limit": "16MB"}).execute(query).fetchone() == (
+        sum(range(600_000)),
+    )
+    with pytest.raises(olap.OperationalError, match="out of memory"):
+        olap.connect(config={"memory_limit": "4MB"}).execute(query)
+
+
 def test_pages_beside_columns_that_pyarrow_reads_in_steps():
     table = pa.table({"n": range(40_000), "l": [[n] for n in range(40_000)]})
     pq.write_table(table, "t.parquet", data_page_size=5000, use_dictionary=False)
