@@ -63,7 +63,8 @@ def place_definitions(plan: Plan, definitions: list[Definition]) -> Plan:
     plan = _inline(single, plan)
     for definition in reversed(definitions):
         if definition.key not in single:
-            plan = With(definition.key, _inline(single, definition.query.plan), plan)
+            rows = _inline(single, definition.query.plan)
+            plan = With(definition.key, rows, plan, definition.is_materialized)
     return plan
 
 

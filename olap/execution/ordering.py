@@ -7,11 +7,12 @@ from olap._kernels import streaming
 from olap._kernels.cutoff import Cutoff
 from olap.execution import packing
 from olap.execution.flows import READ_IN_ORDER, BestFirst, Context, Flow, RuntimeFilter, scan_below
+from olap.execution.joins.matching import FLAGS_RIGHT
 from olap.execution.pipelines import Stage
 from olap.execution.scans import Buffered
 from olap.execution.sorting import Sorter
-from olap.plan.expressions import Column, columns_in
-from olap.plan.nodes import Limit, Plan, Project, Sort, TopN
+from olap.plan.expressions import Column, Expression, columns_in
+from olap.plan.nodes import Filter, Join, Limit, Plan, Project, Scan, Sort, TopN
 from olap.plan.printing import format_node
 
 ALL_ROWS = 2**62
@@ -29,7 +30,7 @@ def plan_sort(
     expressions = [key.expression for key in node.keys]
     cutoff = Cutoff(descending=node.keys[0].descending, nulls_first=node.keys[0].nulls_first)
     may_stop_early = isinstance(node, TopN) and context.allows(READ_IN_ORDER)
-    if may_stop_early and (found := scan_below(node.child, expressions[0])):
+    if may_stop_early and (found := _scan_of_key(node.child, expressions[0])):
         context.scan_orders[found[0]] = BestFirst(found[1], cutoff)
     flow = context.plan(node.child, {*outputs, *columns_in(*expressions)}, filters)
     sorter = Sorter(context, flow, node.keys, [*map(packing.as_payload, outputs)], "a sort")
@@ -38,6 +39,20 @@ def plan_sort(
         return context.restore(sorter.merged(sorter.into_runs(label)), outputs)
     filled = sorter.into_first_rows(label, min(max(node.count, 1), ALL_ROWS), cutoff)
     return context.restore(_add_limit(sorter.merged(filled), node.count, 0), outputs)
+
+
+def _scan_of_key(node: Plan, key: Expression) -> tuple[Scan, Column] | None:
+    """Also below joins in which each left row fares as it would without the others."""
+    while isinstance(key, Column):
+        if isinstance(node, Project):
+            node, key = node.child, node.outputs[key]
+        elif isinstance(node, Filter):
+            node = node.child
+        elif isinstance(node, Join) and node.kind not in FLAGS_RIGHT and key in node.left.columns:
+            node = node.left
+        else:
+            break
+    return scan_below(node, key)
 
 
 def plan_limit(context: Context, node: Limit, needed: Collection[Column]) -> Flow:

@@ -45,6 +45,7 @@ _UNKNOWN = 1 / 3
 _SHARES = {"is_null": 0.05, "is_not_null": 0.95, "like": 0.05, "like_any": 0.1}
 _UNKNOWN_SHARED_ROWS = 1000.0
 _FUNCTION_VALUES = 32
+_RANKS = ("row_number", "rank", "dense_rank")
 _ELEMENTS = 5  # in a list
 _ROUNDS = 20  # of a recursion
 _MAX_ROWS = 1e100  # so that a product of two guesses stays finite
@@ -236,6 +237,9 @@ class Estimator:
                 return spread
             case Window() | Unnest() | Sample() if column in plan.child.columns:
                 return self.spread(plan.child, column)
+            case Window() if column in plan.calls and plan.calls[column].function.name in _RANKS:
+                size = rows / self.groups(plan.child, plan.partition_by)
+                return Spread(size, rows, 1, size)
             case Join() | DependentJoin() | AsofJoin() | PositionalJoin():
                 for side in (plan.right, plan.left):
                     if column.id in [each.id for each in side.columns]:

@@ -17,13 +17,15 @@ from olap.optimizer.estimates import KEY_OPERATORS, Estimator, joined_rows
 from olap.optimizer.join_graph import JoinGraph, build_graph, is_movable
 from olap.optimizer.properties import FLIPPED
 from olap.plan.expressions import Call
-from olap.plan.nodes import Filter, Join, JoinKind, Plan, Scan, With
+from olap.plan.nodes import Aggregate, Filter, Join, JoinKind, Plan, Project, Scan, Window, With
 from olap.plan.traversal import map_children
 
 # Costs of one row, in probes of a hash table.
 _BUILD = 4.0
 _RUNTIME_FILTER = 0.2
 _OUTPUT = 1.0
+_GROUPING = 2.0
+_WINDOW = 10.0
 # A guess that a join leaves less than this share of a table is too often wrong to build on.
 _DOUBT = 1 / 500
 _MOST_DOUBTED = 8192  # rows; so few are built in no time, should the guess be right after all
@@ -43,6 +45,7 @@ class _Tree(NamedTuple):
     neighbours: int  # the relations that share any condition with these
     keyed: int  # those that share a key
     largest: float  # the rows of its largest table, before any filter
+    work: float = 0.0  # of a single relation: the cost of making it, which a runtime filter cuts
     kind: JoinKind = JoinKind.INNER
     sides: tuple[_Tree, _Tree] | None = None  # probe, build
 
@@ -76,10 +79,12 @@ def _rows_to_build(tree: _Tree) -> float:
     return max(tree.rows, min(_DOUBT * tree.largest, _MOST_DOUBTED))
 
 
-def _hash_join_cost(kind: JoinKind, probe: float, build: float, pairs: float) -> float:
+def _hash_join_cost(kind: JoinKind, probe: _Tree, build: _Tree, pairs: float) -> float:
+    building = _BUILD * _rows_to_build(build) + build.work
     if kind in _FILTERED:
-        return _BUILD * build + _RUNTIME_FILTER * probe + min(probe, pairs)
-    return _BUILD * build + probe
+        matching = min(probe.rows, pairs) * (1 + probe.work / probe.rows)
+        return building + _RUNTIME_FILTER * probe.rows + matching
+    return building + probe.rows + probe.work
 
 
 class _Search:
@@ -111,7 +116,16 @@ class _Search:
         plan = graph.relations[relation]
         rows = self._estimator.rows(plan)
         whole = plan.table.estimate_rows() if isinstance(plan, Scan) else rows
-        return _Tree(0.0, rows, relation, neighbours, keyed, whole)
+        return _Tree(0.0, rows, relation, neighbours, keyed, whole, self._work(plan))
+
+    def _work(self, plan: Plan) -> float:
+        while isinstance(plan, Project | Filter):
+            plan = plan.child
+        if isinstance(plan, Aggregate) and plan.groups:
+            return _GROUPING * self._estimator.rows(plan.child)
+        if isinstance(plan, Window) and plan.partition_by:
+            return _WINDOW * self._estimator.rows(plan.child) + self._work(plan.child)
+        return 0.0
 
     def _search(self, leaves: list[_Tree]) -> list[_Tree]:
         """The best trees of the largest connected sets, which together have every relation."""
@@ -194,9 +208,9 @@ class _Search:
             rows = joined_rows(kind, left.rows, right.rows, pairs / divisor)
             cost = 0.0 if left.keyed & right.relations else pairs  # no key: every pair is tried
             pairs = rows
-        own = _hash_join_cost(kind, left.rows, _rows_to_build(right), pairs)
+        own = _hash_join_cost(kind, left, right, pairs)
         if kind in FLIPPED:
-            flipped = _hash_join_cost(FLIPPED[kind], right.rows, _rows_to_build(left), pairs)
+            flipped = _hash_join_cost(FLIPPED[kind], right, left, pairs)
             if flipped < own:
                 own, kind, left, right = flipped, FLIPPED[kind], right, left
         return _Tree(
@@ -206,6 +220,7 @@ class _Search:
             left.neighbours | right.neighbours,
             left.keyed | right.keyed,
             max(left.largest, right.largest),
+            0.0,
             kind,
             (left, right),
         )

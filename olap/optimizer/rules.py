@@ -31,6 +31,7 @@ from olap.optimizer.duplicates import inner_to_semi
 from olap.optimizer.early_grouping import group_before_joins
 from olap.optimizer.emptiness import propagate_emptiness
 from olap.optimizer.fusion import fuse_aggregates
+from olap.optimizer.inlining import inline_shared_plans
 from olap.optimizer.join_order import order_joins
 from olap.optimizer.normal_form import split_into_clauses
 from olap.optimizer.passes import (
@@ -89,6 +90,7 @@ _READ_A_SCAN = (Scan, Project, Aggregate)
 
 RULES: tuple[Rule, ...] = (
     *_SIMPLIFICATION,
+    PlanRule("inlined_ctes", (With,), inline_shared_plans),
     # Before decorrelation, so that the outer side of a subquery is small when it is shared.
     _FILTER_PUSHDOWN,
     NodeRule("mark_to_semi", (Filter,), join_kinds.mark_to_semi),

@@ -311,6 +311,7 @@ class With:
     key: Column  # only an identity and a name
     definition: Plan
     body: Plan
+    is_materialized: bool = False  # the query says so; heeded by the one rule that would undo it
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

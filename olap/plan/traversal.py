@@ -86,7 +86,7 @@ def with_children(plan: Plan, new: Sequence[Plan]) -> Plan:
         case UnionAll():
             return UnionAll(tuple(new), plan.sources)
         case With():
-            return With(plan.key, new[0], new[1])
+            return With(plan.key, new[0], new[1], plan.is_materialized)
         case Scan() | Values() | SharedScan():
             return plan
         case Window() | Unnest() | Sample() | PercentLimit():

@@ -17,6 +17,7 @@ CREATE TABLE t ({_COLUMNS}, INDEX by_text s TYPE set(10))
 ENGINE = MergeTree PARTITION BY g % 2 ORDER BY id SETTINGS index_granularity = 4;
 CREATE TABLE u ({_COLUMNS});
 CREATE TABLE many (g UTINYINT, a INTEGER, b BIGINT, d DECIMAL(9, 2), f DOUBLE);
+CREATE TABLE vast (g UTINYINT, a INTEGER, b BIGINT, n BIGINT);
 CREATE TABLE c (
     a INTEGER CHECK (a > 0), b INTEGER, n INTEGER CHECK (n = 1 OR n = 3), f DOUBLE CHECK (f >= 0),
     s VARCHAR CHECK (s <> 'z'), size INTEGER, twice BIGINT CHECK (twice = b::BIGINT * 2),
@@ -40,6 +41,7 @@ def connect_to_random_tables(seed: int) -> olap.Connection:
             _insert(con, table, [_row(random, number, seed) for number in range(count)])
         _insert(con, "c", [_constrained_row(random, seed) for _ in range(30)])
         con.execute("INSERT INTO many SELECT g, a, b, d, f FROM t, range(260)")
+        con.execute("INSERT INTO vast SELECT g, a, b, range * 40 + id FROM range(4000), t")
     return con
 
 

@@ -343,6 +343,17 @@ QUERIES = {
             ("v.id, v.c, count(*)", "", "(SELECT *, s || a AS c FROM u WHERE b < 2)", "g", "ALL"),
         )
     ],
+    "inlined_ctes": [
+        f"WITH v AS ({rows}) SELECT count(*), sum(x.a), max(y.b) FROM v x, v y {rest}"
+        for rows, rest in (
+            ("SELECT a, b, n FROM vast WHERE g < 3", "WHERE x.n = y.n AND x.a = 3 AND y.b > 0"),
+            (
+                "SELECT u.a, vast.b, n FROM vast LEFT JOIN u ON n = id"
+                " UNION ALL SELECT a, b, id FROM t",
+                "WHERE x.n = y.n + 1 AND x.a IS NULL AND y.n < 99",
+            ),
+        )
+    ],
     "repeated_groupings": [
         f"FROM {_BY_A} x JOIN {_BY_A} y ON x.a = y.a + 1",
         f"FROM {_BY_A} x WHERE n > (SELECT min(n) FROM {_BY_A})",

@@ -157,3 +157,20 @@ def test_the_first_rows_of_partitions_are_looked_for_where_they_are_likeliest(co
     query = f"SELECT k, v FROM {{}} QUALIFY {window} <= 2 ORDER BY v"
     assert "best first by k" in analyze(con, query.format("t"))
     assert con.sql(query.format("t")).fetchall() == con.sql(query.format("frame")).fetchall()
+
+
+@pytest.mark.parametrize("kind", ["INNER", "LEFT", "SEMI", "ANTI", "FULL"])
+def test_a_top_n_stops_early_below_a_join_that_takes_each_row_on_its_own(con, kind):
+    query = f"SELECT k, v FROM t {kind} JOIN range(9) ON v % 11 = range ORDER BY k, v LIMIT 20"
+    con.execute("SET disabled_optimizers = 'read_in_order'")
+    expected = con.sql(query).fetchall()
+    con.execute("RESET disabled_optimizers")
+    assert con.sql(query).fetchall() == expected
+    assert ("up to the top-N's cutoff" in analyze(con, query)) == (kind != "FULL")
+
+
+def test_few_join_keys_prune_a_table_that_happens_to_lie_in_their_order(con):
+    con.execute("CREATE TABLE rising AS SELECT range AS id FROM range(600000)")
+    query = "SELECT id FROM rising JOIN (VALUES (5), (599000), (-1)) v(id) USING (id) ORDER BY id"
+    assert con.sql(query).fetchall() == [(5,), (599000,)]
+    assert work(con, query)[1] == 2
