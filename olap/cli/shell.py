@@ -19,8 +19,8 @@ from olap.dialects import Dialect
 from olap.sql.lexer import tokenize
 
 _HELP = f"""\
-A statement ends with ; and may take several lines. Tab completes, Up and Ctrl-R search the history,
-Ctrl-C stops a statement, and Ctrl-D leaves.
+A statement ends with ; and may take several lines. Tab completes, Up and
+Ctrl-R search the history, Ctrl-C stops a statement, and Ctrl-D leaves.
 
 .format NAME   Show results as {", ".join(FORMATS)}
 .read FILE     Run the statements of a file
