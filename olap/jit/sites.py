@@ -25,7 +25,7 @@ USES = EXPRESSIONS, AGGREGATES, COMPARATORS = (
     "compile_comparators",
 )
 # The seconds that code would have saved before a site first looks for any, which is not free.
-_FIRST_REVIEW = 0.0005
+_FIRST_REVIEW = 0.001
 # Bytes. LLVM takes 70 MB that the limit cannot count, which would be much beside a lower one.
 _LEAST_MEMORY_LIMIT = 512 << 20
 

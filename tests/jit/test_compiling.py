@@ -64,7 +64,7 @@ def test_a_query_goes_on_while_its_code_is_compiled_and_the_next_finds_it(
     con, shapes, jobs, monkeypatch
 ):
     monkeypatch.setattr(cache, "_LOADING_COST", 0)
-    sql = CHAIN.format(2, 2_000_000)
+    sql = CHAIN.format(2, 3_000_000)
     runs = 0
     while not jobs and runs < 50:
         assert compiled_sites(con, sql) == {}
@@ -72,7 +72,7 @@ def test_a_query_goes_on_while_its_code_is_compiled_and_the_next_finds_it(
     assert 1 < runs < 50
     jobs[0]()
     ((rows, declined),) = compiled_sites(con, sql).values()
-    assert rows > 1_000_000 and not declined
+    assert rows > 500_000 and not declined
 
 
 def test_a_long_query_takes_up_its_code_midway(con, shapes, monkeypatch):
@@ -89,11 +89,11 @@ def test_a_long_query_takes_up_its_code_midway(con, shapes, monkeypatch):
 def test_what_keeps_a_query_from_asking_for_code(con, monkeypatch, setting):
     asked = []
     monkeypatch.setattr(cache, "is_worth_compiling", lambda shape, *_: asked.append(shape))
-    con.execute(CHAIN.format(2, 2_000_000)).fetchall()
+    con.execute(CHAIN.format(2, 3_000_000)).fetchall()
     assert asked
     asked.clear()
     con.execute(f"SET {setting}")
-    con.execute(CHAIN.format(2, 2_000_000)).fetchall()
+    con.execute(CHAIN.format(2, 3_000_000)).fetchall()
     assert not asked
 
 
@@ -131,11 +131,11 @@ def test_a_failed_compile_is_logged_and_ends_compiling(con, shapes, jobs, monkey
     monkeypatch.setattr(machine, "compile_shape", refuse)
     for name, value in {"_LOADING_COST": 0, "_COMPILING_COST": -1, "_is_closed": False}.items():
         monkeypatch.setattr(cache, name, value)
-    expected = con.sql(CHAIN.format(2, 1_000_000)).fetchall()
+    expected = con.sql(CHAIN.format(2, 3_000_000)).fetchall()
     jobs[0]()
     jobs.clear()
     assert "no executable memory" in caplog.text
-    assert con.sql(CHAIN.format(2, 1_000_000)).fetchall() == expected
+    assert con.sql(CHAIN.format(2, 3_000_000)).fetchall() == expected
     assert not jobs
 
 
@@ -169,7 +169,7 @@ def test_a_child_compiles_after_a_fork_during_a_compile(shapes, monkeypatch):
 def test_short_queries_do_not_import_llvmlite_and_an_exit_waits_for_a_compile():
     program = f"""
 import sys, threading, olap
-olap.sql({CHAIN.format(2, 1_000_000)!r}).fetchall()
+olap.sql({CHAIN.format(2, 3_000_000)!r}).fetchall()
 print("llvmlite" in sys.modules)
 from olap.jit import cache, machine
 compile_shape, entered = machine.compile_shape, threading.Event()
@@ -178,7 +178,7 @@ def noisy(shape):
     return compile_shape(shape), print("compiled", flush=True)
 machine.compile_shape = lambda shape: noisy(shape)[0]
 cache._LOADING_COST, cache._COMPILING_COST = 0, -1
-olap.sql({CHAIN.format(2, 1_000_000)!r}).fetchall()
+olap.sql({CHAIN.format(2, 3_000_000)!r}).fetchall()
 assert entered.wait(60)
 """
     assert run_python(program) == ["False", "compiled"]
@@ -191,13 +191,13 @@ sys.modules["llvmlite"] = None
 import olap
 from olap.jit import cache
 cache._LOADING_COST, cache._COMPILING_COST = 0, -1
-print(olap.sql({CHAIN.format(0, 1_000_000)!r}).fetchall()[0][0])
+print(olap.sql({CHAIN.format(0, 3_000_000)!r}).fetchall()[0][0])
 try:
     olap.sql("SET jit = 'always'")
 except olap.NotSupportedError as error:
     print('".[jit]"' in str(error))
 """
-    assert run_python(program) == [str(8_000_000 - sum(range(1_000_000))), "True"]
+    assert run_python(program) == [str(24_000_000 - sum(range(3_000_000))), "True"]
 
 
 def test_the_setting(con):
