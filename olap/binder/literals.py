@@ -17,10 +17,10 @@ from olap.sql.type_spelling import WRAPPERS, clickhouse_spelling
 from olap.types import MAX_ARRAY_SIZE, MAX_DECIMAL_DIGITS, Type
 
 with on_first_use():
-    from olap.binder.clickhouse_types import clickhouse_type, is_clickhouse_type
     from olap.functions.clickhouse import representations
     from olap.functions.clickhouse.casting import converted, converted_or_null, refusing_null
     from olap.functions.clickhouse.date_arithmetic import interval_of
+    from olap.functions.clickhouse_types import clickhouse_type, is_clickhouse_type
     from olap.functions.dates import units
 
 _TYPES = {

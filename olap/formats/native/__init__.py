@@ -1,0 +1,1 @@
+"""ClickHouse's binary formats: Native blocks, RowBinary, and compressed frames."""
