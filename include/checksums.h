@@ -155,14 +155,11 @@ inline Pair of_32(const char* at, uint64_t a, uint64_t b) {
     return {sum + last, turn_right(b + start + last, 21) + turn_right(sum, 44) + start};
 }
 
-inline uint64_t of_long(const char* at, size_t size) {
-    const char* end = at + size;
-    uint64_t y = word_at(end - 16) ^ K1;
-    Pair v = of_32(end - 64, size, y), w = of_32(end - 32, size * K1, K0);
-    uint64_t z = (word_at(end - 56) ^ K0) + folded(v.second, 47) * K1;
-    uint64_t x = turn_right(z + word_at(at), 39) * K1;
-    y = turn_right(y, 33) * K1;
-    for (; end - at > 64; at += 64) {
+struct Mixer {
+    uint64_t x, y, z;
+    Pair v, w;
+
+    void add_64(const char* at) {
         x = turn_right(x + y + v.first + word_at(at + 16), 37) * K1 ^ w.second;
         y = turn_right(y + v.second + word_at(at + 48), 42) * K1 ^ v.first;
         z = turn_right(z ^ w.first, 33);
@@ -170,8 +167,17 @@ inline uint64_t of_long(const char* at, size_t size) {
         w = of_32(at + 32, z + w.second, y);
         std::swap(z, x);
     }
-    return of_two(of_two(v.first, w.first) + folded(y, 47) * K1 + z,
-                  of_two(v.second, w.second) + x);
+};
+
+inline uint64_t of_long(const char* at, size_t size) {
+    const char* end = at + size;
+    const uint64_t y = word_at(end - 16) ^ K1;
+    const Pair v = of_32(end - 64, size, y), w = of_32(end - 32, size * K1, K0);
+    const uint64_t z = (word_at(end - 56) ^ K0) + folded(v.second, 47) * K1;
+    Mixer m = {turn_right(z + word_at(at), 39) * K1, turn_right(y, 33) * K1, z, v, w};
+    for (; end - at > 64; at += 64) m.add_64(at);
+    return of_two(of_two(m.v.first, m.w.first) + folded(m.y, 47) * K1 + m.z,
+                  of_two(m.v.second, m.w.second) + m.x);
 }
 
 }  // namespace city

@@ -16,7 +16,18 @@ import olap
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-GUIDES = ["README", "clickhouse", "csv", "export", "files", "memory", "python", "rollups", "shell"]
+GUIDES = [
+    "README",
+    "clickhouse",
+    "csv",
+    "export",
+    "files",
+    "memory",
+    "native",
+    "python",
+    "rollups",
+    "shell",
+]
 
 
 @pytest.fixture(autouse=True)

@@ -76,6 +76,12 @@ def _read_arrow(call: TableCall) -> Table:
     return read_files(call, ipc_format)
 
 
+def _read_native(call: TableCall) -> Table:
+    from olap.formats.native.files import native_format
+
+    return read_files(call, native_format)
+
+
 def _series(call: TableCall) -> Table:
     """`range` stops short of its end, and `generate_series` does not. A NULL leaves no rows."""
     arguments = call.arguments
@@ -163,6 +169,7 @@ _FUNCTIONS: dict[str, Callable[[TableCall], Table]] = {
     **dict.fromkeys(["read_json_objects", "read_json_objects_auto"], _read_json),
     "read_ndjson_objects": _read_json,
     "read_arrow": _read_arrow,
+    "read_native": _read_native,
     **dict.fromkeys(["glob", "read_text", "read_blob"], WholeFiles),
     "range": _series,
     "generate_series": _series,
@@ -190,5 +197,6 @@ _ENDINGS = {
     "json": "read_json",
     "jsonl": "read_json",
     "ndjson": "read_json",
+    "native": "read_native",
     **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "read_arrow"),
 }

@@ -19,15 +19,15 @@ _NOTED = (Kind.HUGEINT, Kind.INTERVAL, Kind.TIMETZ)
 
 
 def held_in_arrow(type_: Type) -> Type:
-    return _mapped(type_, _for_arrow)
+    return mapped(type_, _for_arrow)
 
 
 def held_in_parquet(type_: Type) -> Type:
-    return type_ if type_.kind is Kind.ENUM else _mapped(type_, _for_parquet)
+    return type_ if type_.kind is Kind.ENUM else mapped(type_, _for_parquet)
 
 
 def held_as_text(type_: Type, kinds: Sequence[Kind]) -> Type:
-    return _mapped(type_, lambda part: types.VARCHAR if part.kind in kinds else part)
+    return mapped(type_, lambda part: types.VARCHAR if part.kind in kinds else part)
 
 
 class TypedColumns:
@@ -35,7 +35,7 @@ class TypedColumns:
         self, names: Sequence[str], values: Sequence[Expression], held: Callable[[Type], Type]
     ) -> None:
         stored = [held(value.type) for value in values]
-        self._types = [_mapped(each, _uuid_as_bytes) for each in stored]
+        self._types = [mapped(each, _uuid_as_bytes) for each in stored]
         self.expressions = list(map(explicit_cast, values, self._types))
         self.schema = pa.schema(
             pa.field(name, _file_type(each), metadata=_metadata(value.type))
@@ -58,8 +58,8 @@ def _converted(array: pa.Array, type_: Type, wanted: pa.DataType) -> pa.Array:
     return array if array.type == wanted else array.cast(wanted)
 
 
-def _mapped(type_: Type, change: Callable[[Type], Type]) -> Type:
-    fields = tuple([Field(name, _mapped(each, change)) for name, each in type_.fields])
+def mapped(type_: Type, change: Callable[[Type], Type]) -> Type:
+    fields = tuple([Field(name, mapped(each, change)) for name, each in type_.fields])
     return change(type_._replace(fields=fields))
 
 

@@ -1,4 +1,4 @@
-"""Files that state their columns' types, Parquet and Arrow, read under a table's wider ones.
+"""Files that state their columns' types, such as Parquet, read under a table's wider ones.
 
 Invariant: a value comes out of a conversion equal to what went in, or the file is refused.
 """
@@ -62,7 +62,12 @@ def typed_format(selection: Selection, open_stored: Callable[[File], StoredColum
     def open_file(file: File) -> _TypedFile:
         return _TypedFile(file.path, open_stored(file), selection.compute)
 
-    return merged_format(selection, selection.sample(1, open_file), open_file, holding_both)
+    def with_columns(file: File) -> _TypedFile | None:
+        return opened if (opened := open_file(file)).fields else None
+
+    if not (sampled := selection.sample(1, with_columns)):
+        raise DataError(f'"{selection.files[0].path}" has no columns')
+    return merged_format(selection, sampled, open_file, holding_both)
 
 
 def type_note(type_: Type) -> dict[bytes, bytes]:

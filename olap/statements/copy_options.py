@@ -20,7 +20,7 @@ from olap.types import VARCHAR, Kind
 
 _T = TypeVar("_T")
 
-_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "arrows")
+_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "arrows", "native")
 _OTHER_FORMAT_NAMES = {"ndjson": "jsonl", "feather": "arrow", "ipc": "arrow", "pq": "parquet"}
 _UNSUPPORTED_FORMATS = ("xlsx", "avro", "orc", "blob")
 _UNSUPPORTED_ENDINGS = (".bz2", ".xz", ".zip", ".lz4", ".br", ".7z")
@@ -42,6 +42,7 @@ _UNSUPPORTED = frozenset(
 )
 _NO_COMPRESSION = ("none", "uncompressed")
 _COMPRESSED_ENDINGS = {"gzip": ".gz", "zstd": ".zst"}
+_COMPRESSED_INSIDE = ("parquet", "arrow", "arrows")
 _GZIP_LEVEL = 6  # that of the gzip program. pyarrow's 9 takes three times as long
 _NEW_LINES = {"\\n": "\n", "\\r\\n": "\r\n", "\\r": "\r"}
 
@@ -95,7 +96,7 @@ def take_format(options: Options, path: str) -> str:
 
 def take_compression(options: Options, format_: str, path: str) -> Compression:
     default, known = codec_of(path) or "none", ["gzip", "zstd"]
-    if format_ in ("parquet", "arrow", "arrows"):
+    if format_ in _COMPRESSED_INSIDE:
         if codec_of(path):
             raise ProgrammingError(f"{format_} is compressed inside the file. Give COMPRESSION")
         known = ["lz4", "zstd"]
@@ -132,6 +133,10 @@ def take_encoding(
         case "arrow" | "arrows":
             new_writer = pa.ipc.new_file if format_ == "arrow" else pa.ipc.new_stream
             return ArrowEncoding(names, values, new_writer, compression)
+        case "native":
+            from olap.formats.native.files import NativeEncoding
+
+            return NativeEncoding(names, values, compression)
     from olap.formats.parquet_encoding import ParquetEncoding, RowGroups
 
     usual = RowGroups()
@@ -195,8 +200,8 @@ def take_existing(options: Options) -> tuple[Existing, str]:
 def take_layout(
     options: Options, format_: str, compression: Compression, keys: Sequence[str], pattern: str
 ) -> Layout:
-    is_text = format_ in ("csv", "tsv", "json", "jsonl")
-    usual = format_ + _COMPRESSED_ENDINGS.get(compression.name or "", "") * is_text
+    has_ending = format_ not in _COMPRESSED_INSIDE
+    usual = format_ + _COMPRESSED_ENDINGS.get(compression.name or "", "") * has_ending
     pattern += f".{options.text('file_extension', usual).removeprefix('.')}"
     if set(pattern) & set("/\0"):
         raise ProgrammingError("FILENAME_PATTERN and FILE_EXTENSION are of a name, not of a path")

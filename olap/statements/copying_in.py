@@ -7,7 +7,7 @@ A file with types of its own is cast to the table's, but as in text no value is 
 from collections.abc import Callable, Sequence
 
 from olap.dialects import Dialect
-from olap.errors import ProgrammingError
+from olap.errors import NotSupportedError, ProgrammingError
 from olap.formats.text_lines import states_as_bytes
 from olap.functions.rounding import can_lose_digits, finer
 from olap.plan.nodes import Query
@@ -32,7 +32,12 @@ from olap.sql.type_text import parse_type_text
 from olap.storage.schema import ColumnSchema
 from olap.types import VARCHAR, Kind, Type
 
-_TYPED_READERS = {"parquet": "read_parquet", "arrow": "read_arrow", "arrows": "read_arrow"}
+_TYPED_READERS = {
+    "parquet": "read_parquet",
+    "arrow": "read_arrow",
+    "arrows": "read_arrow",
+    "native": "read_native",
+}
 
 
 def insert_for(
@@ -55,6 +60,9 @@ def insert_for(
     if by_name:
         named = {column.name.lower(): column for column in columns}
         columns = [named[name.lower()] for name in read.names]
+    if format_ == "native" and (blobs := _bound_for_blobs(read.names, columns)):
+        listed = Call(span, "list_value", tuple([Constant(span, name) for name in blobs]))
+        read = bind(rows := _rows(command, "read_native", {**options, "blobs": listed}))
     checked = [
         (Name(span, (name,)), value)
         for name, own, column in zip(read.names, read.outputs, columns, strict=False)
@@ -64,6 +72,18 @@ def insert_for(
     items = (SelectItem(Star(span, replace=tuple(checked))),)
     rows = QueryNode(span, Select(span, items, rows.body.source))
     return Insert(span, command.table, command.columns, rows, by_name)
+
+
+def _bound_for_blobs(names: Sequence[str], columns: Sequence[ColumnSchema]) -> list[str]:
+    """Native has one type for text and bytes, and a cast between ours would change some values."""
+    pairs = zip(names, columns, strict=False)
+    bound = {n: c for n, c in pairs if c.type.contains(Kind.BLOB, Kind.AGGREGATE_STATE)}
+    for column in bound.values():
+        if column.type.contains(Kind.VARCHAR):
+            raise NotSupportedError(
+                f'column "{column.name}" has both text and bytes, which Native does not tell apart'
+            )
+    return list(bound)
 
 
 def _unrounded(value: Name, own: Type, column: ColumnSchema) -> Expression | None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from olap import types
 from olap.dialects import Dialect
@@ -18,6 +20,7 @@ from olap.types import Field, Kind, Type
 # ClickHouse has no such types, so their values cross as text.
 _AS_TEXT = (Kind.TIME, Kind.TIME_NS, Kind.TIMETZ, Kind.INTERVAL)
 _INSTANTS = (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS)
+_DEEPEST = 60
 _MOST_LABELS = 2**15 - 1
 _NEVER_LOW_CARDINALITY = ("Decimal", "DateTime64", "Enum8", "Enum16", "Nothing")
 
@@ -27,7 +30,7 @@ class WireType(NamedTuple):
 
     name: str  # without parameters, such as Nullable, Array, Decimal or Date32
     spelling: str
-    type: Type  # holds the values, and has the parameters: digits, zone, labels, length
+    type: Type  # holds the values, and has the parameters: digits, zone and labels
     # What a Nullable, a LowCardinality or an Array holds; a Tuple's fields; a Map's key and value.
     members: tuple[WireType, ...] = ()
 
@@ -38,6 +41,11 @@ class WireType(NamedTuple):
     def bare(self) -> WireType:
         """Without Nullable and LowCardinality around it."""
         return self.members[0].bare if self.name in ("Nullable", "LowCardinality") else self
+
+    @property
+    def length(self) -> int:
+        """Of a FixedString, which a BLOB may hold."""
+        return int(self.spelling[len("FixedString(") : -1])
 
     @property
     def is_nullable(self) -> bool:
@@ -71,6 +79,15 @@ class WireColumn(NamedTuple):
         return cls(name, _received(spelling, target))
 
 
+ColumnOf: TypeAlias = Callable[[str, str], WireColumn]  # from the names of a column and its type
+
+
+def columns_like(expected: Sequence[WireColumn]) -> ColumnOf:
+    """A column has the type that comes with it. Those that are expected tell text from bytes."""
+    targets = {column.name.lower(): column.type for column in expected}
+    return lambda name, spelling: WireColumn.parse(name, spelling, targets.get(name.lower()))
+
+
 @lru_cache(maxsize=1024)
 def _offered(spelling: str, type_: Type) -> WireType:
     return _bound(_sendable(parse_type_text(spelling, Dialect.CLICKHOUSE), type_), type_)
@@ -83,7 +100,14 @@ def _received(spelling: str, target: Type | None) -> WireType:
 
 @lru_cache(maxsize=1024)
 def _parsed(spelling: str, target: Type | None) -> WireType:
-    return _bound(parse_type_text(spelling, Dialect.CLICKHOUSE), target)
+    with suppress(RecursionError):
+        if _depth(node := parse_type_text(spelling, Dialect.CLICKHOUSE)) <= _DEEPEST:
+            return _bound(node, target)
+    raise NotSupportedError(f"a type is nested more than {_DEEPEST} levels deep")
+
+
+def _depth(node: TypeName) -> int:
+    return max([1 + _depth(member) for _, member in node.members], default=0)
 
 
 def _widest_spelling(type_: Type) -> str:
@@ -214,7 +238,7 @@ def _held_like(own: Type, like: Type | None) -> Type:
     if like is None:
         return own
     if own.kind is Kind.VARCHAR and like.kind in (Kind.BLOB, Kind.AGGREGATE_STATE):
-        return own if own.size else types.BLOB
+        return types.BLOB
     is_condition = own.kind is Kind.UTINYINT and like.kind is Kind.BOOLEAN
     is_instant = like.kind in _INSTANTS and own == types.date_time(types.second_digits(like), "UTC")
     is_enum = like.kind is Kind.ENUM and own.labels == like.labels
