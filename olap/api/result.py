@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from olap.api.python_values import python_values
 from olap.errors import ProgrammingError
+from olap.formats.arrow_types import arrow_type
 from olap.late import on_first_use
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.types import Field
@@ -85,7 +87,7 @@ class Result:
     def to_arrow_table(self) -> pa.Table:
         """All rows, as an Arrow table."""
         table, fields, zone = self._held()
-        if not fields:
+        if not fields or _is_as_exported(table, fields, zone):
             return table
         columns = map(exported_column, table.columns, [f.type for f in fields], repeat(zone))
         return pa.Table.from_arrays(list(columns), [field.name for field in fields])
@@ -168,6 +170,19 @@ class _Cursor:
         rows = list(islice(self._rows, count))
         self._has_failed = False
         return rows
+
+
+def _is_as_exported(table: pa.Table, fields: tuple[Field, ...], zone: str) -> bool:
+    schema = _plain_schema(fields, zone)
+    return schema is not None and bool(table.schema.equals(schema, check_metadata=True))
+
+
+@lru_cache(maxsize=64)
+def _plain_schema(fields: tuple[Field, ...], zone: str) -> pa.Schema | None:
+    """None if a column must be converted."""
+    if any(exported_type(type_, zone) != arrow_type(type_) for _, type_ in fields):
+        return None
+    return pa.schema([(name, arrow_type(type_)) for name, type_ in fields])
 
 
 def _require_count(name: str, value: int, least: int) -> None:

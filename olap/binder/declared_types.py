@@ -29,7 +29,7 @@ def plan_column(column: ColumnSchema) -> Column:
 def places_of(column: ColumnSchema) -> Places:
     if column.declared_type:
         return _declared_places(column.declared_type)
-    return _all_places(column.type) - (ITSELF if column.not_null else NOWHERE)
+    return _all_places(column.type) - ITSELF if column.not_null else _all_places(column.type)
 
 
 def spelling_of(column: ColumnSchema) -> str:

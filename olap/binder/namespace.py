@@ -107,11 +107,13 @@ def of_table(
     entries = []
     repeats: dict[str, int] = {}
     for name, expression in columns:
-        unique, key = name, name.lower()
-        while unique.lower() in repeats:
+        unique = name
+        key = taken = name.lower()
+        while taken in repeats:
             repeats[key] += 1
             unique = f"{name}_{repeats[key]}"
-        repeats[unique.lower()] = 0
+            taken = unique.lower()
+        repeats[taken] = 0
         entries.append(Entry(unique, expression, table))
     return of_relation(Relation(table, tuple(entries), qualifiers))
 

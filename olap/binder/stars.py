@@ -43,8 +43,10 @@ class Expansion(NamedTuple):
 
 def expand(node: syntax.Expression, scope: Scope) -> list[Expansion]:
     """The expression once for each column of the COLUMNS in it, or else just once."""
-    opaque = (syntax.Query, syntax.Columns, syntax.Unpack)
-    found = [each for each in nodes_in(node, opaque) if isinstance(each, opaque[1:])]
+    if type(node) is syntax.Name:
+        return [Expansion(node)]
+    several = (syntax.Columns, syntax.Unpack)
+    found = [each for each in nodes_in(node, (syntax.Query, *several)) if type(each) in several]
     if not found:
         return [Expansion(node)]
     if isinstance(node, syntax.Unpack):

@@ -51,18 +51,18 @@ def bind_default(
 
 def may_name_parts(context: Context) -> bool:
     """Only then is a scan made to number its rows."""
-    return _VIRTUAL.search(context.source) is not None
+    return "_part" in context.source.lower() and _VIRTUAL.search(context.source) is not None
 
 
 def offer_of(table: MergeTreeTable, rows: Query, context: Context) -> Offer:
     """`rows` has the table's `fields`."""
     schema = table.entry.schema
-    stored = dict(zip(table.stored_columns, rows.outputs, strict=False))
-    visible = {column: value for column, value in stored.items() if not column.computed}
+    stored = zip(table.stored_columns, rows.outputs, strict=False)
+    visible = [(column, value) for column, value in stored if not column.computed]
     added: dict[Column, Expression] = {}
     if aliases := [each for each in schema.unstored if each.role is Role.ALIAS]:
         into = Destination(table.entry, context.source, partial(bind_default, context.environment))
-        known = {column.id: value for column, value in visible.items()}
+        known = {column.id: value for column, value in visible}
         added = {plan_column(each): into.resolved(into.default(each), known) for each in aliases}
     if table.shows_hidden:
         taken = {column.name.lower() for column in schema.declared_columns}
@@ -71,9 +71,10 @@ def offer_of(table: MergeTreeTable, rows: Query, context: Context) -> Offer:
         }
     plan: Plan = rows.plan
     if added:
-        plan = Project(plan, {**passing_through(list(visible.values())), **added})
-    listed = {c.name: value for c, value in visible.items() if c.role is Role.ORDINARY}
-    others = [value for column, value in visible.items() if column.role is not Role.ORDINARY]
+        plan = Project(plan, {**passing_through([value for _, value in visible]), **added})
+    ordinary = Role.ORDINARY
+    listed = {column.name: value for column, value in visible if column.role is ordinary}
+    others = [value for column, value in visible if column.role is not ordinary]
     return Offer(Query(plan, tuple(listed.values()), tuple(listed)), (*others, *added))
 
 

@@ -107,7 +107,11 @@ def map_children(plan: Plan, change: Rewrite) -> Plan:
 
 def rewrite_upwards(plan: Plan, change: Rewrite) -> Plan:
     """Apply `change` to every node, each after its children."""
-    return change(map_children(plan, lambda child: rewrite_upwards(child, change)))
+    if old := children(plan):
+        new = tuple([rewrite_upwards(child, change) for child in old])
+        if new != old:
+            plan = with_children(plan, new)
+    return change(plan)
 
 
 def walk_plan(plan: Plan) -> Iterator[Plan]:

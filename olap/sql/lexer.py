@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from olap.dialects import Dialect
@@ -89,18 +89,19 @@ def tokenize(source: str, dialect: Dialect = Dialect.DUCKDB) -> Iterator[Token]:
     position, pattern = 0, _pattern(dialect)
     # Looking up an enum's member costs as much as the rest of a token.
     word, symbol, number = TokenKind.WORD, TokenKind.SYMBOL, TokenKind.NUMBER
+    new, match_at = partial(tuple.__new__, Token), pattern.match  # twice as fast as `Token()`
     while True:
-        match = pattern.match(source, position)
+        match = match_at(source, position)
         assert match is not None and match.lastgroup is not None
         group = match.lastgroup
         start, position = match.span(group)
         text = source[start:position]
         if group == "word":
-            yield Token(word, text.upper() if text.isascii() else text, text, start, position)
+            yield new((word, text.upper() if text.isascii() else text, text, start, position))
         elif group == "symbol":
-            yield Token(symbol, text, text, start, position)
+            yield new((symbol, text, text, start, position))
         elif group == "number":
-            yield Token(number, "", text, start, position)
+            yield new((number, "", text, start, position))
         elif group == "comment":
             position = _end_of_comment(source, start)
         else:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass, replace
+from functools import cache
 from operator import is_
 from typing import Any, TypeVar
 
-from olap.sql.syntax import Node, Query, Resolved
+from olap.sql.syntax import Name, Node, Query, Resolved
 
 T = TypeVar("T")
 
 
-def _fields(part: object) -> tuple[str, ...]:
-    names: tuple[str, ...] = getattr(type(part), "__match_args__", ())
-    if isinstance(part, Node):
-        return () if isinstance(part, Resolved) else names[1:]  # all but the span
+@cache
+def _fields_of(kind: type) -> tuple[str, ...]:
+    names: tuple[str, ...] = getattr(kind, "__match_args__", ())
+    if issubclass(kind, Node):
+        return () if kind in (Name, Resolved) else names[1:]  # all but the span
     return names
 
 
@@ -28,7 +30,9 @@ def nodes_in(root: object, opaque: type | tuple[type, ...] = ()) -> Iterator[Nod
         if isinstance(current, Node):
             yield current
         if not isinstance(current, opaque):
-            pending += [getattr(current, name) for name in _fields(current)[::-1]]
+            for name in _fields_of(type(current))[::-1]:  # type: ignore[arg-type]
+                if (part := getattr(current, name)) and type(part) is not str:
+                    pending.append(part)
 
 
 def own_nodes(root: object) -> Iterator[Node]:
@@ -38,11 +42,12 @@ def own_nodes(root: object) -> Iterator[Node]:
 
 def map_parts(node: T, change: Callable[[Node], Node | tuple[Node, ...]]) -> T:
     """The node with `change` applied to those directly inside it. A tuple is spliced in."""
-    old: list[Any] = [getattr(node, name) for name in _fields(node)]
+    names = _fields_of(type(node))  # type: ignore[arg-type]
+    old: list[Any] = [getattr(node, name) for name in names]
     new = [_mapped(part, change) for part in old]
     if all(map(is_, old, new)):
         return node
-    return replace(node, **dict(zip(_fields(node), new, strict=True)))  # type: ignore[type-var]
+    return replace(node, **dict(zip(names, new, strict=True)))  # type: ignore[type-var]
 
 
 def _mapped(part: Any, change: Callable[[Node], Node | tuple[Node, ...]]) -> Any:

@@ -6,6 +6,7 @@ keep the frames and views that its names first meant, and its time zone.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
+from functools import partial
 
 from olap.binder.catalog import View
 from olap.errors import ProgrammingError
@@ -34,11 +35,11 @@ def deferred_rows(
     def bind(variables: Variables) -> Planned:
         with namespace.snapshot() as snapshot:
             catalog = _KeepingCatalog(snapshot, variables, memory=memory)
-            return plan_query(node, source, catalog.environment(parameters), runner)
+            return plan_query(node, source, catalog.environment(parameters), namespace.database)
 
     first = bind(variables)
     if not memory.reads_store:
-        return LazyRows(first.fields, lambda: first.optimized, runner)
+        return LazyRows(first.fields, partial(first.runnable, runner), runner)
     fields = first.fields
 
     def bind_again() -> Runnable:
@@ -47,7 +48,7 @@ def deferred_rows(
             planned = bind(no_variables)
         if planned.fields != fields:
             raise ProgrammingError("the query's columns have changed since sql(). Call it again")
-        return planned.optimized
+        return planned.runnable(runner)
 
     return LazyRows(fields, bind_again, runner)
 

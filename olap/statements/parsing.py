@@ -26,6 +26,7 @@ class ParsedTexts:
         key = (outline(text), dialect) if len(text) <= _LONGEST_SHAPE else None
         known = self._by_outline.get(key)
         if isinstance(known, Shape) and (statement := known.statement_for(text)):
+            self._by_text.put((text, dialect), [statement], len(text))
             return [statement]
         statements = with_room(lambda: parse(text, dialect))
         self._by_text.put((text, dialect), statements, len(text))

@@ -6,6 +6,7 @@ type. Invariant: a word with a dot, a colon or a quote is quoted, so no two path
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from olap.functions.surroundings import speaks_clickhouse
@@ -43,6 +44,7 @@ def shown_schema(schema: str) -> str:
     return _CLICKHOUSE_MAIN if schema == MAIN and speaks_clickhouse() else schema
 
 
+@lru_cache(maxsize=1024)
 def catalog_name(schema: str, name: str, category: Category = Category.RELATION) -> str:
     path = _word(name) if schema.lower() == MAIN else f"{_word(schema)}.{_word(name)}"
     return f"{category}:{path}" if category else path

@@ -53,8 +53,9 @@ class Running:
         namespace = self.snapshot.namespace
         match command:
             case syntax.Query() if not syntax_tables.holds_write(command):
-                planned = plan_query(command, self.source, self.environment, namespace.runner)
-                return LazyRows(planned.fields, lambda: planned.optimized, namespace.runner)
+                planned = plan_query(command, self.source, self.environment, namespace.database)
+                runner = namespace.runner
+                return LazyRows(planned.fields, partial(planned.runnable, runner), runner)
             case commands.Describe() | commands.Summarize():
                 embedded = syntax.Embedded(command.span, command)
                 query = self.environment.catalog.embedded(embedded, self.bind)

@@ -48,6 +48,8 @@ class Template(NamedTuple):
     def filled(self, answers: Sequence[object]) -> Query:
         """`answers` must mean what those did from which it was made."""
         query = self.emptied
+        if not answers:
+            return query
         plan = rewrite_upwards(query.plan, partial(_filled, answers))
         return Query(plan, query.outputs, query.names)
 

@@ -42,6 +42,12 @@ class PartRead(NamedTuple):
     part: Part
     granules: NDArray[np.bool_]  # which of them to read
 
+    @property
+    def granule_count(self) -> int:
+        """Of those to read."""
+        granules = self.granules
+        return len(granules) if granules is self.part.all_granules else np.count_nonzero(granules)
+
 
 class Narrowing(NamedTuple):
     """How a table differs from the one that was opened. It refers to no part or file."""
@@ -86,7 +92,7 @@ class MergeTreeTable:
         conditions: Sequence[OverRow] = (),
     ) -> MergeTreeTable:
         opened = [(each, cache.open(each.data, files)) for each in entry.parts if not each.detached]
-        parts = (PartRead(each, part, np.ones(part.granule_count, bool)) for each, part in opened)
+        parts = [PartRead(each, part, part.all_granules) for each, part in opened]
         return MergeTreeTable(entry, files, cache, tuple(parts), computed or {}, conditions)
 
     def __eq__(self, other: object) -> bool:
@@ -157,11 +163,11 @@ class MergeTreeTable:
     def stored_columns(self) -> tuple[ColumnSchema, ...]:
         """The column behind each of `fields`, but for `_row_id` and the subcolumns."""
         columns = self.entry.schema.columns
-        return tuple(column for column in columns if self.shows_hidden or column.computed is None)
+        return columns if self.shows_hidden else tuple([c for c in columns if c.computed is None])
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
-        fields = tuple(Field(column.name, column.type) for column in self.stored_columns)
+        fields = tuple([Field(column.name, column.type) for column in self.stored_columns])
         if self.shows_hidden:
             fields += (Field("_row_id", BIGINT),)
         return (*fields, *[each.field(fields) for each in self.subcolumns])
@@ -174,15 +180,20 @@ class MergeTreeTable:
     def indexes(self) -> TableIndexes:  # not cached, as that would be a reference cycle
         return TableIndexes(self)
 
+    @property
+    def is_pinpointed(self) -> bool:
+        """Whether the indexes have left so little that it is read sooner than narrowed further."""
+        return bool(self.notes) and sum([read.granule_count for read in self.parts]) <= 1
+
     def estimate_rows(self) -> int:
         """The live rows of the parts that are read at all."""
-        return sum(r.part.rows - r.entry.deleted_count for r in self.parts if r.granules.any())
+        return sum(r.part.rows - r.entry.deleted_count for r in self.parts if r.granule_count)
 
     def estimate_column(self, column: int) -> ColumnEstimate:
         rows = max(1, self.estimate_rows())
         if column >= len(self.stored_columns):
             return ColumnEstimate(rows)
-        parts = [read.part for read in self.parts if read.granules.any()]
+        parts = [read.part for read in self.parts if read.granule_count]
         return estimate(self.stored_columns[column], parts, rows)
 
     def may_hold_null(self, column: int) -> bool:
@@ -241,6 +252,7 @@ class MergeTreeTable:
 
     def _visits(self, bounds: Sequence[Bound]) -> Visits:
         stored = self.stored_columns
+        bounds = () if self.is_pinpointed else bounds
         ranges = [_ranked(stored[b.column], b) for b in bounds if b.column < len(stored)]
         chosen = [_within(read.part, read.granules, ranges) for read in self.parts]
         return in_stored_order(self._opened, chosen)
@@ -277,11 +289,11 @@ class MergeTreeTable:
                 number << ROW_ID_SHIFT,
                 [each and each.blocks(part) for each in origins] + [None] * len(extra),
                 partial(self._load, part, origins),
-                part.deleted_rows(entry.deleted),
+                part.deleted_rows(read.entry.deleted),
             )
-            if granules.any()
+            if read.granule_count
             else None
-            for number, (entry, part, granules) in enumerate(self.parts)
+            for number, (read, part) in enumerate(zip(self.parts, self._opened, strict=True))
         ]
         return Granules(inputs, wanted + extra, visits, self.cache.budget)
 

@@ -9,12 +9,13 @@ Invariant: every key that a granule can hold lies in one of its boxes. The boxes
 are laid out once, so that a query tests them all with a few NumPy calls.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from olap.storage.indexes.key_conditions import Condition, evaluate
+from olap.storage.indexes.key_conditions import Among, Condition, evaluate
 from olap.storage.indexes.value_sets import Cells, Mask
 from olap.storage.indexes.values import Ordinal
 
@@ -32,11 +33,22 @@ class PrimaryIndex:
         self._spans = dict(zip(keys, zip(lows, highs, strict=True), strict=True))
 
     def granules(self, condition: Condition) -> Mask:
+        kept = np.zeros(self._granule_count, bool)
+        if (
+            isinstance(condition, Among)
+            and len(self._cells) == 1
+            and len(condition.values.edges) <= 2
+        ):
+            # A look-up: the marks of the key's first column rise, so two searches find it.
+            cells = self._cells[condition.column]
+            marks = cells.of_values.data
+            for first, last in cells.spans(condition.values):
+                kept[max(0, bisect_left(marks, first) - 1) : bisect_right(marks, last)] = True
+            return kept
         hits = evaluate(
             condition,
             lambda leaf: self._cells[leaf.column].may_hold(leaf.values, *self._spans[leaf.column]),
         )
-        kept = np.zeros(self._granule_count, bool)
         kept[self._owners[hits]] = True
         return kept
 

@@ -64,6 +64,8 @@ class TableIndexes:
         table = self._table
         if not table.parts or any(note.startswith(_TITLES[kind]) for note in table.notes):
             return table
+        if kind is IndexKind.COLUMN_RANGES and table.is_pinpointed:
+            return table
         narrow = _narrowing(kind, table.entry.schema)
         return narrow(table, _Filters(table, filters, positions)) if narrow else table
 
@@ -193,22 +195,17 @@ def _is_constant(condition: Condition) -> bool:
 
 def _live_parts(table: MergeTreeTable) -> dict[int, Part]:
     """By their places in the table. Unless an index has been at work, that is all of them."""
-    return {
-        place: read.part
-        for place, read in enumerate(table.parts)
-        if not table.notes or np.count_nonzero(read.granules)
-    }
+    return {place: read.part for place, read in enumerate(table.parts) if read.granule_count}
 
 
 def _narrowed(table: MergeTreeTable, title: str, kept: Mapping[int, Any]) -> MergeTreeTable:
     """`kept` has a mask of granules, or one bool for all, for the parts at some places."""
     parts = list(table.parts)
-    before = [int(np.count_nonzero(read.granules)) for read in parts]
+    before = [read.granule_count for read in parts]
     after = before.copy()
     for place, mask in kept.items():
-        granules = parts[place].granules & mask
-        parts[place] = parts[place]._replace(granules=granules)
-        after[place] = int(np.count_nonzero(granules))
+        parts[place] = parts[place]._replace(granules=parts[place].granules & mask)
+        after[place] = parts[place].granule_count
     parts_before, parts_after = len(parts) - before.count(0), len(parts) - after.count(0)
     note = f"{title}: {parts_after}/{parts_before} parts, {sum(after)}/{sum(before)} granules"
     return replace(table, parts=tuple(parts), notes=(*table.notes, note))

@@ -124,8 +124,8 @@ class Cells:
         numbers = {start: number for number, start in enumerate(self._starts, 1)}
         self.of_values = np.array([numbers.get(each, self.null) for each in ordinals], np.int32)
 
-    def may_hold(self, values: ValueSet, low: NDArray[np.int32], high: NDArray[np.int32]) -> Mask:
-        """For each span of cells from `low` to `high`, whether one of the values lies in it."""
+    def spans(self, values: ValueSet) -> list[tuple[int, int]]:
+        """The first and the last cell of each stretch in which some of the values lie."""
         starts = self._starts
         spans = [
             (
@@ -134,6 +134,8 @@ class Cells:
             )
             for start, stop in values.ranges()
         ]
-        if values.has_null:
-            spans.append((self.null, self.null))
-        return overlaps(spans, low, high)
+        return [*spans, (self.null, self.null)] if values.has_null else spans
+
+    def may_hold(self, values: ValueSet, low: NDArray[np.int32], high: NDArray[np.int32]) -> Mask:
+        """For each span of cells from `low` to `high`, whether one of the values lies in it."""
+        return overlaps(self.spans(values), low, high)

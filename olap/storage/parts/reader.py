@@ -76,6 +76,8 @@ class Part:
         self._index = PartIndex.from_bytes(self._read(files, data.files[-1], *place))
         self.granule_rows, self.columns = self._index.granule_rows, self._index.columns
         self.granule_count = -(-self.rows // self.granule_rows)
+        self.all_granules = np.ones(self.granule_count, bool)
+        self.all_granules.flags.writeable = False
         self._cache, self._indexes = blocks, indexes
         self._blocks: dict[Hashable, ColumnBlocks] = {}
         self._summaries: dict[int, Summary] = {}
