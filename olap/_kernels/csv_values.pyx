@@ -190,7 +190,7 @@ cdef class Numbers(Reader):
         if numeral.count and whole <= 3 and self.take_thousands(&text):
             group = take_run(&text, numeral)
             # India has groups of two before the last.
-            while 2 + self.is_guess <= group <= 3 and self.take_thousands(&text):
+            while 2 + <size_t>self.is_guess <= group <= 3 and self.take_thousands(&text):
                 group = take_run(&text, numeral)
             if group != 3:
                 return False

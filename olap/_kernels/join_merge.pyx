@@ -124,7 +124,7 @@ cdef class SortMergeSearch(Search):
 
     cdef size_t merge(
         self, const Keys* keys, const uint8_t* usable, Cursor* cursors, size_t count, Heap* heap
-    ) except? 0 nogil:
+    ) except -1 nogil:
         """Write a cursor for each probe row whose hash the table has, in order, and count them."""
         cdef const Entry* entries = <Entry*>self.entries.data
         cdef const size_t* starts = <size_t*>self.starts.data

@@ -164,7 +164,7 @@ cdef class MergeSearch(Search):
 
     cdef size_t locate(
         self, Probe probe, const Batch* batch, Cursor* cursors, Heap* heap
-    ) except? 0 nogil:
+    ) except -1 nogil:
         """Write a cursor for each probe row that has candidates, and count them."""
         cdef size_t count = 0, row
         cdef Keys keys

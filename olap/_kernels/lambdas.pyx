@@ -143,7 +143,7 @@ cdef class Filter(OverElements):
 
 cdef size_t order_by_length(
     uint32_t* rows, const Vector* lists, size_t count, Heap* heap
-) except? 0 nogil:
+) except -1 nogil:
     """The rows that are not NULL, longest first, and how many they are."""
     cdef uint64_t* ranks = <uint64_t*>take(heap, count * sizeof(uint64_t))
     cdef size_t row, found = 0

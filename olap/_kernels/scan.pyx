@@ -321,7 +321,7 @@ cdef class Scan(Source):
                 place -= 1
 
 
-cdef const Input* ranged_input(Scan scan, const Sieve* sieve) except? NULL nogil:
+cdef const Input* ranged_input(Scan scan, const Sieve* sieve) except <Input*>1 nogil:
     """The column of a filter that is a range, if it lies so that the range can be tested on it."""
     if not (<ScanFilter>sieve.filter).is_range:
         return NULL

@@ -28,7 +28,7 @@ cdef class Site:
     cdef readonly int64_t declined_rows
 
     # What can take these inputs, or NULL. In that case `rows` count towards the next review.
-    cdef const Code* code_for(self, const Vector* inputs, size_t rows) except? NULL nogil
+    cdef const Code* code_for(self, const Vector* inputs, size_t rows) except <Code*>1 nogil
     # The slots of the inputs, with room for `extra` more.
     cdef void** bind(
         self, const Code* code, const Vector* inputs, size_t count, size_t extra, Heap* heap

@@ -65,7 +65,7 @@ cdef class Site:
         self.installed.append(new)
         store_code(&self.code, &new.code, RELEASE)
 
-    cdef const Code* code_for(self, const Vector* inputs, size_t rows) except? NULL nogil:
+    cdef const Code* code_for(self, const Vector* inputs, size_t rows) except <Code*>1 nogil:
         cdef size_t width = self.had_nulls.size(), index
         cdef Code* code = load_code(&self.code, ACQUIRE)
         if code != NULL and takes(code, inputs, width):

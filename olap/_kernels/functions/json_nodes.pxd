@@ -116,7 +116,7 @@ cdef inline bint are_equal(Span one, Span other) noexcept nogil:
     return size_of(one) == size_of(other) and memcmp(one.at, other.at, size_of(one)) == 0
 
 
-cdef inline const Node* member(Draft* scratch, const Node* parent, Span key) except? NULL nogil:
+cdef inline const Node* member(Draft* scratch, const Node* parent, Span key) except <Node*>1 nogil:
     """The first value with the key, or NULL."""
     cdef const Node* value = parent + 2
     cdef Span name

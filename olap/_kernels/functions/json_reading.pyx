@@ -76,7 +76,7 @@ cdef bint follow_keys(Finder* finder, const Node* node, Call* call, size_t row) 
     return add(finder, node, parent) == 0
 
 
-cdef const Node* follow_pointer(Finder* finder, const Node* node, Span path) except? NULL nogil:
+cdef const Node* follow_pointer(Finder* finder, const Node* node, Span path) except <Node*>1 nogil:
     """RFC 6901."""
     cdef Span token
     cdef int64_t index

@@ -82,7 +82,7 @@ cdef class Contenders(Operator):
 
     cdef inline uint64_t* find(
         self, const Keys* keys, size_t index, uint64_t hash
-    ) except? NULL nogil:
+    ) except <uint64_t*>1 nogil:
         cdef size_t place = self.home(hash)
         cdef char* slot
         while True:
@@ -95,7 +95,7 @@ cdef class Contenders(Operator):
 
     cdef uint64_t* insert(
         self, char* slot, const Keys* keys, size_t index, uint64_t hash
-    ) except? NULL nogil:
+    ) except <uint64_t*>1 nogil:
         cdef uint64_t* words = <uint64_t*>(slot + HEADER)
         cdef String* strings = <String*>(words + keys.word_count)
         cdef size_t part

@@ -41,7 +41,7 @@ from olap.plan.printing import format_expression, format_node
 from olap.plan.traversal import expressions_of
 from olap.settings import JoinAlgorithm
 
-_FEWEST_TASK_ROWS = 1 << 15  # fewer are linked sooner than another thread wakes
+_FEWEST_TASK_ROWS = 1 << 17  # fewer are linked sooner than two cores pass their lines to and fro
 _MOST_TASK_ROWS = 1 << 20  # an interrupt takes effect between tasks
 _FILTER_SHARE = 0.5  # keys for more of a scan's rows than this are not worth a filter
 

@@ -4,6 +4,7 @@
 `fMergeState(state)` merges them into another.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from olap.errors import InternalError
@@ -43,6 +44,7 @@ def find_form(name: str) -> Form | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def form_named(name: str) -> Form:
     form = find_form(name)
     if form is None:
