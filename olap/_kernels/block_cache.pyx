@@ -1,4 +1,8 @@
-"""The cache of decoded blocks. It takes up to half of the memory limit, but yields to queries."""
+"""The cache of decoded blocks. It takes up to half of the memory limit, but yields to queries.
+
+Blocks that have been read only once have a small share. So one pass over a large table pushes out
+nothing that is in use, and goes through the same memory again instead of faulting in more.
+"""
 
 cimport cython
 from libc.stdlib cimport calloc, free, malloc
@@ -26,13 +30,38 @@ cdef extern from * nogil:
     void trim_heap()
 
 
+# A pin guards a block's memory, so relaxed atomics will not do.
+cdef extern from * nogil:
+    """
+    #define fetch_add_ordered(target, amount) __atomic_fetch_add(target, amount, __ATOMIC_SEQ_CST)
+    #define load_ordered(source) __atomic_load_n(source, __ATOMIC_SEQ_CST)
+    #define store_ordered(target, value) __atomic_store_n(target, value, __ATOMIC_SEQ_CST)
+    """
+    int32_t fetch_add_ordered(int32_t* target, int32_t amount)
+    void* load_ordered(void** source)
+    void store_ordered(void** target, void* value)
+
+
+cdef int64_t MOST_READ_ONCE = 256 << 20
+cdef int64_t STEPS_FOR_A_BLOCK = 8  # so that a ring of pinned blocks is not gone through for each
+cdef int32_t EVICTING = 1 << 30
+cdef int64_t MOST_LEFT_BY_DROPS = 32 << 20
 cdef int64_t untrimmed = 0  # bytes that have given way
 
-# The pool's mutex guards the caches too: it is held as briefly, and already survives a fork.
+# The pool's mutex guards the rings too: it is held as briefly, and already survives a fork.
+
+
+cdef inline void link(Ring* ring, Entry* entry) noexcept nogil:
+    entry.ring, entry.newer, entry.older = ring, ring.head, ring.head.older
+    entry.newer.older = entry.older.newer = entry
+    ring.size += entry.size
+    ring.count += 1
 
 
 cdef inline void unlink(Entry* entry) noexcept nogil:
     entry.newer.older, entry.older.newer = entry.older, entry.newer
+    entry.ring.size -= entry.size
+    entry.ring.count -= 1
 
 
 cdef void discard(BlockCache cache, Entry* entry) noexcept nogil:
@@ -41,32 +70,63 @@ cdef void discard(BlockCache cache, Entry* entry) noexcept nogil:
 
 
 cdef void evict(BlockCache cache, Entry* entry) noexcept nogil:
-    if entry.pins == 0:
-        unlink(entry)
-    entry.slot[0] = NULL
+    unlink(entry)
     cache.size -= entry.size
     count_outside(-entry.size)
     discard(cache, entry)
 
 
-cdef void reclaim(void* cache, int64_t size) noexcept nogil:
-    cdef Entry* ring = &(<BlockCache>cache).ring
+cdef bint vacate(Slot* slot) noexcept nogil:
+    """Empty the slot unless it is pinned. Whoever pins it meanwhile takes that for a miss."""
+    cdef bint is_free = fetch_add_ordered(&slot.pins, -EVICTING) == 0
+    if is_free:
+        store_ordered(&slot.entry, NULL)
+    fetch_add_ordered(&slot.pins, EVICTING)
+    return is_free
+
+
+cdef int64_t evict_oldest(BlockCache cache, Ring* ring, int64_t size, int64_t steps) noexcept nogil:
+    """A block that was hit gets another round, among those that were read again."""
+    cdef int64_t freed = 0
+    cdef Entry* entry
+    while freed < size and ring.count and steps:
+        entry, steps = ring.head.newer, steps - 1
+        if not entry.slot.was_hit and vacate(entry.slot):
+            freed += entry.size
+            evict(cache, entry)
+        else:
+            unlink(entry)
+            link(&cache.reread if entry.slot.was_hit else ring, entry)
+            entry.slot.was_hit = False
+    return freed
+
+
+cdef void trim_read_once(BlockCache cache, int64_t steps) noexcept nogil:
+    cdef Ring* ring = &cache.read_once
+    cdef int64_t share = min(cache.budget.limit // 8, MOST_READ_ONCE)
     lock_pool()
-    while size > 0 and ring.newer != ring:
-        size -= ring.newer.size
-        evict(<BlockCache>cache, ring.newer)
+    steps = min(steps, ring.count)
+    while steps and ring.size > share:
+        evict_oldest(cache, ring, 1, 1)
+        steps -= 1
     unlock_pool()
 
 
-cdef void give_way(void* cache, int64_t size) noexcept nogil:
+cdef void note_freed(int64_t freed, int64_t enough) noexcept nogil:
     """Now and then malloc is made to let go: it would keep what is freed for the same thread."""
-    cdef int64_t before = load_shared(&(<BlockCache>cache).size)
-    reclaim(cache, size)
-    cdef int64_t freed = max(before - load_shared(&(<BlockCache>cache).size), 0)
-    cdef int64_t enough = (<BlockCache>cache).budget.limit // 16
-    if fetch_add(&untrimmed, freed) + freed > enough:
+    if freed and fetch_add(&untrimmed, freed) + freed > enough:
         fetch_add(&untrimmed, -load_shared(&untrimmed))
         trim_heap()
+
+
+cdef void give_way(void* cache, int64_t size) noexcept nogil:
+    cdef Ring* read_once = &(<BlockCache>cache).read_once
+    cdef Ring* reread = &(<BlockCache>cache).reread
+    lock_pool()
+    cdef int64_t freed = evict_oldest(<BlockCache>cache, read_once, size, read_once.count)
+    freed += evict_oldest(<BlockCache>cache, reread, size - freed, 2 * reread.count)
+    unlock_pool()
+    note_freed(freed, (<BlockCache>cache).budget.limit // 16)
 
 
 cdef struct Placement:
@@ -92,7 +152,7 @@ cdef Decoded* place(void* owner, size_t size) except NULL nogil:
     if entry == NULL:
         (<BlockCache>cache).budget.refund(size)
         report_exhaustion()
-    entry.size, entry.pins, entry.block = size, 1, <Decoded*>(entry + 1)
+    entry.size, entry.block = size, <Decoded*>(entry + 1)
     placement.entry = entry
     return entry.block
 
@@ -102,7 +162,9 @@ cdef Decoded* place(void* owner, size_t size) except NULL nogil:
 cdef class BlockCache:
     def __cinit__(self, Budget budget not None):
         self.budget = budget
-        self.ring.newer = self.ring.older = &self.ring
+        for index in range(2):
+            self.heads[index].newer = self.heads[index].older = &self.heads[index]
+        self.read_once.head, self.reread.head = &self.heads[0], &self.heads[1]
         budget.cache, budget.reclaim = <void*>self, give_way
 
     def __dealloc__(self):
@@ -143,39 +205,50 @@ cdef class Reservation:
 cdef class ColumnBlocks:
     def __cinit__(self, BlockCache cache not None, size_t granules):
         self.cache = cache
-        self.slots = <Entry**>calloc(granules + 1, sizeof(Entry*))
+        self.slots = <Slot*>calloc(granules + 1, sizeof(Slot))
         if self.slots == NULL:
             report_exhaustion()
         self.count = granules
 
     def __dealloc__(self):
         cdef size_t granule
+        cdef int64_t freed = 0
         lock_pool()
         for granule in range(self.count):
-            if self.slots[granule] != NULL:
-                evict(self.cache, self.slots[granule])
+            if self.slots[granule].entry != NULL:
+                freed += (<Entry*>self.slots[granule].entry).size
+                evict(self.cache, <Entry*>self.slots[granule].entry)
         unlock_pool()
+        note_freed(freed, MOST_LEFT_BY_DROPS)
         free(self.slots)
 
     cdef Entry* pin(self, size_t granule) noexcept nogil:
-        lock_pool()
-        cdef Entry* entry = self.slots[granule]
-        if entry != NULL:
-            if entry.pins == 0:
-                unlink(entry)
-            entry.pins += 1
-        unlock_pool()
-        return entry
+        cdef Slot* slot = &self.slots[granule]
+        cdef void* entry = NULL
+        if fetch_add_ordered(&slot.pins, 1) >= 0:
+            entry = load_ordered(&slot.entry)
+        if entry == NULL:
+            fetch_add_ordered(&slot.pins, -1)
+        else:
+            slot.was_hit = True
+        return <Entry*>entry
 
     cdef void unpin(self, Entry* entry) noexcept nogil:
-        cdef Entry* ring = &self.cache.ring
+        fetch_add_ordered(&entry.slot.pins, -1)
+
+    cdef Entry* adopt(self, Slot* slot, Entry* entry) noexcept nogil:
+        """Pin the slot, and put the entry in it unless another worker was first."""
         lock_pool()
-        entry.pins -= 1
-        if entry.pins == 0:
-            entry.newer, entry.older = ring, ring.older
-            ring.older.newer = entry
-            ring.older = entry
+        fetch_add_ordered(&slot.pins, 1)
+        if slot.entry == NULL:
+            link(&self.cache.reread if slot.was_cached else &self.cache.read_once, entry)
+            entry.slot, slot.was_hit, slot.was_cached = slot, False, True
+            store_ordered(&slot.entry, entry)
+            self.cache.size += entry.size
+            count_outside(entry.size)
         unlock_pool()
+        trim_read_once(self.cache, STEPS_FOR_A_BLOCK)
+        return <Entry*>slot.entry
 
     cdef Entry* insert(
         self, size_t granule, const uint8_t* data, size_t size, size_t rows, const Vector* like,
@@ -189,16 +262,7 @@ cdef class ColumnBlocks:
                 <uint8_t*>memcpy(take(heap, size), data, size), size, rows, like, place,
                 &placement, heap,
             )
-            while entry == NULL:
-                lock_pool()
-                if self.slots[granule] == NULL:
-                    entry = self.slots[granule] = placement.entry
-                    entry.slot = &self.slots[granule]
-                    self.cache.size += entry.size
-                    count_outside(entry.size)
-                unlock_pool()
-                if entry == NULL:
-                    entry = self.pin(granule)  # another worker was first
+            entry = self.adopt(&self.slots[granule], placement.entry)
         finally:
             if placement.entry != entry and placement.entry != NULL:
                 discard(self.cache, placement.entry)

@@ -1,6 +1,7 @@
 from typing import final
 
 def release_memory() -> None: ...
+def release_idle_memory() -> None: ...
 
 @final
 class Budget:

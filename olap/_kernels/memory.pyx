@@ -6,7 +6,9 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from olap._kernels.atomics cimport fetch_add, load_shared
-from olap._kernels.page_pool cimport PAGE, return_pages, shrink_pool, take_pages
+from olap._kernels.page_pool cimport PAGE, drop_idle_pages, return_pages, shrink_pool, take_pages
+
+from time import monotonic
 
 from olap.errors import OperationalError
 
@@ -40,6 +42,8 @@ cdef enum:
     MOST_KEPT = 2047 << 20
 
 cdef double MIB = 1 << 20
+cdef double IDLE_SECONDS = 1
+cdef double last_decay = 0
 
 cdef pthread_mutex_t pool_mutex
 
@@ -76,6 +80,18 @@ def release_memory():
         lock_pool()
         shrink_pool(0)
         unlock_pool()
+
+
+def release_idle_memory():
+    """For the end of each query. What no query needs dwindles by half each second or so."""
+    global last_decay
+    cdef double now = monotonic()
+    if now - last_decay >= IDLE_SECONDS:
+        last_decay = now
+        with nogil:
+            lock_pool()
+            drop_idle_pages()
+            unlock_pool()
 
 
 cdef int refuse(int64_t size, int64_t used, int64_t limit) except -1 with gil:

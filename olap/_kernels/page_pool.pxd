@@ -12,5 +12,7 @@ cdef char* take_pages(size_t size, size_t headroom) noexcept nogil
 cdef void return_pages(char* data, size_t size) noexcept nogil
 # Give free pages to the system, until at most `allowance` bytes are left.
 cdef void shrink_pool(size_t allowance) noexcept nogil
+# Give back half of the pages that have stayed free since the last call.
+cdef void drop_idle_pages() noexcept nogil
 # Count long-lived memory from elsewhere, to which free pages give way as well.
 cdef void count_outside(int64_t size) noexcept nogil

@@ -34,6 +34,7 @@ ctypedef pair[size_t, uintptr_t] Stretch  # its size and its start
 cdef map[uintptr_t, size_t] by_start
 cdef set[Stretch] by_size
 cdef size_t free_bytes = 0
+cdef size_t idle_bytes = 0  # the fewest that were free since `drop_idle_pages`
 cdef size_t used_bytes = 0
 cdef size_t peak_bytes = 0
 
@@ -91,7 +92,7 @@ cdef size_t room_below_peak() noexcept nogil:
 
 
 cdef char* take_pages(size_t size, size_t headroom) noexcept nogil:
-    global used_bytes
+    global idle_bytes, used_bytes
     cdef set[Stretch].iterator fitting = by_size.lower_bound(Stretch(size, 0))
     cdef Stretch found
     used_bytes += size
@@ -108,6 +109,7 @@ cdef char* take_pages(size_t size, size_t headroom) noexcept nogil:
             return NULL
     if found.first > size:
         join_stretch(found.second + size, found.first - size)
+    idle_bytes = min(idle_bytes, free_bytes)
     return <char*>found.second
 
 
@@ -128,6 +130,12 @@ cdef void shrink_pool(size_t allowance) noexcept nogil:
         remove_stretch(start, end - start)
         add_stretch(start, cut - start)
         munmap(<void*>cut, end - cut)
+
+
+cdef void drop_idle_pages() noexcept nogil:
+    global idle_bytes
+    shrink_pool(max(free_bytes - min(idle_bytes, free_bytes) // 2, <size_t>SLACK))
+    idle_bytes = free_bytes
 
 
 cdef void count_outside(int64_t size) noexcept nogil:

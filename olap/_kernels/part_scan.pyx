@@ -1,15 +1,15 @@
 """Scan the granules of MergeTree parts. A block is loaded only if a row of it is needed."""
 
 cimport cython
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from olap._kernels.arrow_reader cimport ALL_NULL, PLAIN, ArrowArray, Format, Rows, rows_of
 from olap._kernels.atomics cimport fetch_add, load_shared
-from olap._kernels.block_cache cimport BlockCache, ColumnBlocks, Entry
+from olap._kernels.block_cache cimport BlockCache, ColumnBlocks, Entry, trim_read_once
 from olap._kernels.cutoff cimport Cutoff
-from olap._kernels.memory cimport Arena, Budget, lock_pool, unlock_pool
+from olap._kernels.memory cimport Arena, Budget
 from olap._kernels.ordering cimport Direction, rank_roughly, unpack_values
 from olap._kernels.packed_checks cimport check_packed
 from olap._kernels.pipeline cimport ENOUGH, MORE
@@ -93,16 +93,16 @@ cdef class KeptBlocks:
         self.unpin_all()
         self.owners.clear()
 
-    cdef void keep(self, Pin pin) noexcept nogil:
-        fetch_add(&(<ColumnBlocks>pin.blocks).cache.kept, pin.entry.size)
-        lock_pool()
-        self.pins.push_back(pin)
-        unlock_pool()
+    cdef void take_over(self, vector[Pin]& pins) noexcept:
+        self.pins.insert(self.pins.end(), pins.begin(), pins.end())
+        pins.clear()
 
     cdef void unpin_all(self) noexcept nogil:
         for pin in self.pins:
             fetch_add(&(<ColumnBlocks>pin.blocks).cache.kept, -pin.entry.size)
             (<ColumnBlocks>pin.blocks).unpin(pin.entry)
+        if not self.pins.empty():
+            trim_read_once((<ColumnBlocks>self.pins[0].blocks).cache, INT64_MAX)
         self.pins.clear()
 
 
@@ -195,7 +195,10 @@ cdef class PartScan(Scan):
     cdef Visit visit
     cdef size_t first_row
     cdef size_t row_count
+    cdef int64_t granules_read
+    cdef int64_t blocks_read
     cdef vector[Pin] pins
+    cdef vector[Pin] kept_pins
     cdef Arena granule_arena
 
     def __init__(self, Granules granules not None, width, filters):
@@ -209,16 +212,21 @@ cdef class PartScan(Scan):
             Scan.drain(self)
         finally:
             self.unpin_all()
+            if not self.kept_pins.empty():
+                self.granules.kept.take_over(self.kept_pins)
+            self.granules.granules_read += self.granules_read
+            self.granules.blocks_read += self.blocks_read
+            self.granules_read = self.blocks_read = 0
 
     cdef void unpin_all(self) noexcept nogil:
-        cdef size_t index
-        for index in range(self.pins.size()):
-            if self.pins[index].is_kept:
-                self.granules.kept.keep(self.pins[index])
+        for pin in self.pins:
+            if pin.is_kept:
+                fetch_add(&(<ColumnBlocks>pin.blocks).cache.kept, pin.entry.size)
+                self.kept_pins.push_back(pin)
             else:
-                (<ColumnBlocks>self.pins[index].blocks).unpin(self.pins[index].entry)
-        fetch_add(&self.granules.granules_read, not self.pins.empty())
-        fetch_add(&self.granules.blocks_read, self.pins.size())
+                (<ColumnBlocks>pin.blocks).unpin(pin.entry)
+        self.granules_read += not self.pins.empty()
+        self.blocks_read += self.pins.size()
         self.pins.clear()
 
     cdef int produce(self, int64_t morsel) except -1 nogil:

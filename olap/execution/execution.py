@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from olap._kernels.memory import Budget
+from olap._kernels.memory import Budget, release_idle_memory
 from olap._kernels.part_scan import KeptBlocks
 from olap._kernels.pipeline import Signal
 from olap.errors import InternalError, OperationalError
@@ -92,6 +92,7 @@ class Execution:
             metas.clear()
             workers.progress.end()
             self._kept_blocks.release()
+            release_idle_memory()
 
 
 def _one_after_another(metas: list[MetaPipeline]) -> list[MetaPipeline]:
