@@ -21,11 +21,8 @@ class Error(Exception):
         """Underline `sql[start:end]` below the message, unless a closer place is already shown."""
         if not self._located:
             self._located = True
-            message = str(self.args[0])
-            for secret in {found[found.lastindex or 0] for found in re.finditer(_SECRET, sql)}:
-                hidden = "*" * len(secret)
-                message, sql = message.replace(secret, hidden), sql.replace(secret, hidden)
-            self.args = (f"{message}\n{_underline(sql, start, end)}",)
+            message, shown = without_secrets(str(self.args[0]), sql), without_secrets(sql, sql)
+            self.args = (f"{message}\n{_underline(shown, start, end)}",)
         return self
 
 
@@ -67,10 +64,26 @@ class InternalError(DatabaseError):
     """A bug in the engine."""
 
 
-# The value of a secret setting, or a password or signature in a URL.
+class Forbidden(ProgrammingError):
+    """A server's client may not do this."""
+
+
+class ReadOnly(Forbidden):
+    """A server's client may only read."""
+
+
+def without_secrets(text: str, sql: str) -> str:
+    """The text, with stars for each secret that the SQL holds."""
+    for secret in {found[found.lastindex or 0] for found in re.finditer(_SECRET, sql)}:
+        text = text.replace(secret, "*" * len(secret))
+    return text
+
+
+# The value of a secret setting, a user's password, or a password or signature in a URL.
 _SECRET = (
     r"(?i)(?<!')s3_(?:secret_access_key|session_token)\s*(?:=|to\b)?\s*'?([^'&;\s]{4,})"
     r"|://[^/:'\s]*:([^@'\s]{4,})@|[?&-](?:sig|signature|token)=([^&'\s]{4,})"
+    r"|\bidentified\s+(?:with\s+\w+\s+)?by\s+'([^']+)"
 )
 _CONTEXT = 60  # characters shown on each side of the place, in a long line
 

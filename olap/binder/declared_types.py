@@ -29,7 +29,7 @@ def plan_column(column: ColumnSchema) -> Column:
 def places_of(column: ColumnSchema) -> Places:
     if column.declared_type:
         return _declared_places(column.declared_type)
-    return _all_places(column.type) - ITSELF if column.not_null else _all_places(column.type)
+    return all_places(column.type) - ITSELF if column.not_null else all_places(column.type)
 
 
 def spelling_of(column: ColumnSchema) -> str:
@@ -64,8 +64,8 @@ def _declared_places(spelling: str) -> Places:
 
 
 @lru_cache(maxsize=1024)
-def _all_places(type_: Type) -> Places:
+def all_places(type_: Type) -> Places:
     inner = [
-        (at, *path) for at, field in enumerate(type_.fields) for path in _all_places(field.type)
+        (at, *path) for at, field in enumerate(type_.fields) for path in all_places(field.type)
     ]
     return ITSELF.union(inner)

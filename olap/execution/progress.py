@@ -15,6 +15,7 @@ class Progress:
         self._pipelines: list[Pipeline] = []
         self._reading: dict[Pipeline, tuple[Run, Supply]] = {}
         self._done: set[Pipeline] = set()
+        self._rows_done = 0
 
     @property
     def is_running(self) -> bool:
@@ -25,14 +26,25 @@ class Progress:
 
     def end(self) -> None:
         """Let go of the pipelines, which hold the query's memory."""
-        self._pipelines, self._reading, self._done = [], {}, set()
+        rows = self.rows_read()
+        self._pipelines, self._reading, self._done, self._rows_done = [], {}, set(), rows
 
     def note_start(self, pipeline: Pipeline, run: Run, supply: Supply) -> None:
         self._reading[pipeline] = run, supply
 
     def note_end(self, pipeline: Pipeline) -> None:
         self._done.add(pipeline)
-        self._reading.pop(pipeline, None)
+        if reading := self._reading.pop(pipeline, None):
+            self._rows_done += _rows_read(pipeline, *reading)
+
+    def rows_read(self) -> int:
+        """Of tables, so far. A morsel counts once it is claimed, as one of the average size."""
+        reading = self._reading.copy().items()
+        return self._rows_done + sum(_rows_read(each, *state) for each, state in reading)
+
+    def rows_in_all(self) -> int:
+        """The estimate of what a running query has to read."""
+        return int(sum(filter(math.isfinite, [each.feed.rows() for each in self._pipelines])))
 
     def share(self) -> float:
         """From 0 to 1. A table's pipeline weighs as much as the table has rows."""
@@ -56,3 +68,11 @@ class Progress:
             return min(1, supply.rows_read() / rows)
         # The last that was claimed is still being worked on.
         return max(0, min(run.claimed, supply.morsels) - 1) / max(1, supply.morsels)
+
+
+def _rows_read(pipeline: Pipeline, run: Run, supply: Supply) -> int:
+    if supply.morsels is None:
+        return supply.rows_read()
+    rows = pipeline.feed.rows()
+    share = min(run.claimed, supply.morsels) / max(1, supply.morsels)
+    return round(rows * share) if math.isfinite(rows) else 0

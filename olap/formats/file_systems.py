@@ -1,6 +1,7 @@
 """The file system that a path or URL names, for reading and for writing.
 
-Invariant: no message and no `repr` holds a secret.
+Invariant: no message and no `repr` holds a secret. Every path that SQL names passes through
+`FileAccess.fenced` before it is used.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
-from olap.errors import NotSupportedError, ProgrammingError
+from olap.errors import Forbidden, NotSupportedError, ProgrammingError
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -24,9 +25,33 @@ _OTHER_SCHEMES = ("gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")
 
 
 @dataclass(frozen=True, slots=True)
-class S3Access:
-    """The settings `s3_endpoint` and so on. What is empty is left to the AWS client."""
+class Fence:
+    """Keeps a server's clients to the files of one folder, or from all files."""
 
+    folder: str | None  # without symbolic links
+
+    def inside(self, path: str) -> str:
+        """The absolute path of one that is relative to the folder, unless it leads out of that."""
+        if self.folder is None:
+            raise Forbidden("clients cannot use files: the server was started without --files")
+        if _URL.match(path):
+            raise Forbidden("clients cannot use URLs")
+        whole = os.path.join(self.folder, path)
+        # After a wildcard, where `..` leads cannot be told from the text.
+        is_plain = "\0" not in path and os.pardir not in path.split(os.sep)
+        if (
+            not is_plain
+            or os.path.commonpath([self.folder, os.path.realpath(whole)]) != self.folder
+        ):
+            raise Forbidden(f'"{path}" leads out of the server\'s folder of files')
+        return whole
+
+
+@dataclass(frozen=True, slots=True)
+class FileAccess:
+    """A fence, and the settings such as `s3_endpoint`, which if empty are the AWS client's."""
+
+    fence: Fence | None = None
     endpoint: str = ""
     region: str = ""
     url_style: str = ""
@@ -36,8 +61,18 @@ class S3Access:
     session_token: str = field(default="", repr=False)
 
     @classmethod
-    def of(cls, preferences: Mapping[str, Any]) -> Self:
-        return cls(**{each.name: preferences[f"s3_{each.name}"] for each in fields(cls)})
+    def of(cls, preferences: Mapping[str, Any], fence: Fence | None) -> Self:
+        return cls(fence, *[preferences[f"s3_{each.name}"] for each in fields(cls)[1:]])
+
+    def fenced(self, path: str) -> str:
+        return self.fence.inside(path) if self.fence else path
+
+    def local_path(self, path: str) -> str | None:
+        """The path on this machine, or None for a URL of another file system."""
+        url = _URL.match(path := self.fenced(path))
+        if url is None:
+            return os.path.expanduser(path)
+        return url[2] if url[1].lower() == "file" else None
 
     def redacted(self, message: str) -> str:
         """A server may quote the request in its complaint."""
@@ -46,15 +81,7 @@ class S3Access:
         return message
 
 
-def local_path(path: str) -> str | None:
-    """The path on this machine, or None for a URL of another file system."""
-    url = _URL.match(path)
-    if url is None:
-        return os.path.expanduser(path)
-    return url[2] if url[1].lower() == "file" else None
-
-
-def remote_path(url: str, access: S3Access) -> tuple[FileSystem, str]:
+def remote_path(url: str, access: FileAccess) -> tuple[FileSystem, str]:
     """The file system of a URL, and the path within it."""
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
@@ -72,7 +99,7 @@ def remote_path(url: str, access: S3Access) -> tuple[FileSystem, str]:
 
 
 @lru_cache(maxsize=8)
-def _s3(access: S3Access) -> FileSystem:
+def _s3(access: FileAccess) -> FileSystem:
     from pyarrow.fs import S3FileSystem
 
     if bool(access.access_key_id) != bool(access.secret_access_key):

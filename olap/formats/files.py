@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 
 from olap.errors import DataError, NotSupportedError, OperationalError
-from olap.formats.file_systems import S3Access, local_path, remote_path
+from olap.formats.file_systems import FileAccess, remote_path
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _COMPRESSION_RATIO = 4  # only for estimates
@@ -28,7 +28,7 @@ class File(NamedTuple):
     size: int
     modified: int  # nanoseconds
     identity: int  # the inode. A remote time is too coarse to tell versions apart: each is new
-    access: S3Access | None = None  # None if it is local
+    access: FileAccess | None = None  # None if it is local
     codec: str | None = None
 
     @classmethod
@@ -75,12 +75,12 @@ def codec_of(path: str) -> str | None:
     return _CODECS.get(os.path.splitext(path)[1].lower())
 
 
-def find_files(patterns: Sequence[str], access: S3Access) -> tuple[File, ...]:
+def find_files(patterns: Sequence[str], access: FileAccess) -> tuple[File, ...]:
     """The files of each path or glob in turn. Each must have some."""
     files: list[File] = []
     for pattern in patterns:
         if not (found := matching_files(pattern, access)):
-            if os.path.isdir(local_path(pattern) or ""):
+            if os.path.isdir(access.local_path(pattern) or ""):
                 example = os.path.join(pattern, "*")
                 raise OperationalError(
                     f"\"{pattern}\" is a folder. Name its files, as in '{example}'"
@@ -90,18 +90,20 @@ def find_files(patterns: Sequence[str], access: S3Access) -> tuple[File, ...]:
     return tuple(files)
 
 
-def matching_files(pattern: str, access: S3Access) -> list[File]:
+def matching_files(pattern: str, access: FileAccess) -> list[File]:
     """In the order of their names. A file of exactly that name is the only match."""
     if "\0" in pattern:
         return []
-    if (path := local_path(pattern)) is None:
+    if (path := access.local_path(pattern)) is None:
         with reading(pattern, access):
             return _remote_matches(pattern, access)
-    names = [path] if os.path.isfile(path) else sorted(set(glob.glob(path, recursive=True)))
-    return [File.at(name) for name in names if os.path.isfile(name)]
+    written, root = (pattern, access.fence.folder) if access.fence else (path, None)
+    names = [written] if os.path.isfile(path) else glob.glob(written, root_dir=root, recursive=True)
+    paths = {name: access.fenced(name) for name in sorted(set(names))}
+    return [File.at(at)._replace(name=name) for name, at in paths.items() if os.path.isfile(at)]
 
 
-def _remote_matches(pattern: str, access: S3Access) -> list[File]:
+def _remote_matches(pattern: str, access: FileAccess) -> list[File]:
     from pyarrow.fs import FileSelector
 
     system, path = remote_path(pattern, access)
@@ -141,7 +143,7 @@ def _is_match(parts: list[str], patterns: list[str]) -> bool:
 
 
 @contextmanager
-def reading(path: str, access: S3Access | None = None) -> Iterator[None]:
+def reading(path: str, access: FileAccess | None = None) -> Iterator[None]:
     """Turn what the system and pyarrow raise about a file into an error that names it."""
     try:
         yield

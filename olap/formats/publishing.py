@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from olap.errors import OperationalError, ProgrammingError
-from olap.formats.file_systems import S3Access, local_path, remote_path
+from olap.errors import Forbidden, OperationalError, ProgrammingError
+from olap.formats.file_systems import FileAccess, remote_path
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -42,7 +42,7 @@ class Existing(Enum):
 
 class Destination(NamedTuple):
     name: str  # a path or a URL
-    access: S3Access = S3Access()
+    access: FileAccess
     scratch: str = ""  # where files wait to be uploaded
 
 
@@ -50,7 +50,7 @@ class Destination(NamedTuple):
 def new_file(destination: Destination) -> Iterator[BinaryIO]:
     """A file that takes the place of any other when the block ends well."""
     with _writing(destination):
-        local = local_path(destination.name)
+        local = destination.access.local_path(destination.name)
         if local is None:
             with _uploaded(destination) as staged, created(staged) as file:
                 yield file
@@ -74,12 +74,14 @@ def new_file(destination: Destination) -> Iterator[BinaryIO]:
 def new_folder(destination: Destination, existing: Existing) -> Iterator[Path]:
     """An empty folder to fill. Its files go to the destination when the block ends well."""
     with _writing(destination):
-        local = local_path(destination.name)
+        local = destination.access.local_path(destination.name)
         if local is None:
             with _uploaded_folder(destination, existing) as staged:
                 yield staged
             return
         target = Path(os.path.realpath(local))
+        if (fence := destination.access.fence) and str(target) == fence.folder:
+            raise Forbidden("the server's folder of files cannot be replaced. Name a folder in it")
         _require_room(destination, existing, _entries(target))
         target.parent.mkdir(parents=True, exist_ok=True)
         # Beside it, no reader of the folder can come upon unfinished files.
@@ -99,6 +101,8 @@ def new_folder(destination: Destination, existing: Existing) -> Iterator[Path]:
                 with suppress(FileNotFoundError):
                     shutil.copymode(target, new)
                 moves = [*_set_aside([target] * target.exists()), (new, target)]
+            for moved, place in moves:  # a folder that is added to may hold symbolic links
+                destination.access.fenced(str((place or moved).parent))
             _move_all(moves, staging)
 
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from olap.formats.file_systems import S3Access
+from olap.formats.file_systems import FileAccess
 from olap.plan.expressions import Column, Expression, Literal
 from olap.plan.table import Table
 from olap.records import record
@@ -23,7 +23,7 @@ class TableCall:
     parse_type: Callable[[str], Type]  # for the options that name SQL types
     as_array: Callable[[Expression], pa.Array]  # of the one value of a constant
     compute: Compute
-    access: S3Access
+    access: FileAccess
     piece_size: int  # the most bytes of a file that one thread should hold
     # The connection's table of this one's name. If it has none, it gets this one.
     publish: Callable[[Table], Table]

@@ -8,7 +8,7 @@ rely on it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from olap.functions.registry import Nulls
@@ -97,19 +97,18 @@ def marked(value: Expression, places: Places) -> Expression:
     )
 
 
-def spelled(type_: Type, places: Places) -> str:
+def spelled(type_: Type, places: Places, flat: Callable[[Type], str] = type_spelling) -> str:
     """The type in ClickHouse's words, with Nullable in these places."""
-    if not places or type_.kind is Kind.AGGREGATE_STATE:
-        return type_spelling(type_)
     if not type_.is_nested:
-        return f"Nullable({type_spelling(type_)})"
+        name = flat(type_)
+        return f"Nullable({name})" if places and not name.startswith("AggregateFunction") else name
     if type_.kind is Kind.MAP:
         key, value = [field.type for field in type_.element.fields]
-        return f"Map({type_spelling(key)}, {spelled(value, within(places, 0, 1))})"
+        return f"Map({spelled(key, NOWHERE, flat)}, {spelled(value, within(places, 0, 1), flat)})"
     if type_.kind is not Kind.STRUCT:
-        return f"Array({spelled(type_.element, within(places, 0))})"
+        return f"Array({spelled(type_.element, within(places, 0), flat)})"
     fields = enumerate(type_.fields)
-    members = [named(name, spelled(each, within(places, at))) for at, (name, each) in fields]
+    members = [named(name, spelled(each, within(places, at), flat)) for at, (name, each) in fields]
     return f"Tuple({', '.join(members)})"
 
 
@@ -132,8 +131,9 @@ def within(places: Places, *path: int) -> Places:
     return frozenset([each[len(path) :] for each in places if each[: len(path)] == path])
 
 
-def nullable_places(expression: Expression) -> Places:
-    return _Inference({}).places(expression)
+def nullable_places(expression: Expression, known: Mapping[Column, Places] | None = None) -> Places:
+    """What is `known` of a column counts in place of what it says itself."""
+    return _Inference(known or {}).places(expression)
 
 
 def _under(places: Places, *path: int) -> Places:

@@ -178,6 +178,8 @@ def _describe(cursor: Cursor) -> Command:
         return _about_table(cursor, start, "pragma_show_create")
     if cursor.is_clickhouse and cursor.token.key in ("TABLES", "DATABASES"):
         return _clickhouse_names(cursor, start)
+    if cursor.is_request and cursor.accept("PROCESSLIST"):
+        return select_all(NamedTable(cursor.span_from(start), ("system", "processes")))
     if cursor.accept_phrase("TABLES", "FROM"):
         schema = _as_text(cursor.dotted_name())
         return _rows_of(cursor.span_from(start), _SHOWN["TABLES"], (schema,))

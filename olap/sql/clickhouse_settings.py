@@ -71,6 +71,11 @@ def is_known(name: str) -> bool:
     return name in _FIXED or name in _HINTS or name.startswith(_HINT_PREFIXES)
 
 
+def listed() -> dict[str, str]:
+    """Those that are known by their whole names, with their values. A hint has no effect, so 0."""
+    return dict.fromkeys(_HINTS, "0") | {name: str(value) for name, value in _FIXED.items()}
+
+
 def require_harmless(name: str, value: Value) -> None:
     if name.lower() == "join_algorithm":
         raise NotSupportedError("join_algorithm is not supported in SETTINGS. Give it by SET")
@@ -108,6 +113,9 @@ def parse_harmless_setting(cursor: Cursor) -> None:
     name = cursor.label()
     cursor.expect("=")
     value = parse_setting_value(cursor)
+    if cursor.settings is not None and not cursor.is_enclosed():
+        cursor.settings[name] = str(int(value) if isinstance(value, bool) else value)
+        return
     try:
         require_harmless(name, value)
     except Error as error:

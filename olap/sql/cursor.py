@@ -30,6 +30,9 @@ class Cursor:
         self.depth = 0  # a rule that calls `descend` restores this when it is done
         self.totals: list[Node] = []  # the SELECTs WITH TOTALS of the present statement
         self.parameters: set[str] = set()  # of the present statement
+        self.is_request = False  # the text comes from a server's client
+        # Where those of the outermost SETTINGS go, if the server is to judge them.
+        self.settings: dict[str, str] | None = None
 
     def advance(self) -> Token:
         """Step over the present token, which must not be END, and return it."""
@@ -70,6 +73,10 @@ class Cursor:
 
     def span_from(self, start: int) -> Span:
         return start, self._tokens[self._index - 1].end
+
+    def is_enclosed(self) -> bool:
+        """Whether a parenthesis is open."""
+        return sum((t.key == "(") - (t.key == ")") for t in self._tokens[: self._index]) > 0
 
     def descend(self) -> None:
         self.depth += 1

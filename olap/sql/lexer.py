@@ -131,11 +131,11 @@ def _decode(group: str, text: str) -> tuple[TokenKind, str]:
         case "escaped":
             return TokenKind.STRING, _unescape(text[2:-1])
         case "backslashed":
-            return TokenKind.STRING, _unescape_as_clickhouse(text)
+            return TokenKind.STRING, unescape_as_clickhouse(text[1:-1], text[0])
         case "backslashed_name":
             if len(text) == 2:
                 raise ProgrammingError("a quoted name cannot be empty")
-            return TokenKind.QUOTED, _unescape_as_clickhouse(text)
+            return TokenKind.QUOTED, unescape_as_clickhouse(text[1:-1], text[0])
         case "radix":
             if len(text) > _LONGEST_RADIX_NUMBER:
                 raise ProgrammingError("this number has too many digits")
@@ -167,15 +167,17 @@ def _unescape(text: str) -> str:
     return _as_utf8(_ESCAPE.sub(replace, text))
 
 
-def _unescape_as_clickhouse(quoted: str) -> str:
+def unescape_as_clickhouse(text: str, quote: str = "") -> str:
+    """`quote` stood around the text, and so is doubled in it."""
+
     def replace(escape: re.Match[str]) -> str:
         hexadecimal, letter = escape.groups()
         if hexadecimal:
             return _as_character(int(hexadecimal, 16))
-        return quoted[0] if letter is None else _CLICKHOUSE_ESCAPES.get(letter, escape[0])
+        return quote if letter is None else _CLICKHOUSE_ESCAPES.get(letter, escape[0])
 
-    escapes = quoted[0] * 2 + r"|\\(?:x([0-9a-fA-F]{2})|(.))"
-    return _as_utf8(re.sub(escapes, replace, quoted[1:-1], flags=re.DOTALL))
+    escapes = (quote and f"{quote * 2}|") + r"\\(?:x([0-9a-fA-F]{2})|(.))"
+    return _as_utf8(re.sub(escapes, replace, text, flags=re.DOTALL))
 
 
 def _as_character(byte: int) -> str:

@@ -38,7 +38,7 @@ def parse(text: str, dialect: Dialect = Dialect.DUCKDB) -> list[Statement]:
     while cursor.token.kind is not TokenKind.END:
         if cursor.accept(";"):
             continue
-        statements.append(_statement(cursor))
+        statements.append(parse_statement(cursor))
         if not administration.at_end(cursor):
             raise cursor.unexpected("the end of the statement")
     return statements
@@ -50,7 +50,7 @@ def embedded_statement(cursor: Cursor) -> Embedded:
     return Embedded(command.span, command)
 
 
-def _statement(cursor: Cursor) -> Statement:
+def parse_statement(cursor: Cursor) -> Statement:
     """It takes the parameters that were met in it away from the cursor."""
     statement = Statement(_command(cursor), cursor.source, frozenset(cursor.parameters))
     cursor.parameters.clear()
@@ -78,7 +78,7 @@ def _prepare(cursor: Cursor) -> Prepare:
     cursor.expect("AS")
     if cursor.token.key not in _PREPARABLE and not at_query(cursor):
         raise cursor.unexpected("a query, INSERT, UPDATE, DELETE or MERGE")
-    statement = _statement(cursor)
+    statement = parse_statement(cursor)
     return Prepare(cursor.span_from(start), name, statement)
 
 

@@ -268,7 +268,9 @@ def _select_with_ending(cursor: Cursor) -> Query:
         raise cursor.unsupported("SELECT TOP, in place of LIMIT,")
     select = _select(cursor)
     query = endings.parse_ending(cursor, _as_query(select), select.span[0])
-    cursor.refuse({"FORMAT": "FORMAT", "INTO": "INTO OUTFILE"})
+    cursor.refuse({"INTO": "INTO OUTFILE"})
+    if not cursor.is_request:
+        cursor.refuse({"FORMAT": "FORMAT"})
     return query
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from olap.sql import syntax
-from olap.sql.syntax_statements import Statement
+from olap.sql.syntax_statements import Delivery, Statement
 from olap.sql.walking import map_parts, nodes_in
 
 SUBJECT = "subject"  # the name of the column in a condition that was taken out of its query
@@ -33,6 +33,7 @@ class Shape(NamedTuple):
     command: syntax.Query
     source: str
     spans: tuple[syntax.Span, ...]  # of the constants, from left to right
+    delivery: Delivery | None
 
     def statement_for(self, text: str) -> Statement | None:
         """What parsing the text would mean, if it differs from `source` only in those."""
@@ -51,7 +52,7 @@ class Shape(NamedTuple):
             position = end
         if text[position:] != source[position:]:
             return None
-        return Statement(self.command, text, frozenset(), tuple(constants))
+        return Statement(self.command, text, frozenset(), tuple(constants), self.delivery)
 
 
 def shape_of(statement: Statement) -> Shape | None:
@@ -68,7 +69,7 @@ def shape_of(statement: Statement) -> Shape | None:
         return syntax.Parameter(node.span, _key_of(node))
 
     query = _with_comparisons(query, lambda comparison, _: map_parts(comparison, lifted))
-    return Shape(query, source, tuple(sorted(spans))) if spans else None
+    return Shape(query, source, tuple(sorted(spans)), statement.delivery) if spans else None
 
 
 def with_blanks(query: syntax.Query) -> tuple[syntax.Query, Sequence[syntax.Expression]] | None:

@@ -248,6 +248,12 @@ class Load(Node):
     name: str
 
 
+@record
+class KillQuery(Node):
+    victims: Query  # over system.processes
+    mode: str  # ASYNC, SYNC or TEST
+
+
 ObjectCommand: TypeAlias = (
     CreateSchema | CreateType | CreateMacro | CreateSequence | DropObject | RenameView | Comment
 )
@@ -284,7 +290,17 @@ Command: TypeAlias = (
     | ImportDatabase
     | Install
     | Load
+    | KillQuery
 )
+
+
+@record
+class Delivery:
+    """What a server's client says around a statement."""
+
+    format: str | None = None
+    settings: tuple[tuple[str, str], ...] = ()
+    awaits_rows: bool = False  # an insert whose rows are not in the text
 
 
 @record
@@ -293,3 +309,4 @@ class Statement:
     source: str  # the whole text that was parsed, which all spans point into
     parameters: frozenset[str]  # the key of each `Parameter` in the command that the caller gives
     constants: tuple[tuple[str, Number | Constant], ...] = ()  # the others, which the text gave
+    delivery: Delivery | None = None

@@ -41,6 +41,9 @@ def parse_insert(cursor: Cursor) -> Insert:
     is_listed = not by_name and not cursor.accept_phrase("(", "*", ")") and _at_columns(cursor)
     columns = cursor.enclosed(parse_column_name) if is_listed else None
     _accept_settings(cursor)
+    if cursor.is_request and _at_awaited_rows(cursor):
+        span = cursor.span_from(start)
+        return Insert(span, table, columns, InsertedValues(span, ()), on_conflict=shorthand)
     if cursor.accept("FORMAT") and cursor.token.key != "VALUES":
         raise cursor.unsupported("INSERT with a FORMAT other than Values")
     rows: InsertedValues | Query
@@ -60,6 +63,12 @@ def parse_insert(cursor: Cursor) -> Insert:
     return Insert(
         span, table, columns, rows, by_name, on_conflict, alias=alias, returning=returning
     )
+
+
+def _at_awaited_rows(cursor: Cursor) -> bool:
+    """Whether all that is left is VALUES or a FORMAT, so that the client will send the rows."""
+    length = {"VALUES": 1, "FORMAT": 2}.get(cursor.token.key, 0)
+    return length > 0 and cursor.peek(length).kind is TokenKind.END
 
 
 def _or_clause(cursor: Cursor) -> OnConflict:

@@ -34,7 +34,6 @@ from olap.types import VARCHAR, Type
 with on_first_use():
     from olap.binder.sources import scan
     from olap.execution.arrays import compute
-    from olap.formats.file_systems import S3Access
     from olap.formats.table_call import TableCall
     from olap.formats.table_functions import function_for_file, open_function
     from olap.sql.objects import parse_overloads
@@ -91,6 +90,8 @@ class StatementCatalog:
         if (frame := snapshot.frame(name)) is not None:
             return frame
         if len(name) == 2 and name[0].lower() == "system":
+            if own := snapshot.namespace.system_tables.get(name[1].lower()):
+                return own()
             return system_table(name[1].lower(), self.inventory())
         if (listing := information_schema.find(name, self.inventory())) is not None:
             return listing
@@ -116,7 +117,7 @@ class StatementCatalog:
             self.parse_type,
             self._as_array,
             compute,
-            S3Access.of(namespace.preferences),
+            namespace.file_access(),
             piece_size=settings.memory_limit // (_PIECES_IN_MEMORY * settings.threads),
             publish=self._publish,
         )

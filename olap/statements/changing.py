@@ -1,6 +1,6 @@
 """Lead a statement that changes the database to its store, and to the function that does it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
@@ -12,6 +12,7 @@ from olap.formats.arguments import unknown
 from olap.formats.csv_rejects import RejectsTable
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.nodes import Query
+from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql import syntax_tables as commands
 from olap.sql.syntax_alterations import AlterTable, ChangePartitions, ModifyQuery
@@ -32,7 +33,15 @@ from olap.statements.paths import split_path
 from olap.statements.rewriting import current
 from olap.statements.rows import LazyRows, StoredRows
 from olap.statements.stores import TEMPORARY, Changes
-from olap.storage.schema import Entry, MaterializedViewEntry, Relation, TableEntry, ViewEntry
+from olap.statements.writing import destination
+from olap.storage.schema import (
+    ColumnSchema,
+    Entry,
+    MaterializedViewEntry,
+    Relation,
+    TableEntry,
+    ViewEntry,
+)
 
 _Create: TypeAlias = commands.CreateTable | CreateView
 _New = TypeVar("_New", commands.CreateTable, CreateView, commands.CreateMaterializedView)
@@ -119,6 +128,15 @@ class Changer:
             count = mutations.insert_many(context, table, command, values, environments)
         assert isinstance(count, int)
         return count
+
+    def inserted_columns(self, command: commands.Insert) -> list[ColumnSchema]:
+        changes, table = self.table(command.table)
+        return destination(self.context_for(changes), table).listed(command.columns)
+
+    def insert_table(self, command: commands.Insert, rows: Table, omitted: Sequence[str]) -> int:
+        changes, table = self.table(command.table)
+        with self._changing(changes) as context:
+            return mutations.insert_table(context, table, command, rows, omitted)
 
     def table(self, name: syntax.Name) -> tuple[Changes, TableEntry]:
         """The table that holds the rows under this name, and its store."""

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from olap.errors import ProgrammingError
 from olap.formats.encodings import Encoding
-from olap.formats.file_systems import S3Access, local_path
 from olap.formats.publishing import Destination, Existing, new_file, new_folder
 from olap.formats.readable import distinct_names
 from olap.formats.writers import Layout, Writer
@@ -80,8 +79,8 @@ def write_file(namespace: Namespace, plan: Plan, encoding: Encoding, path: str) 
 
 
 def destination(namespace: Namespace, path: str) -> Destination:
-    scratch = namespace.database.settings.temp_directory
-    return Destination(path, S3Access.of(namespace.preferences), scratch)
+    namespace.require_writer()
+    return Destination(path, namespace.file_access(), namespace.database.settings.temp_directory)
 
 
 def _marked(plan: Plan, column: Column) -> Expression:
@@ -120,7 +119,7 @@ def _sorted_as(key: Column) -> Expression:
 
 def _require_expendable(namespace: Namespace, path: str) -> None:
     """A slip such as `TO '.'` must not delete the job along with its last output."""
-    if not (local := local_path(path)) or "\0" in local:
+    if not (local := namespace.file_access().local_path(path)) or "\0" in local:
         return
     needed = {"the working directory": os.getcwd(), "the home folder": os.path.expanduser("~")}
     needed |= {

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from olap.errors import NotSupportedError, ProgrammingError
+from olap.errors import Forbidden, NotSupportedError, ProgrammingError
 from olap.execution import Budget, release_memory
 from olap.late import on_first_use
 from olap.plan.expressions import Expression
@@ -25,6 +25,7 @@ with on_first_use():
     from olap.formats.table_call import TableCall
 
 if TYPE_CHECKING:
+    from olap.formats.file_systems import Fence
     from olap.statements.planning import KeptPlan, OpenQuery
 
 BindCall: TypeAlias = Callable[[Sequence[Expression]], Expression]
@@ -68,6 +69,8 @@ class Database:
 
     def __init__(self, folder: str | None, read_only: bool, config: Mapping[str, object]) -> None:
         self._lock = threading.Lock()
+        # Once a server has set it, SQL reaches no other file or database, and no shared setting.
+        self.fence: Fence | None = None
         self._current = _Current(default_settings())
         # The system's temporary folder may itself be memory.
         self._spill_folder = "" if folder is None or read_only else os.path.abspath(folder)
@@ -100,6 +103,7 @@ class Database:
         return MaintainedStore(name, real, store, budget, self._current)
 
     def attach(self, name: str, folder: str | None, read_only: bool) -> None:
+        self.require_no_fence("attach a database")
         with self._lock:
             if not name or name.lower() in _RESERVED_NAMES:
                 raise ProgrammingError(f'a database cannot be called "{name}"')
@@ -114,6 +118,10 @@ class Database:
         with self._lock:
             self.stores = {key: each for key, each in self.stores.items() if each is not store}
         store.close()
+
+    def require_no_fence(self, action: str) -> None:
+        if self.fence:
+            raise Forbidden(f"a server's clients cannot {action}")
 
     def add_session(self) -> None:
         with self._lock:
@@ -132,11 +140,15 @@ class Database:
     def set(self, name: str, value: object) -> None:
         with self._lock:
             if key := preference_key(name):
+                self.require_no_fence(f"set {name} for all")
                 self.preferences[key] = checked(key, value)
             else:
-                self._adopt(with_value(self.settings, name, value))
+                changed = with_value(self.settings, name, value)
+                self.require_no_fence(f"set {name}, which holds for all")
+                self._adopt(changed)
 
     def reset(self, name: str) -> None:
+        self.require_no_fence(f"reset {name} for all")
         with self._lock:
             if key := preference_key(name):
                 self.preferences.maps[0].pop(key, None)

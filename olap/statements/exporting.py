@@ -12,7 +12,7 @@ from typing import TypeAlias
 from olap.binder.sources import scan
 from olap.errors import NotSupportedError, OperationalError, ProgrammingError
 from olap.formats.encodings import Encoding, TextEncoding
-from olap.formats.publishing import Destination, new_file
+from olap.formats.publishing import new_file
 from olap.formats.typed_columns import held_as_text
 from olap.functions import explicit_cast
 from olap.keywords import quoted
@@ -23,7 +23,7 @@ from olap.sql.parser import parse
 from olap.sql.syntax_statements import CopyFrom, ExportDatabase, Statement
 from olap.sql.walking import nodes_in
 from olap.statements.copy_options import Options, take_compression, take_csv, take_encoding
-from olap.statements.copying_out import write_file
+from olap.statements.copying_out import destination, write_file
 from olap.statements.creation_text import (
     creation_text,
     index_texts,
@@ -76,10 +76,11 @@ def export_database(snapshot: Snapshot, command: ExportDatabase, options: Option
     for item in items:
         _require_exportable(item)
     definitions = list(_definitions(items))
+    local = destination(snapshot.namespace, folder).access.fenced(folder)
     try:
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(local, exist_ok=True)
         with suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, _LOAD_FILE))
+            os.unlink(os.path.join(local, _LOAD_FILE))
     except (OSError, ValueError) as error:
         raise OperationalError(f'cannot export to "{folder}": {error}') from None
     copies, stems = [], set[str]()
@@ -89,13 +90,15 @@ def export_database(snapshot: Snapshot, command: ExportDatabase, options: Option
         _write_table(snapshot, changes, table, path, encode)
         copies.append(f"COPY {_name(item)} FROM {string(path)} ({reading});")
     for name, lines in ((_SCHEMA_FILE, definitions), (_LOAD_FILE, copies)):
-        with new_file(Destination(os.path.join(folder, name))) as file:
+        with new_file(destination(snapshot.namespace, os.path.join(folder, name))) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
 
 
 def import_database(snapshot: Snapshot, folder: str, run: Callable[[str], None]) -> None:
     """`run` takes a script, and carries it out in `snapshot`."""
-    definitions, loads = (_read(os.path.join(folder, name)) for name in (_SCHEMA_FILE, _LOAD_FILE))
+    snapshot.namespace.require_writer()
+    scripts = [os.path.join(folder, name) for name in (_SCHEMA_FILE, _LOAD_FILE)]
+    definitions, loads = map(_read, map(snapshot.namespace.file_access().fenced, scripts))
     copies = list(map(_load, parse(loads)))
     before = {entry.id for entry in _stored_tables(snapshot)}
     run(definitions)

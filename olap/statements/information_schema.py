@@ -7,7 +7,7 @@ from olap.statements.creation_text import creation_text
 from olap.statements.entries import constraint_keys, visible_columns
 from olap.statements.inventory import Inventory, Item
 from olap.statements.listing import Listing, typed
-from olap.statements.own_calls import USER
+from olap.statements.namespace import OWNER
 from olap.statements.paths import MAIN
 from olap.statements.stores import TEMPORARY
 from olap.storage.schema import TableEntry
@@ -46,7 +46,7 @@ def _about(item: Item, **more: object) -> dict[str, object]:
 
 def _schemata(inventory: Inventory) -> Iterator[_Record]:
     for database, schema in [*inventory.schemas(), (TEMPORARY, MAIN)]:
-        yield {"catalog_name": database, "schema_name": schema, "schema_owner": USER}
+        yield {"catalog_name": database, "schema_name": schema, "schema_owner": OWNER}
 
 
 def _tables(inventory: Inventory) -> Iterator[_Record]:

@@ -6,10 +6,12 @@ from functools import cache, partial
 from olap.binder.catalog import Environment
 from olap.binder.destination import Destination
 from olap.binder.row_changes import ChangeBinder, Effects
+from olap.binder.sources import scan
 from olap.binder.writes import bind_inserted_values
 from olap.errors import NotSupportedError
-from olap.plan.expressions import Expression, Literal, columns_in
+from olap.plan.expressions import Case, Expression, Literal, columns_in
 from olap.plan.nodes import Query
+from olap.plan.table import Table
 from olap.sql import syntax
 from olap.sql.syntax_tables import (
     Delete,
@@ -43,10 +45,25 @@ def change_rows(context: Context, table: TableEntry, command: RowChange) -> int 
             drop_parts(context, table, [part for part in table.parts if not part.detached])
             return _live_rows(table)
     into = destination(context, table)
-    if isinstance(command, Insert) and command.on_conflict:
-        upsert = Upsert(context, into, command, command.on_conflict)
-        return upsert.at_once(_effects(context, into, command))
-    return _write(Writer(context, table, command), _effects(context, into, command))
+    return _apply(context, into, command, _effects(context, into, command))
+
+
+def insert_table(
+    context: Context, table: TableEntry, command: Insert, rows: Table, omitted: Sequence[str]
+) -> int:
+    """Insert these rows, by name, in place of the command's.
+
+    They end with a BOOLEAN for each column in `omitted`, which is true where it takes its default.
+    """
+    into, query = destination(context, table), scan(rows)
+    width = len(rows.fields) - len(omitted)
+    columns = into.named([field.name for field in rows.fields[:width]])
+    placed = into.placed(columns, query.outputs[:width])
+    for column, mask in zip(into.named(omitted), query.outputs[width:], strict=True):
+        placed[column.id] = Case(((mask, into.default(column)),), placed[column.id], column.type)
+    count = _apply(context, into, command, [insertion(into, query.plan, placed)])
+    assert isinstance(count, int)
+    return count
 
 
 def insert_many(
@@ -70,6 +87,17 @@ def query_behind(context: Context, table: TableEntry, command: RowChange) -> Que
         raise NotSupportedError("EXPLAIN TRUNCATE is not supported: it runs no query")
     effects = _effects(context, destination(context, table), command)
     return Writer(context, table, command).query(next(iter(effects)))
+
+
+def _apply(
+    context: Context,
+    into: Destination,
+    command: Insert | Update | Delete | Merge,
+    effects: Iterable[Effects],
+) -> int | StoredRows:
+    if isinstance(command, Insert) and command.on_conflict:
+        return Upsert(context, into, command, command.on_conflict).at_once(effects)
+    return _write(Writer(context, into.table, command), effects)
 
 
 def _write(writer: Writer, effects: Iterable[Effects]) -> int | StoredRows:

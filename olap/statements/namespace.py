@@ -10,14 +10,14 @@ from __future__ import annotations
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from olap.binder.written_types import read_type
 from olap.dialects import Dialect
-from olap.errors import ProgrammingError
+from olap.errors import ProgrammingError, ReadOnly
 from olap.formats.arguments import unknown
 from olap.functions.surroundings import Surroundings, speaks_clickhouse
 from olap.late import on_first_use
@@ -34,8 +34,11 @@ from olap.storage.schema import Entry, Relation
 from olap.storage.transactions.transaction import Conflict
 
 with on_first_use():
+    from olap.formats.file_systems import FileAccess
     from olap.statements.entries import listed_names
     from olap.statements.uniqueness import guard_commit
+
+OWNER = "olap"  # the database itself has no accounts
 
 _FRAME_QUALIFIERS = frozenset([(), (MAIN,), (TEMPORARY,), (TEMPORARY, MAIN)])
 
@@ -58,6 +61,10 @@ class Namespace:
         self.preferences = runner.preferences
         self.variables: dict[str, Literal] = {}  # of SET VARIABLE, by name in lower case
         self.being_listed: set[tuple[str, ...]] = set()  # views whose columns are being asked for
+        # These three are for a server to set.
+        self.user = OWNER
+        self.only_reads = False
+        self.system_tables: Mapping[str, Callable[[], Table]] = {}
         self._open: Snapshot | None = None
 
     @property
@@ -74,6 +81,14 @@ class Namespace:
         return Surroundings(
             fold_noting, self.preferences[TIME_ZONE], started, self.dialect, read_type
         )
+
+    def file_access(self) -> FileAccess:
+        return FileAccess.of(self.preferences, self.database.fence)
+
+    def require_writer(self) -> None:
+        """Before any effect that another connection could see."""
+        if self.only_reads:
+            raise ReadOnly("cannot write: this user or request is read-only")
 
     def register(self, frame: Table) -> None:
         with self.snapshot() as snapshot:
@@ -133,6 +148,8 @@ class Namespace:
             store.close()
 
     def _end(self, verb: str) -> Snapshot:
+        if verb == "commit" and self._open and self._open.is_changed:
+            self.require_writer()
         snapshot, self._open = self._open, None
         if snapshot is None:
             raise ProgrammingError(f"there is no transaction to {verb}")
@@ -148,6 +165,10 @@ class Snapshot:
         self.read_only = False
         self._begun: dict[MaintainedStore, Changes] = {}
         self._undoing: list[ExitStack] = []
+
+    @property
+    def is_changed(self) -> bool:
+        return any(own.is_changed for store, own in self._begun.items() if store.name != TEMPORARY)
 
     def changes_in(self, database: str) -> Changes | None:
         namespace = self.namespace
@@ -261,6 +282,7 @@ class Snapshot:
         changes.owner.require_writable()
         if changes.owner.name == TEMPORARY:
             return
+        self.namespace.require_writer()
         if self.read_only:
             raise ProgrammingError("cannot write: the transaction is READ ONLY")
         for store, other in self._begun.items():

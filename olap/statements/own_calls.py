@@ -22,8 +22,6 @@ from olap.statements.stores import TEMPORARY
 from olap.storage.schema import SequenceEntry
 from olap.types import BIGINT, BOOLEAN, VARCHAR
 
-USER = "olap"  # there are no accounts
-
 _SETTING_TYPES = {bool: BOOLEAN, int: BIGINT, str: VARCHAR}
 
 
@@ -67,6 +65,7 @@ def _counter(caller: _Caller, name: Literal) -> Counter:
 def _nextval(caller: _Caller, name: Literal) -> Expression:
     if name.value is None:
         return Literal(None, BIGINT)
+    caller.snapshot.namespace.require_writer()
     if caller.snapshot.read_only:
         raise ProgrammingError("cannot draw from a sequence: the transaction is READ ONLY")
     return Hosted(f"nextval({name.value})", _counter(caller, name).draw).volatile_call([], BIGINT)
@@ -129,7 +128,7 @@ OWN_CALLS: dict[str, tuple[int, Callable[..., Expression]]] = {
     "current_catalog": (0, _current_database),
     "version": (0, lambda _: Literal(version(), VARCHAR)),
     **dict.fromkeys(
-        ["current_user", "current_role", "session_user", "user"],
-        (0, lambda _: Literal(USER, VARCHAR)),
+        ["current_user", "current_role", "currentuser", "session_user", "user"],
+        (0, lambda caller: Literal(caller.snapshot.namespace.user, VARCHAR)),
     ),
 }

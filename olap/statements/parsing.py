@@ -1,6 +1,6 @@
 """Parse a text, unless it or one of its shape was parsed lately."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from olap.dialects import Dialect
 from olap.sql.parser import parse
@@ -15,7 +15,8 @@ _LONGEST_SHAPE = 4096  # characters
 class ParsedTexts:
     """The same text gives the same objects, by which a query's plan is found."""
 
-    def __init__(self) -> None:
+    def __init__(self, parser: Callable[[str, Dialect], Sequence[Statement]] = parse) -> None:
+        self._parser = parser
         self._by_text: Recent[Sequence[Statement]] = Recent()
         # The latest text of each outline, until a second one shows that it has a shape.
         self._by_outline: Recent[Shape | str] = Recent()
@@ -28,7 +29,7 @@ class ParsedTexts:
         if isinstance(known, Shape) and (statement := known.statement_for(text)):
             self._by_text.put((text, dialect), [statement], len(text))
             return [statement]
-        statements = with_room(lambda: parse(text, dialect))
+        statements = with_room(lambda: self._parser(text, dialect))
         self._by_text.put((text, dialect), statements, len(text))
         if key and len(statements) == 1:
             shape = shape_of(statements[0]) if isinstance(known, str) else None

@@ -83,6 +83,9 @@ class Planned(NamedTuple):
     def fields(self) -> tuple[Field, ...]:
         return result_fields(self.plan) if isinstance(self.plan, Query) else self.plan.fields
 
+    def as_bound(self) -> Query:
+        return self.plan if isinstance(self.plan, Query) else self.plan.bound.filled(self.answers)
+
     def runnable(self, runner: Runner) -> Runnable:
         plan = self.plan
         return plan if isinstance(plan, Query) else partial(plan.optimized, self.answers, runner)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from olap.errors import OperationalError, ProgrammingError
 from olap.execution import Execution, fold
+from olap.execution.progress import Progress
 from olap.formats.buffers import array_of, strings_of
 from olap.functions.hosted import Hosted
 from olap.functions.surroundings import Surroundings, current, surrounded_by, time_zone
@@ -90,6 +91,8 @@ class Runner:
         self.is_closed = False
         self.preferences = database.preferences.new_child()  # the connection's
         self.progress_bar = ProgressBar(self.preferences)
+        # Called now and then by a thread that waits for a query. If it raises, the query ends.
+        self.watcher: Callable[[Progress], None] = self.progress_bar.update
 
     def optimize(self, query: Query) -> Query:
         disabled = self.database.settings.disabled_optimizers
@@ -146,7 +149,7 @@ class Runner:
         interrupts = self.interrupts
         self.require_open()
         execution = with_room(lambda: self._prepare(query))
-        execution.report_to(self.progress_bar.update)
+        execution.report_to(self.watcher)
         self._running.add(execution)
         if self.interrupts != interrupts:
             self._running.discard(execution)
@@ -181,9 +184,14 @@ class LazyRows:
     """A query that runs whenever its rows are asked for, as `bound` gives it at that time."""
 
     def __init__(
-        self, fields: tuple[Field, ...], bound: Callable[[], Runnable], runner: Runner
+        self,
+        fields: tuple[Field, ...],
+        bound: Callable[[], Runnable],
+        runner: Runner,
+        origin: Callable[[], Query] | None = None,
     ) -> None:
         self.fields = fields
+        self.origin = origin  # the query before it was optimized, which knows declared types
         self.time_zone = time_zone()
         self._surroundings = Surroundings(fold, self.time_zone, current().started)
         self._bound = bound
@@ -191,7 +199,7 @@ class LazyRows:
 
     @classmethod
     def of(cls, query: Query, runner: Runner) -> Self:
-        return cls(result_fields(query), lambda: query, runner)
+        return cls(result_fields(query), lambda: query, runner, lambda: query)
 
     def pinned(self) -> "LazyRows":
         """The query over the tables as they are now, however late and often it runs."""

@@ -55,7 +55,9 @@ class Running:
             case syntax.Query() if not syntax_tables.holds_write(command):
                 planned = plan_query(command, self.source, self.environment, namespace.database)
                 runner = namespace.runner
-                return LazyRows(planned.fields, partial(planned.runnable, runner), runner)
+                return LazyRows(
+                    planned.fields, partial(planned.runnable, runner), runner, planned.as_bound
+                )
             case commands.Describe() | commands.Summarize():
                 embedded = syntax.Embedded(command.span, command)
                 query = self.environment.catalog.embedded(embedded, self.bind)
@@ -150,6 +152,7 @@ class Running:
         return Options([(option.name, self.value(option.value)) for option in given])
 
     def _switch_merges(self, command: syntax_tables.SwitchMerges) -> None:
+        self.snapshot.namespace.require_writer()
         targets: list[tuple[Changes, str | None]]
         if command.table:
             changes, table = self.changer().table(command.table)

@@ -26,6 +26,7 @@ from olap.statements.paths import MAIN
 from olap.statements.prepared import PreparedStatements
 from olap.statements.rows import NO_ROWS, Rows, Runner, StoredRows
 from olap.statements.running import Running
+from olap.storage.schema import ColumnSchema
 
 with on_first_use():
     from olap.statements.deferred import deferred_rows
@@ -102,6 +103,20 @@ class Session:
                 last = StoredRows.of_count(changed)
         return last
 
+    def received_columns(self, statement: Statement) -> Sequence[ColumnSchema]:
+        """Those that an insert, whose rows are to follow, takes values for."""
+        assert isinstance(statement.command, syntax_tables.Insert)
+        with surrounded_by(self.namespace.surroundings()), self.namespace.snapshot() as snapshot:
+            running = _running(snapshot, statement, {}, no_variables)
+            return running.changer().inserted_columns(statement.command)
+
+    def insert_received(self, statement: Statement, rows: Table, omitted: Sequence[str]) -> int:
+        """Run such an insert. `mutations.insert_table` explains the arguments."""
+        assert isinstance(statement.command, syntax_tables.Insert)
+        with surrounded_by(self.namespace.surroundings()), self.namespace.snapshot() as snapshot:
+            running = _running(snapshot, statement, {}, no_variables)
+            return running.changer().insert_table(statement.command, rows, omitted)
+
     def _run(
         self, statement: Statement, parameters: Parameters, variables: Variables
     ) -> Rows | None:
@@ -145,6 +160,7 @@ class Session:
             case commands.ImportDatabase():
                 self._import(command.folder)
             case commands.Install() | commands.Load():
+                self.database.require_no_fence("load extensions")
                 self._extend(self, command)
             case _:
                 with namespace.snapshot() as snapshot:
@@ -169,6 +185,7 @@ class Session:
         owner.maintenance.optimize(None, table.id, request, check)
 
     def _checkpoint(self) -> None:
+        self.namespace.require_writer()
         check = partial(self.runner.require_no_interrupt, self.runner.interrupts)
         for stored in filter(
             None, (*self.database.stores.values(), self.namespace.temporary_store)

@@ -11,7 +11,7 @@ from scanning import described, pieces, rows
 
 import olap
 from olap.errors import DataError, OperationalError
-from olap.formats.file_systems import S3Access
+from olap.formats.file_systems import FileAccess
 from olap.formats.files import find_files
 from olap.formats.parquet import ParquetFile, ParquetOptions, parquet_file
 from olap.plan.table import Bound
@@ -23,7 +23,7 @@ def _in_scratch(tmp_path, monkeypatch):
 
 
 def opened(path: str, **options) -> ParquetFile:
-    (file,) = find_files([path], S3Access())
+    (file,) = find_files([path], FileAccess())
     return parquet_file(file, ParquetOptions(**options))
 
 

@@ -1,0 +1,1 @@
+"""`olap serve`: ClickHouse's two protocols over one database. Nothing here is public."""
