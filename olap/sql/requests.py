@@ -10,7 +10,7 @@ from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.parser import parse_statement
 from olap.sql.syntax import Name, NamedTable, Query, Select, SelectItem
-from olap.sql.syntax_statements import Delivery, KillQuery, Statement
+from olap.sql.syntax_statements import Delivery, KillQuery, SetSeveral, Statement
 from olap.sql.syntax_tables import Insert, InsertedValues
 
 # A query in one of these is kept, and so must do without the server's settings.
@@ -22,7 +22,7 @@ def parse_request(text: str, dialect: Dialect) -> list[Statement]:
     settings: dict[str, str] = {}
     cursor.is_request = True
     cursor.settings = None if cursor.token.key in _DEFINITIONS else settings
-    statement = _kill(cursor) if cursor.token.key == "KILL" else parse_statement(cursor)
+    statement = _statement(cursor)
     cursor.settings = settings
     match statement.command:
         case Insert(rows=InsertedValues(rows=())):
@@ -46,6 +46,13 @@ def parse_request(text: str, dialect: Dialect) -> list[Statement]:
             raise cursor.error("syntax error: a request takes only one statement")
         raise cursor.unexpected("the end of the statement")
     return [replace(statement, delivery=Delivery(format_, tuple(settings.items()), awaits_rows))]
+
+
+def _statement(cursor: Cursor) -> Statement:
+    start = cursor.token.start
+    if cursor.accept_phrase("SYSTEM", "FLUSH", "LOGS"):  # the log is never behind
+        return Statement(SetSeveral(cursor.span_from(start), ()), cursor.source, frozenset())
+    return _kill(cursor) if cursor.token.key == "KILL" else parse_statement(cursor)
 
 
 def _kill(cursor: Cursor) -> Statement:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from olap.binder.declared_types import declared_as, spelling_of
+from olap.binder.declared_types import declared_as
 from olap.errors import NotSupportedError
 from olap.functions.nullability import nullable_places
 from olap.functions.surroundings import speaks_clickhouse
@@ -15,6 +15,7 @@ from olap.sql.cursor import Cursor
 from olap.sql.queries import parse_query
 from olap.statements.listing import typed
 from olap.statements.rows import values_query
+from olap.statements.wire_columns import described_type
 from olap.storage.schema import ColumnSchema, Role, TableSchema
 from olap.storage.table import MergeTreeTable
 from olap.types import BIGINT, VARCHAR, Field, Kind, Type, decimal
@@ -61,7 +62,7 @@ def columns_for_describing(query: Query) -> list[ColumnSchema]:
     for column, output in zip(columns_of(query), query.outputs, strict=True):
         plain = ColumnSchema(0, column.name, column.type)
         if column.stored:
-            columns.append(replace(plain, declared_type=spelling_of(column.stored)))
+            columns.append(replace(plain, declared_type=described_type(column.stored)))
         else:
             columns.append(declared_as(plain, nullable_places(output)))
     return columns
@@ -72,7 +73,7 @@ def describe_as_clickhouse(columns: Sequence[ColumnSchema]) -> Query:
     rows = [
         (
             c.name,
-            spelling_of(c),
+            described_type(c),
             *default_texts(c),
             c.comment or "",
             codec_text(c),

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from olap.binder.catalog import View
-from olap.binder.declared_types import spelling_of
 from olap.dialects import Dialect
 from olap.errors import NotSupportedError
 from olap.functions.surroundings import speaks_clickhouse
@@ -22,6 +21,7 @@ from olap.statements.listing import Listing, Row, typed
 from olap.statements.paths import shown_schema
 from olap.statements.stored_sql import parse_stored_query
 from olap.statements.stores import Changes
+from olap.statements.wire_columns import described_type
 from olap.storage.part_names import part_name, partition_id
 from olap.storage.parts.reader import Part
 from olap.storage.schema import (
@@ -203,7 +203,7 @@ def _columns(catalog: _Catalog) -> Iterator[Row]:
             kind, default = default_texts(column)
             type_, codec = str(column.type), codec_text(column)
             if speaks_clickhouse():
-                type_, codec = spelling_of(column), codec and f"CODEC({codec})"
+                type_, codec = described_type(column), codec and f"CODEC({codec})"
             yield (
                 *(*_place(item), column.name, type_, position, not column.not_null),
                 *(kind, default or _nothing(), codec or _nothing(), column.comment or ""),

@@ -7,7 +7,7 @@ plan could give NULL, and Date32 or DateTime64 wherever a value may lie before 1
 import re
 from typing import NamedTuple
 
-from olap.binder.declared_types import all_places, places_of
+from olap.binder.declared_types import all_places, places_of, spelling_of
 from olap.formats.native.columns import WireColumn
 from olap.functions.aggregates import may_give_null
 from olap.functions.behaviour import may_be_null
@@ -39,6 +39,13 @@ class _Facts(NamedTuple):
 
 def stored_wire_column(column: ColumnSchema) -> WireColumn:
     return _wire_column(Field(column.name, column.type), _stored_facts(column))
+
+
+def described_type(column: ColumnSchema) -> str:
+    """Clients encode what they insert by it, so it must be a type that ClickHouse has."""
+    if column.declared_type or column.type.contains(Kind.AGGREGATE_STATE):
+        return spelling_of(column)
+    return str(stored_wire_column(column).wire)
 
 
 def result_wire_columns(query: nodes.Query, source: str) -> list[WireColumn]:

@@ -1,6 +1,7 @@
 """Servers in the tests' own process, on loopback and on ports that the system picks."""
 
 import importlib
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -69,6 +70,8 @@ def server(start_server) -> Server:
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory) -> tuple[str, str]:
     """The paths of a self-signed certificate for loopback, and of its key."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
     folder = tmp_path_factory.mktemp("tls")
     paths = str(folder / "certificate.pem"), str(folder / "key.pem")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
