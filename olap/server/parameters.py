@@ -16,7 +16,7 @@ from olap.dialects import Dialect
 from olap.errors import Error, ProgrammingError
 from olap.execution import fold
 from olap.functions.clickhouse.casting import converted
-from olap.functions.nullability import written_places
+from olap.functions.nullability import nullable_places, written_places
 from olap.plan.expressions import Literal
 from olap.server.error_codes import Code, Refusal
 from olap.sql import syntax
@@ -78,16 +78,16 @@ def _value(text: str, type_name: syntax.TypeName) -> Literal:
     type_ = bind_type(type_name)
     is_text = type_.kind in (Kind.VARCHAR, Kind.ENUM)
     if text == "\\N" or (text == "NULL" and not is_text):
-        if () not in written_places(type_name):
-            raise ProgrammingError("only a Nullable type takes NULL")
-        return Literal(None, types.NULL)
-    if type_.is_nested:
+        value = Literal(None, types.NULL)
+    elif type_.is_nested:
         cursor = Cursor(text, Dialect.CLICKHOUSE)
         value = Literal(_nested(cursor, type_), _with_text_leaves(type_))
         if cursor.token.kind is not TokenKind.END:
             raise cursor.unexpected("the end of the value")
     else:
         value = Literal(unescape_as_clickhouse(text), types.VARCHAR)
+    if nullable_places(value) - written_places(type_name):
+        raise ProgrammingError("only a Nullable type takes NULL")
     # Here, because the statement's cast to a Nullable type would make NULL of a bad value.
     fold(converted(value, type_))
     return value
@@ -108,7 +108,9 @@ def _nested(cursor: Cursor, type_: Type) -> Any:
         cursor.expect("[")
         return cursor.until("]", lambda _: _nested(cursor, type_.element))
     sign = "-" if cursor.accept("-") else ""
-    if cursor.token.kind not in (TokenKind.STRING, TokenKind.NUMBER, TokenKind.WORD):
+    if cursor.token.kind not in (TokenKind.STRING, TokenKind.NUMBER) and not (
+        cursor.token.key in ("TRUE", "FALSE", "INF", "NAN")
+    ):
         raise cursor.unexpected("a value")
     return sign + cursor.advance().text
 

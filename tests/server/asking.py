@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from olap import Error
 from olap.server.error_codes import describe
 from olap.server.requests import Request
 from olap.server.users import User
@@ -65,8 +66,9 @@ def wait_for(condition: Callable[[], object]) -> None:
 
 
 @contextmanager
-def refused(name: str, match: str | None = None):
+def refused(name: str, words: str = ""):
     """Expects the error that ClickHouse calls `name`."""
-    with pytest.raises(Exception, match=match) as caught:
+    with pytest.raises(Error) as caught:
         yield
-    assert describe(caught.value).name == name, caught.value
+    described = describe(caught.value)
+    assert described.name == name and words in described.message, described

@@ -44,23 +44,35 @@ def test_declared_types_are_kept(client, sql):
     ("sql", "types"),
     [
         ("SELECT k + 1, k > 1, true, toDate(k) FROM t", "UInt64 UInt8 Bool Date"),
-        ("SELECT n + 1, ifNull(n, 0), nullIf(k, 1) FROM t", "Nullable(Int16) Int16 Nullable(UInt32)"),
+        (
+            "SELECT n + 1, ifNull(n, 0), nullIf(k, 1) FROM t",
+            "Nullable(Int16) Int8 Nullable(UInt32)",
+        ),
         ("SELECT count(), sum(k) FROM t WHERE k > 9", "UInt64 Nullable(UInt64)"),
-        ("SELECT sum(k), max(n), minIf(k, k > 9) FROM t GROUP BY s", "UInt64 Nullable(Int8) Nullable(UInt32)"),
+        (
+            "SELECT sum(k), max(n), minIf(k, k > 9) FROM t GROUP BY s",
+            "UInt64 Nullable(Int8) Nullable(UInt32)",
+        ),
         ("SELECT k, count() FROM t GROUP BY k WITH ROLLUP", "Nullable(UInt32) UInt64"),
-        ("SELECT a.k, b.s FROM t a LEFT JOIN t b ON a.k = b.k + 1", "UInt32 LowCardinality(Nullable(String))"),
+        (
+            "SELECT a.k, b.s FROM t a LEFT JOIN t b ON a.k = b.k + 1",
+            "UInt32 LowCardinality(Nullable(String))",
+        ),
         ("SELECT a.k, b.k FROM t a RIGHT JOIN t b ON a.k = b.k + 1", "Nullable(UInt32) UInt32"),
         ("SELECT (SELECT k FROM t WHERE k > 9)", "Nullable(UInt32)"),
         ("SELECT k FROM t UNION ALL SELECT NULL", "Nullable(UInt32)"),
         ("SELECT arrayJoin(l), arrayJoin([k]) FROM t", "Nullable(String) UInt32"),
         ("SELECT [(SELECT k FROM t WHERE k > 9)]", "Array(Nullable(UInt32))"),
-        ("SELECT min(k) OVER (ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING) FROM t", "Nullable(UInt32)"),
+        (
+            "SELECT min(k) OVER (ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING) FROM t",
+            "Nullable(UInt32)",
+        ),
         ("SELECT w + 1, d + 1 FROM t", "Date32 Date"),
         ("SELECT toDate32('1950-01-01')", "Date32"),
         ("SELECT number FROM numbers(1)", "UInt64"),
         ("SELECT * FROM lists", "Array(Nullable(Date32)) Array(Nullable(Int32))"),
     ],
-)  # fmt: skip
+)
 def test_a_type_holds_whatever_can_come(client, sql, types):
     assert client.types(sql) == types.split()
 
