@@ -5,6 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from olap import errors
+from olap.formats.native.frames import WrongChecksum
+from olap.formats.native.source import OverLimit
 from olap.storage.transactions.changes import Conflict
 
 
@@ -102,6 +104,8 @@ _KINDS: tuple[tuple[type[BaseException], str, Code], ...] = (
     (errors.ProgrammingError, "table .* already has a column", Code.DUPLICATE_COLUMN),
     (errors.ProgrammingError, "column .* must be in GROUP BY", Code.NOT_AN_AGGREGATE),
     (errors.ProgrammingError, "", Code.BAD_ARGUMENTS),
+    (OverLimit, "", Code.LIMIT_EXCEEDED),
+    (WrongChecksum, "", Code.CHECKSUM_DOESNT_MATCH),
     (errors.DataError, ".*by zero", Code.ILLEGAL_DIVISION),
     (errors.DataError, "", Code.INCORRECT_DATA),
     (errors.IntegrityError, "", Code.VIOLATED_CONSTRAINT),

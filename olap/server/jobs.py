@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Self
 import pyarrow as pa
 
 from olap.dialects import Dialect
-from olap.errors import Error, ReadOnly, without_secrets
+from olap.errors import ReadOnly, without_secrets
 from olap.execution.progress import Progress as Reading
 from olap.formats.native.columns import WireColumn
 from olap.functions.surroundings import surrounded_by
@@ -134,7 +134,8 @@ class Job:
             with self._at_work(None):
                 rows = inserted_table(fields, self._received(batches, failures))
                 count = self._engine.insert_received(self._statement, rows, omitted) if rows else 0
-        except Error:
+        except Exception:
+            self._counts = self._counts._replace(written_rows=0, written_bytes=0)
             if failures and not self.is_cancelled:  # the engine has wrapped it
                 raise failures.pop() from None
             raise
@@ -146,8 +147,8 @@ class Job:
             if self._reason is None:
                 self._reason = code, f"the statement was stopped: {why}"
             if self._is_running:  # else the session may be at its next job
+                self.on_cancel()  # first, as the interrupt waits for an `on_wait` that is blocked
                 self._engine.runner.interrupt()
-                self.on_cancel()
 
     def progress(self) -> Progress:
         read = sum(each.rows_read() for each in self._readings)
@@ -215,6 +216,8 @@ class Job:
     def _run(self, statement: Statement) -> Rows:
         command, session = statement.command, self._session
         self.is_query = isinstance(command, syntax.Query) and not holds_write(command)
+        if self.is_query:  # a stop that came just now has taken it for a write
+            session.service.activity.require_serving()
         parameters = bind_parameters(statement, self._request.parameters)
         if not isinstance(command, KillQuery):
             return self._engine.run(statement, parameters, no_variables)
@@ -312,8 +315,6 @@ class Job:
     def _described(self, error: BaseException | None) -> Described | None:
         if error is None:
             return None
-        if self.expected is not None:
-            self._counts = self._counts._replace(written_rows=0, written_bytes=0)
         described = describe(Refusal(*self._reason) if self._reason else error)
         if described.code == Code.LOGICAL_ERROR:
             _log.error("query %s failed", self.query_id, exc_info=error)
