@@ -1,5 +1,6 @@
 """Bind what defines or changes a table: its types and expressions, and the rows to insert."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from olap import types
@@ -12,11 +13,13 @@ from olap.binder.namespace import Entry, Namespace, of_table
 from olap.binder.scope import Clause, Context, Scope
 from olap.errors import Error
 from olap.functions.surroundings import speaks_clickhouse
-from olap.plan.expressions import AggregateCall, Column, Expression
+from olap.plan.expressions import AggregateCall, Column, Expression, Literal
 from olap.plan.nodes import Plan, Project, Query, UnionAll, Values
 from olap.sql import syntax
 from olap.sql.walking import nodes_in
 from olap.types import Field, Kind, Type
+
+_LONG_NUMBER = re.compile(r"-?[0-9.]{16,}")
 
 
 def bind_column_type(node: syntax.TypeName, source: str, environment: Environment) -> Type:
@@ -86,7 +89,9 @@ def bind_inserted_values(
         if environment is not scope.context.environment:
             scope.context = context._replace(environment=environment)
         cells = enumerate(row)
-        bound.append([expressions.bind(node, scope) if node else default(at) for at, node in cells])
+        bound.append(
+            [_cell(node, fields[at], scope) if node else default(at) for at, node in cells]
+        )
     given = zip(fields, zip(*bound, strict=True), strict=True)
     alike = [_alike(values, field.type) for field, values in given]
     columns = tuple([Column(f.name, each[0].type) for f, each in zip(fields, alike, strict=True)])
@@ -103,6 +108,14 @@ def bind_inserted_values(
         plan = place_definitions(inputs[0] if len(inputs) == 1 else union, context.definitions)
         columns = inputs[0].columns if len(inputs) == 1 else columns
     return Query(plan, columns, tuple([field.name for field in fields]))
+
+
+def _cell(node: syntax.Expression, field: Field, scope: Scope) -> Expression:
+    """ClickHouse reads a number by its column's type, so a long one is not rounded to a float."""
+    is_long = isinstance(node, syntax.Number) and _LONG_NUMBER.fullmatch(node.text)
+    if is_long and speaks_clickhouse() and field.type.kind in (Kind.DECIMAL, Kind.HUGEINT):
+        return conformed(Literal(is_long[0], types.VARCHAR), field.type)
+    return expressions.bind(node, scope)
 
 
 def _alike(values: Sequence[Expression], wanted: Type) -> list[Expression]:

@@ -80,7 +80,7 @@ _CONTROL_CHARACTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _CLICKHOUSE_ESCAPES = (
     _CONTROL_CHARACTERS
     | {"a": "\a", "e": "\x1b", "v": "\v", "0": "\0", "N": ""}
-    | {same: same for same in "\\'\"`/="}
+    | {same: same for same in ["\\", *"'\"`/=", *map(chr, range(32))]}
 )
 
 

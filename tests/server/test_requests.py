@@ -135,6 +135,7 @@ def test_a_requests_zone_and_database_end_with_it(client):
     ("type_", "text", "value"),
     [
         ("String", r"'); DROP TABLE t; --\t''\\", "'); DROP TABLE t; --\t''\\"),
+        ("String", "a\\\tb\\\n", "a\tb\n"),
         ("String", "NULL", "NULL"),
         ("Nullable(String)", r"\N", None),
         ("UInt64", "18446744073709551615", 2**64 - 1),
