@@ -57,6 +57,9 @@ class Service:
         self.temp_directory = database.settings.temp_directory or tempfile.gettempdir()
         self._root = Session(database, ChainMap(), extend, Dialect.CLICKHOUSE)
         self._lock = threading.Lock()
+        # Clients queue here, and not at the folder's lock. There a merge or another process would
+        # wait behind them all, while the parts pile up and slow every query.
+        self.commit_turn = threading.Lock()
         self._connections = 0
         self._sessions: set[ClientSession] = set()
 

@@ -33,7 +33,7 @@ class ClientSession:
         self.service, self.engine = service, engine
         self.user, self.peer, self.interface = user, peer, interface
         self.settings: Mapping[str, str] = {"readonly": "1"} if user.read_only else {}
-        engine.namespace.user = user.name
+        engine.namespace.user, engine.namespace.commit_turn = user.name, service.commit_turn
         self._lock = threading.Lock()
         self._job: Job | None = None
         self._is_closed = False

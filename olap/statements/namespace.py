@@ -11,7 +11,7 @@ from __future__ import annotations
 import time
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ with on_first_use():
 
 OWNER = "olap"  # the database itself has no accounts
 
+_AT_ONCE = nullcontext()
 _FRAME_QUALIFIERS = frozenset([(), (MAIN,), (TEMPORARY,), (TEMPORARY, MAIN)])
 
 
@@ -61,10 +62,11 @@ class Namespace:
         self.preferences = runner.preferences
         self.variables: dict[str, Literal] = {}  # of SET VARIABLE, by name in lower case
         self.being_listed: set[tuple[str, ...]] = set()  # views whose columns are being asked for
-        # These three are for a server to set.
+        # These four are for a server to set.
         self.user = OWNER
         self.only_reads = False
         self.system_tables: Mapping[str, Callable[[], Table]] = {}
+        self.commit_turn: AbstractContextManager[object] = _AT_ONCE
         self._open: Snapshot | None = None
 
     @property
@@ -305,7 +307,8 @@ class Snapshot:
     def commit(self) -> None:
         written = [(store, each.written) for store, each in self._begun.items() if each.written]
         try:
-            self._commit_each()
+            with self.namespace.commit_turn if self.is_changed else _AT_ONCE:
+                self._commit_each()
         finally:
             self.rollback()
         # Only now, since a merge may wait until no snapshot is held.

@@ -105,6 +105,8 @@ class _Inference:
             return self._facts.get(value) or _unknown(value.type)
         read = {column: self.of(column) for column in columns_in(value)}
         places = nullable_places(value, {column: facts.places for column, facts in read.items()})
+        if not places - ITSELF and any(facts.places - ITSELF for facts in read.values()):
+            places |= all_places(value.type) - ITSELF  # a call that moves elements in its own way
         if may_be_null(value, lambda column: () in read[column].places):
             places |= ITSELF
         return _Facts(places, self._names_wide_type or any(f.is_wide for f in read.values()))

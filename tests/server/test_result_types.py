@@ -67,6 +67,7 @@ def test_declared_types_are_kept(client, sql):
             "SELECT min(k) OVER (ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING) FROM t",
             "Nullable(UInt32)",
         ),
+        ("SELECT arraySplit(x -> x = '', l) FROM t", "Array(Array(Nullable(String)))"),
         ("SELECT w + 1, d + 1 FROM t", "Date32 Date"),
         ("SELECT toDate32('1950-01-01')", "Date32"),
         ("SELECT number FROM numbers(1)", "UInt64"),

@@ -66,7 +66,11 @@ class Pins:
         """The older versions that are pinned. The files of the others are removed."""
         pinned = set()
         for name in self._disk.names(self._paths.pins):
-            if name.isdecimal() and int(name) < version:
+            if not name.isdecimal() or int(name) >= version:
+                continue
+            if int(name) in self._held:  # a server holds dozens, and a try takes four system calls
+                pinned.add(int(name))
+            else:
                 path = f"{self._paths.pins}/{name}"
                 with suppress(FileNotFoundError), self._disk.open_lock(path) as lock:
                     if lock.try_take():
