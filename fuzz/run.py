@@ -13,10 +13,11 @@ from targets import TARGETS
 import olap
 
 
-def instrument(package: str) -> None:
+def instrument(package: str | tuple[str, ...]) -> None:
     """Let its functions guide the search, as the kernels do. All of olap would take minutes."""
     for module in [each for name, each in sys.modules.items() if name.startswith(package)]:
-        for value in vars(module).values():
+        classes = [each for each in vars(module).values() if isinstance(each, type)]
+        for value in [each for owner in (module, *classes) for each in vars(owner).values()]:
             if isinstance(value, FunctionType) and value.__module__ == module.__name__:
                 atheris.instrument_func(value)
 

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import packets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -44,7 +45,7 @@ _MEMORY = 2**28
 class Target(NamedTuple):
     seeds: Callable[[], Iterable[bytes]]
     read: Callable[[bytes], object]
-    package: str = ""  # of a decoder that is Python
+    package: str | tuple[str, ...] = ""  # of a decoder that is Python
 
 
 def _picked(variants: Sequence[T], data: bytes) -> tuple[T, bytes]:
@@ -284,6 +285,7 @@ TARGETS = {
     "pages": Target(_page_chunks, _decode_pages),
     "thrift": Target(_footers, _decode_footer, "olap.formats.thrift"),
     "states": Target(_states, _merge_state),
+    "packets": Target(packets.seeds, packets.read, ("olap.formats.native.", "olap.server.tcp.")),
     "text": Target(_texts, _read_text),
     "csv": _files(_CSV, partial(_samples, "*.csv", "*.tsv")),
     "json": _files(_JSON, partial(_samples, "*.json", "*.jsonl")),

@@ -134,7 +134,7 @@ struct Gathered {
                 data.push_back(*at);
                 return *at++ ? members[0].add_blank(room) : members[0].take(at, end, room);
             case ARRAY:
-                for (; length && outcome == WHOLE; length--) outcome = members[0].take(at, end, room);
+                while (length-- && outcome == WHOLE) outcome = members[0].take(at, end, room);
                 break;
             case TUPLE:
                 for (size_t each = 0; each < members.size() && outcome == WHOLE; each++) {

@@ -1,7 +1,7 @@
 """Strings, rows and checksums of ClickHouse's binary formats. `wire_values.h` has the loops."""
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.string cimport string
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
@@ -48,6 +48,13 @@ cdef extern from "wire_values.h" namespace "olap::wire" nogil:
     ) noexcept
 
 
+cdef extern from "wire_dictionary.h" namespace "olap::wire" nogil:
+    cppclass Dictionary:
+        string keys
+        uint32_t key_count
+        void code(const int32_t* offsets, size_t count, const char* text, uint32_t* codes) except +
+
+
 cdef const char* start_of(const uint8_t[::1] data) except NULL:
     """The caller keeps the buffer alive."""
     if not data.shape[0]:
@@ -81,6 +88,19 @@ def write_strings(const int32_t[::1] offsets not None, const uint8_t[::1] text n
     return written[:size]
 
 
+def code_strings(const int32_t[::1] offsets not None, const uint8_t[::1] text not None):
+    """The count of distinct strings, those as `write_strings` has them, and each row's number."""
+    cdef size_t count = offsets.shape[0] - 1
+    codes = pa.allocate_buffer(count * sizeof(uint32_t))
+    cdef Dictionary dictionary
+    cdef const char* start = start_of(text)
+    cdef const int32_t* first = &offsets[0]
+    cdef uint32_t* out = <uint32_t*>address_of(codes)
+    with nogil:
+        dictionary.code(first, count, start, out)
+    return dictionary.key_count, <bytes>dictionary.keys, codes
+
+
 def read_strings(const uint8_t[::1] data not None, int32_t[::1] offsets not None):
     """Take whole strings from the front of `data`, until the `offsets` after the first are filled.
 
@@ -98,12 +118,12 @@ def read_strings(const uint8_t[::1] data not None, int32_t[::1] offsets not None
     return count, at - start, text
 
 
-cdef size_t lay(Laid& laid, layout) except? 0:
+cdef Py_ssize_t lay(Laid& laid, layout) except -1:
     """Returns a size that the column's values do not pass in rows."""
     cdef const int32_t[::1] offsets = layout.offsets
     cdef size_t size = len(layout.data) + 5 * offsets.shape[0], place
-    laid.shape, laid.width, laid.data = <Shape><int>layout.shape, layout.width, start_of(layout.data)
-    laid.offsets = &offsets[0]
+    laid.shape, laid.width = <Shape><int>layout.shape, layout.width
+    laid.data, laid.offsets = start_of(layout.data), &offsets[0]
     laid.members.resize(len(layout.members))
     for place, member in enumerate(layout.members):
         size += lay(laid.members[place], member)

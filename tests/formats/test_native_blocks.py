@@ -21,6 +21,7 @@ from olap.formats.native.columns import WireColumn
 from olap.formats.native.frames import FrameReader, Method, encode_frames
 from olap.formats.native.row_binary import Header, encode_header, encode_rows, read_rows
 from olap.formats.native.source import BlockLimits, number_bytes, text_bytes
+from olap.formats.native.values import layout_of
 from olap.types import Field
 
 SAMPLES = Path(__file__).parent / "native_samples"
@@ -109,13 +110,24 @@ def test_a_block_without_rows_keeps_its_columns():
 
 @FORMATS
 @pytest.mark.parametrize("spelling", ["String", "LowCardinality(Nullable(String))"])
-@pytest.mark.parametrize("count", [254, 255, 70_000])
+@pytest.mark.parametrize("count", [252, 253, 70_000])
 def test_strings_of_any_length_and_dictionaries_of_any_width(sample, read, write, spelling, count):
     lengths = [0, 31, 32, 33, 127, 128, 16_383, 16_384, 300_000]
     texts = ["x" * length for length in lengths] + [str(n) for n in range(count - len(lengths))]
+    texts += ["1\0", "1" * 16, "1" * 17, *texts[::-1]]
     columns = (WireColumn.parse("v", spelling),)
     data = write(columns, pa.record_batch({"v": texts}))
     assert [t for _, batch in read(data, 5000) for t in batch["v"].to_pylist()] == texts
+
+
+@pytest.mark.parametrize("spelling", ["FixedString(2)", "Date", "UUID", "Bool", "DateTime('UTC')"])
+def test_a_dictionary_of_fixed_width(spelling):
+    plain = WireColumn.parse("v", f"Nullable({spelling})")
+    width = layout_of(plain.wire.bare).itemsize
+    values = b"\0\1\0\0" + b"\1" * 2 * width + bytes(width) + b"\1" * width
+    ((_, batch),) = from_native(one_column(str(plain.wire), 4, values))
+    columns = (WireColumn.parse("v", f"LowCardinality({plain.wire})"),)
+    assert from_native(to_native(columns, batch)) == [(columns, batch)]
 
 
 def test_a_dictionary_keeps_the_sign_of_zero():
@@ -173,6 +185,7 @@ def dictionary(form, keys, count, indexes):
         ("FixedString(1)", 1, b"\xff", "not UTF-8"),
         ("Enum8('a' = 1, 'b' = 3)", 1, b"\2", "no label with the number 2"),
         ("Enum8('a' = 1)", 1, b"\x7f", "no label with the number 127"),
+        ("Map(String, Int8)", 1, pack("<Q", 3) + b"\1a\1b\1a123", "one key twice"),
         ("Bool", 1, b"\2", "neither 0 nor 1"),
         ("Nullable(Int8)", 1, b"\2\0", "neither 0 nor 1"),
         ("Decimal(2, 1)", 1, pack("<i", -100), "more digits"),

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from olap._kernels.wire_bytes import read_strings, write_strings
+from olap._kernels.wire_bytes import code_strings, read_strings, write_strings
 from olap.errors import DataError, NotSupportedError
 from olap.formats.arrow_types import arrow_type
 from olap.formats.buffers import array_of, validity_of, values_of
@@ -94,25 +95,30 @@ def _plain(array: pa.Array, wire: WireType) -> Bytes:
 
 
 def _with_dictionary(array: pa.Array, wire: WireType) -> Iterator[Bytes]:
-    """ClickHouse keeps the first keys for NULL, if the type has it, and for the default value."""
+    """The first key stands for NULL, if the type has it."""
     if not len(array):
         return
-    bare = wire.bare
-    # As bits, or else -0.0 and 0.0 could be one key.
-    bits = array.view(f"uint{array.type.bit_width}") if bare.type.is_float else array
-    coded = bits.dictionary_encode()
-    kept = 1 + wire.is_nullable
-    count = kept + len(coded.dictionary)
-    width = next(power for power in range(3) if count <= 256 ** (2**power))
-    indexes = values_of(coded.indices, np.int32).astype(f"u{2**width}")
-    indexes += kept
-    if array.null_count:
-        indexes *= validity_of(array)
-    default = 1 if bare.name == "String" else values.layout_of(bare).itemsize
-    yield pack("<QQ", _HAS_OWN_KEYS | _IS_NEW | width, count) + bytes(kept * default)
-    yield _plain(coded.dictionary.view(array.type), bare)
+    count, keys, codes = _coded(array, wire.bare)
+    if wire.is_nullable:
+        blank = 1 if wire.bare.name == "String" else values.layout_of(wire.bare).itemsize
+        count, keys, codes = count + 1, bytes(blank) + keys, (codes + 1) * validity_of(array)
+    power = next(power for power in range(3) if count <= 256 ** (2**power))
+    yield pack("<QQ", _HAS_OWN_KEYS | _IS_NEW | power, count)
+    yield keys
     yield pack("<Q", len(array))
-    yield bytes_of(indexes)
+    yield bytes_of(codes.astype(f"u{2**power}", copy=False))
+
+
+def _coded(array: pa.Array, wire: WireType) -> tuple[int, bytes, NDArray[np.uint32]]:
+    """The count of keys, their bytes, and each row's. ClickHouse expects the default key first."""
+    if wire.name == "String":
+        count, keys, codes = code_strings(*values.string_parts(array))
+        return count, keys, np.frombuffer(codes, np.uint32)
+    fixed = values.fixed_values(array, wire)
+    # As bytes, or else -0.0 and 0.0 could be one key.
+    coded = array_of(fixed, pa.binary(fixed.itemsize)).dictionary_encode()
+    keys = bytes(fixed.itemsize) + values_of(coded.dictionary, fixed.dtype).tobytes()
+    return 1 + len(coded.dictionary), keys, values_of(coded.indices, np.uint32) + np.uint32(1)
 
 
 def read_blocks(

@@ -107,7 +107,8 @@ def _parsed(spelling: str, target: Type | None) -> WireType:
 
 
 def _depth(node: TypeName) -> int:
-    return max([1 + _depth(member) for _, member in node.members], default=0)
+    levels = 2 if node.name == "Nested" else 1
+    return max([levels + _depth(member) for _, member in node.members], default=0)
 
 
 def _widest_spelling(type_: Type) -> str:

@@ -109,9 +109,17 @@ def list_array(offsets: Any, members: Sequence[pa.Array], wire: WireType) -> pa.
     """`members` are the elements, or the keys and the values."""
     arrow, elements = arrow_type(wire.type), members[0]
     if wire.name == "Map":
+        if not wire.members[0].bare.members and _repeats_a_key(offsets, members[0]):
+            raise DataError("a Map has one key twice")
         elements = pa.StructArray.from_arrays(members, fields=list(arrow.field(0).type))
     buffers = [None, pa.py_buffer(offsets)]
     return pa.Array.from_buffers(arrow, len(offsets) - 1, buffers, children=[elements])
+
+
+def _repeats_a_key(offsets: Any, keys: pa.Array) -> bool:
+    rows = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    entries = np.sort(rows << 32 | values_of(keys.dictionary_encode().indices, np.int32))
+    return bool((entries[1:] == entries[:-1]).any())
 
 
 def tuple_array(members: Sequence[pa.Array], wire: WireType) -> pa.Array:
@@ -228,21 +236,21 @@ def _enum_codes(values: NDArray[Any], wire: WireType, valid: Flags | None) -> ND
 
 def _ticks_a_step(wire: WireType) -> int:
     """The engine holds a DateTime64(2) in milliseconds."""
-    if wire.name != "DateTime64":
-        return 1
-    return int(10 ** (types.SECOND_DIGITS[wire.type.kind] - types.second_digits(wire.type)))
+    digits = types.second_digits(wire.type) if wire.name == "DateTime64" else 0
+    return int(10 ** (types.SECOND_DIGITS.get(wire.type.kind, 0) - digits))
 
 
 def _written_moments(ticks: NDArray[Any], wire: WireType) -> NDArray[Any]:
     layout, least, most = layout_of(wire), int(ticks.min(initial=0)), int(ticks.max(initial=0))
     if max(most, -least) >= np.iinfo(ticks.dtype).max:
         raise DataError(f"{wire.name} has no infinity")
-    if least < np.iinfo(layout).min or most > np.iinfo(layout).max:
+    step = _ticks_a_step(wire)
+    if least // step < np.iinfo(layout).min or most // step > np.iinfo(layout).max:
         raise DataError(f"a value is out of the range of {wire.name}, {_WIDER[wire.name]}")
-    if (step := _ticks_a_step(wire)) > 1:
+    if step > 1:
         ticks, rest = np.divmod(ticks, step)
         if rest.any():
-            raise DataError(f"a value has more digits than {wire} holds")
+            raise DataError(f"a value has more digits than {wire} holds. Cast it to String")
     return ticks.astype(layout, copy=False)
 
 
