@@ -108,9 +108,8 @@ def _nested(cursor: Cursor, type_: Type) -> Any:
         cursor.expect("[")
         return cursor.until("]", lambda _: _nested(cursor, type_.element))
     sign = "-" if cursor.accept("-") else ""
-    if cursor.token.kind not in (TokenKind.STRING, TokenKind.NUMBER) and not (
-        cursor.token.key in ("TRUE", "FALSE", "INF", "NAN")
-    ):
+    is_literal = cursor.token.kind in (TokenKind.STRING, TokenKind.NUMBER)
+    if not is_literal and cursor.token.key not in ("TRUE", "FALSE", "INF", "NAN"):
         raise cursor.unexpected("a value")
     return sign + cursor.advance().text
 

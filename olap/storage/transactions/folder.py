@@ -212,6 +212,7 @@ class Folder:
         try:
             for lock in self._held.copy():
                 lock.close()
+            self._pins.forget()
             if sweeps:
                 with suppress(OperationalError):  # the next writer to open the folder cleans it
                     self.clean()

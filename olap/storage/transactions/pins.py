@@ -62,6 +62,10 @@ class Pins:
         lock.close()
         self._released(version)
 
+    def forget(self) -> None:
+        """Their locks were closed, so the pins that are still referred to hold nothing."""
+        self._held.clear()
+
     def older_than(self, version: int) -> set[int]:
         """The older versions that are pinned. The files of the others are removed."""
         pinned = set()
