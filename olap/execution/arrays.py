@@ -17,10 +17,12 @@ _NO_LIMIT = 1 << 62  # the caller's piece of a file sets the size
 
 
 def compute(
-    expression: Expression, values: Mapping[Column, pa.Array | pa.ChunkedArray]
+    expression: Expression,
+    values: Mapping[Column, pa.Array | pa.ChunkedArray],
+    most_bytes: int = _NO_LIMIT,
 ) -> pa.Array:
     """The expression's value for each row of one or more columns."""
-    budget, columns = Budget(_NO_LIMIT), list(values)
+    budget, columns = Budget(most_bytes), list(values)
     table = table_of(list(values.values()), len(values[columns[0]]))
     compiler = Compiler(budget)
     program = compiler.compile([expression], columns).program

@@ -104,7 +104,7 @@ class Csv:
             [b"", *[delimiter] * len(texts[1:])],
             self.new_line.encode(),
         )
-        return Call(_LINE, (Literal(layout, BLOB), *texts), BLOB)
+        return joined(layout, texts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,10 +121,15 @@ class Json:
         leads = [f"{',' if at else start}{key}:".encode() for at, key in enumerate(keys)]
         layout = lines.layout(b'"', b'"', b"", b"null", [0] * len(keys), leads, end.encode())
         shown = [_formatted(value, self.date_format, self.timestamp_format) for value in values]
-        return Call(_LINE, (Literal(layout, BLOB), *map(_as_json, shown)), BLOB)
+        return joined(layout, list(map(_as_json, shown)))
 
     def framing(self, names: Sequence[str]) -> Framing:
         return Framing(b"[", b"\n]\n", b",") if self.is_array else Framing()
+
+
+def joined(layout: bytes, texts: Sequence[Expression]) -> Expression:
+    """The line of the texts, by a `lines.layout`."""
+    return Call(_LINE, (Literal(layout, BLOB), *texts), BLOB)
 
 
 def bytes_of(written: pa.Array) -> pa.Buffer:

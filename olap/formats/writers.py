@@ -139,13 +139,13 @@ class Writer:
         )
         runs = (run for batch in batches for run in _partitions(batch, self.layout.keys))
         for folder, group in groupby(runs, itemgetter(0)):
-            for rows in _resized(
+            for rows in resized(
                 (batch for _, batch in group), self.encoding.piece_rows, most_bytes
             ):
                 yield folder, rows
 
 
-def _resized(batches: Iterable[pa.RecordBatch], rows: int, size: int) -> Iterator[pa.Table]:
+def resized(batches: Iterable[pa.RecordBatch], rows: int, size: int) -> Iterator[pa.Table]:
     """Tables of so many rows or of about so many bytes, whichever is less."""
     parts: list[pa.RecordBatch] = []
     rows_left, bytes_left = rows, size

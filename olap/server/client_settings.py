@@ -12,8 +12,14 @@ from olap.statements import preferences
 # A protocol honours these, and checks their values. With their defaults.
 PROTOCOL_SETTINGS = {
     "enable_http_compression": "0",
+    "format_csv_delimiter": ",",
+    "input_format_skip_unknown_fields": "1",
     "network_compression_method": "LZ4",
     "output_format_arrow_string_as_string": "1",
+    "output_format_json_quote_64bit_integers": "1",
+    "output_format_json_quote_decimals": "0",
+    "output_format_json_quote_denormals": "0",
+    "output_format_pretty_max_rows": "1000",
 }
 _HINTS = (
     *("async_insert", "connect_timeout", "insert_distributed_sync", "interactive_delay"),

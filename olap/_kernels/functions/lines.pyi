@@ -5,6 +5,7 @@ from olap._kernels.scalar import Kernel
 QUOTE_IF_NEEDED: int
 QUOTE_ALWAYS: int
 DEFUSE_FORMULA: int
+ESCAPE: int
 
 def layout(
     quote: bytes,

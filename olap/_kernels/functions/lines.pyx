@@ -1,7 +1,8 @@
-"""Join strings into the lines of a text file, quoting those that need it.
+"""Join strings into the lines of a text file, quoting or escaping those that need it.
 
 The parameters are the quote and escape bytes, a manner for each argument, and then texts: the bytes
-that call for quotes, the word for NULL, what goes before each argument, and what ends the line.
+that call for quotes or a backslash, the word for NULL, what goes before each argument, and what
+ends the line.
 """
 
 from libc.stdint cimport int64_t, uint8_t
@@ -21,8 +22,9 @@ cdef enum:
     IF_NEEDED = 1
     ALWAYS = 2
     DEFUSED = 4
+    ESCAPED = 8
 
-QUOTE_IF_NEEDED, QUOTE_ALWAYS, DEFUSE_FORMULA = IF_NEEDED, ALWAYS, DEFUSED
+QUOTE_IF_NEEDED, QUOTE_ALWAYS, DEFUSE_FORMULA, ESCAPE = IF_NEEDED, ALWAYS, DEFUSED, ESCAPED
 
 
 cdef struct Layout:
@@ -102,6 +104,24 @@ cdef int put_quoted(Draft* draft, const Layout* layout, Span text, size_t marks)
     return 0
 
 
+cdef int put_escaped(Draft* draft, const Layout* layout, Span text) except -1 nogil:
+    """A backslash goes before each special byte, and a control character becomes its letter."""
+    cdef const char* letters = "0.......btn.fr"
+    cdef char* to = extend(draft, 2 * size_of(text))
+    cdef uint8_t byte
+    cdef size_t index
+    for index in range(size_of(text)):
+        byte = text.at[index]
+        if layout.is_special[byte]:
+            to[0] = c"\\"
+            to += 1
+            byte = letters[byte] if byte <= c"\r" else byte
+        to[0] = byte
+        to += 1
+    draft.at = to
+    return 0
+
+
 cdef bint write_line(Draft* draft, Call* call, size_t row) except -1 nogil:
     cdef const Layout* layout = <const Layout*>call.parameters
     cdef const int64_t* texts = <const int64_t*>call.parameters + LAYOUT_WORDS + call.argument_count
@@ -118,6 +138,8 @@ cdef bint write_line(Draft* draft, Call* call, size_t row) except -1 nogil:
             put_quoted(draft, layout, text, 1)
         elif manner & ALWAYS or (manner & IF_NEEDED and needs_quotes(layout, text, null)):
             put_quoted(draft, layout, text, 0)
+        elif manner & ESCAPED:
+            put_escaped(draft, layout, text)
         else:
             put_padded(draft, text, INLINE_LENGTH)
     put_padded(draft, next_text(&texts), 8)

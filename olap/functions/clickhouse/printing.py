@@ -54,7 +54,7 @@ def printed(value: Expression) -> Expression:
         case Kind.LIST | Kind.ARRAY if _lists_conditions(value):
             return printed(cast_to(value, types.list_of(types.UTINYINT)))
         case Kind.LIST | Kind.ARRAY:
-            return _joined(value, "[]", Body(1, lambda given: _as_literal(given[0])))
+            return _joined(value, "[]", Body(1, lambda given: as_literal(given[0])))
         case Kind.MAP:
             entry = Body(1, lambda given: _fields(given[0], ":"))
             return _joined(call("map_entries", value), "{}", entry)
@@ -76,7 +76,7 @@ def printed_moment(moment: Moment) -> Expression:
     return call("left", text, number(_LENGTH_TO_SECONDS + 1 + moment.digits))
 
 
-def _as_literal(value: Expression) -> Expression:
+def as_literal(value: Expression) -> Expression:
     """How a value is written inside another."""
     type_ = value.type
     text = cast_to(value, VARCHAR) if type_.kind is Kind.VARCHAR else printed(value)
@@ -93,7 +93,7 @@ def _concatenated(first: Expression, *others: Expression) -> Expression:
 
 def _fields(row: Expression, separator: str) -> Expression:
     positions = range(1, len(row.type.fields) + 1)
-    fields = [_as_literal(call("struct_extract_at", row, number(each))) for each in positions]
+    fields = [as_literal(call("struct_extract_at", row, number(each))) for each in positions]
     return call("concat_ws", word(separator), *fields)
 
 
