@@ -19,11 +19,17 @@ _COMMANDS = ("serve", "cluster")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _options(arguments)
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     warnings.showwarning = _show_warning
     try:
-        with olap.connect(options.database, dialect=options.dialect) as connection:
-            _run(Scripts(connection, options.format), options.scripts)
+        if arguments[:1] == ["serve"]:
+            from olap.cli import serve
+
+            serve.run(arguments[1:])
+        else:
+            options = _options(arguments)
+            with olap.connect(options.database, dialect=options.dialect) as connection:
+                _run(Scripts(connection, options.format), options.scripts)
         sys.stdout.flush()
     except BrokenPipeError:
         # As with `| head`. Python would flush again at exit, and complain.
@@ -56,10 +62,11 @@ def _run(scripts: Scripts, given: Sequence[str | Path]) -> None:
         raise olap.ProgrammingError("a transaction was left open, and is rolled back. Add COMMIT")
 
 
-def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
+def _options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="olap",
-        description="Run SQL from -c, -f or standard input. In a terminal, start a shell.",
+        description="Run SQL from -c, -f or standard input. In a terminal, start a shell."
+        " For a server, see: olap serve --help",
         epilog="Exits with 0 if every statement ran, 1 at the first that fails, 2 on wrong use.",
         allow_abbrev=False,
     )
@@ -72,7 +79,6 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--version", action="version", version=f"olap {olap.__version__}")
     options = parser.parse_args(arguments)
     if options.database in _COMMANDS:
-        parser.error(
-            f"{options.database} is not supported. For a folder, write ./{options.database}"
-        )
+        problem = "must come first" if options.database == "serve" else "is not supported"
+        parser.error(f"{options.database} {problem}. For a folder, write ./{options.database}")
     return options

@@ -31,6 +31,10 @@ _MOMENTS = frozenset(
 )
 
 
+def function_names() -> list[str]:
+    return list(_FUNCTIONS)
+
+
 def is_table_function(name: str) -> bool:
     return name in _FUNCTIONS or name.startswith(("duckdb_", "pragma_"))
 

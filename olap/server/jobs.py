@@ -6,8 +6,10 @@ Invariant: a write is committed before `__enter__` or `insert` returns, or not a
 from __future__ import annotations
 
 import logging
+import re
 import threading
 import time
+import traceback
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -46,6 +48,10 @@ if TYPE_CHECKING:
 
 _WAIT_SECONDS = 0.05
 _SHOWN_CHARACTERS = 2048  # of a query, an id or an error, in the lists
+# ClickHouse's functions and engines that take a password. They are refused, but still logged.
+_WITH_CREDENTIALS = re.compile(
+    r"\b(azureBlobStorage|gcs|mongodb|mysql|postgresql|remote(Secure)?|s3(Cluster)?)\s*\(", re.I
+)
 _log = logging.getLogger("olap.server")
 
 
@@ -53,7 +59,7 @@ class Job:
     """Entering it binds a query, or runs any other statement. Leave it with its error, if any."""
 
     def __init__(self, session: ClientSession, request: Request) -> None:
-        self.query_id = _shown(request.query_id) or str(uuid.uuid4())
+        self.query_id = _shown(request.query_id, "") or str(uuid.uuid4())
         self.user = session.user.name
         # The job's thread calls it now and then while it waits for the engine, but not in `insert`
         self.on_wait: Callable[[], None] = lambda: None
@@ -112,6 +118,10 @@ class Job:
             summary = self.summary()._replace(error=self._described(error))
             self._session.service.activity.end(self, summary)
             self.on_wait = self.on_cancel = lambda: None
+            # Its frames hold the query's parts, and an idle server collects no cycles.
+            while error:
+                traceback.clear_frames(error.__traceback__)
+                error = error.__context__
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         return self._undoing.enter_context(closing(self._batches()))
@@ -200,8 +210,7 @@ class Job:
         """The text without an insert's data. The lists show it without VALUES too."""
         sql, most = self._request.sql, self._session.service.limits.query_bytes
         head = insert_head(sql)
-        shown = (sql[: head.end] if head else sql)[: 2 * _SHOWN_CHARACTERS]
-        self._text = _shown(without_secrets(shown, shown))
+        self._text = _shown(sql[: head.end] if head else sql, sql)
         if head and not head.is_values:
             sql, self.data_offset = sql[: head.end], head.data
         try:
@@ -234,7 +243,7 @@ class Job:
             self._counts = self._counts._replace(written_rows=rows.changed)
         elif rows.fields:
             self._result = Result(statement, rows)
-            self.columns = self._result.columns
+            self.columns = self._undoing.enter_context(closing(self._result)).columns
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         if self._result is None:
@@ -319,9 +328,12 @@ class Job:
         if described.code == Code.LOGICAL_ERROR:
             _log.error("query %s failed", self.query_id, exc_info=error)
         message = described.message.partition("\n")[0]  # the rest quotes the statement
-        sql = self._request.sql[: 2 * _SHOWN_CHARACTERS]
-        return described._replace(message=_shown(without_secrets(message, sql)))
+        return described._replace(message=_shown(message, self._request.sql))
 
 
-def _shown(text: str) -> str:
+def _shown(text: str, sql: str) -> str:
+    """The text as other users may see it. A secret is found even if the text is cut within it."""
+    text = without_secrets(text[: 2 * _SHOWN_CHARACTERS], sql[: 2 * _SHOWN_CHARACTERS])
+    if call := _WITH_CREDENTIALS.search(text):
+        text = f"{text[: call.end()]}...)"
     return text[:_SHOWN_CHARACTERS].encode(errors="backslashreplace").decode()

@@ -14,7 +14,7 @@ from olap.plan.expressions import Column
 from olap.server.error_codes import Code, Refusal
 from olap.sql import syntax
 from olap.sql.syntax_statements import Explain, Statement
-from olap.statements.rows import LazyRows, Rows, StoredRows
+from olap.statements.rows import NO_ROWS, LazyRows, Rows, StoredRows
 from olap.statements.wire_columns import result_wire_columns
 
 
@@ -47,6 +47,10 @@ class Result:
             self.totals = held.slice(len(held) - 1)
             if len(held) > 1:
                 yield held.slice(0, len(held) - 1)
+
+    def close(self) -> None:
+        """Let go of the tables, whose parts would stay on disk for as long as this object lives."""
+        self._rows = NO_ROWS
 
     def _conformed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         for place, (given, cast) in self._casts.items():

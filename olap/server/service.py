@@ -20,6 +20,7 @@ from olap.server.error_codes import Code, Refusal
 from olap.server.limits import Limits
 from olap.server.metrics import metrics_text
 from olap.server.sessions import ClientSession
+from olap.server.tcp.protocol import REVISION
 from olap.server.users import User, Users
 from olap.sql.requests import parse_request
 from olap.statements.database import BindCall, Database
@@ -144,6 +145,7 @@ class Service:
         return {
             "version": _without_arguments(lambda: version, VARCHAR),
             "uptime": _without_arguments(lambda: int(time.monotonic() - started), UINTEGER),
+            "revision": _without_arguments(lambda: REVISION, UINTEGER),
             "displayname": _without_arguments(lambda: name, VARCHAR),
             "hostname": _without_arguments(lambda: os.uname().nodename, VARCHAR),
         }

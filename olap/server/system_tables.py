@@ -6,6 +6,7 @@ from olap.plan.table import Table
 from olap.server import client_settings
 from olap.server.activity import Activity, Summary
 from olap.server.users import User
+from olap.server.vocabulary import VOCABULARY
 from olap.statements.listing import Listing, Row, typed
 from olap.types import BOOLEAN, DATE, DOUBLE, INTEGER, TIMESTAMP_S, UBIGINT, VARCHAR
 
@@ -28,6 +29,7 @@ def server_tables(
     activity: Activity, user: User, settings: Mapping[str, str]
 ) -> dict[str, Callable[[], Table]]:
     return {
+        **VOCABULARY,
         "processes": lambda: Listing.of("system.processes", _PROCESSES, _processes(activity, user)),
         "query_log": lambda: Listing.of("system.query_log", _QUERY_LOG, _query_log(activity, user)),
         "settings": lambda: Listing.of("system.settings", _SETTINGS, _settings(settings)),

@@ -1,11 +1,14 @@
 """Watching and stopping statements: the lists, KILL QUERY, the metrics, and an orderly stop."""
 
+import gc
 import threading
+from contextlib import suppress
 
 import pyarrow as pa
 import pytest
 from asking import ENDLESS, Client, in_background, refused, wait_for
 
+from olap import Error
 from olap.server.limits import Limits
 from olap.types import BIGINT, Field
 
@@ -72,8 +75,30 @@ def test_a_waiting_job_lets_its_protocol_look_at_the_client(server):
         list(job.batches())
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT max(k) FROM pinned",
+        "SELECT intDiv(1, k - k) FROM pinned",
+        "SELECT * FROM pinned SETTINGS max_result_rows = 1",
+        "SELECT max(k + number) FROM system.numbers, pinned SETTINGS max_execution_time = 0.05",
+    ],
+)
+def test_a_job_that_has_ended_keeps_no_parts(server, sql, request):
+    """An idle server collects no garbage, so it must not take a collection to free them."""
+    client = Client(server)
+    client.rows("CREATE TABLE pinned ENGINE = Log AS SELECT rand() AS k FROM numbers(100000)")
+    assert any((server.folder / "parts").iterdir())
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with suppress(Error), client.start(sql) as job:
+        list(job.batches())
+    client.rows("DROP TABLE pinned")
+    assert not any((server.folder / "parts").iterdir())
+
+
 def test_the_log_is_bounded_and_keeps_no_secrets_or_data(start_server):
-    client = Client(start_server(limits=Limits(log_entries=5)))
+    client = Client(start_server(limits=Limits(log_entries=6)))
     client.rows("SELECT 'forgotten'")
     client.rows("CREATE TABLE t (s String) ENGINE = Memory")
     client.rows("INSERT INTO t VALUES ('private'), ('private')")
@@ -81,6 +106,8 @@ def test_the_log_is_bounded_and_keeps_no_secrets_or_data(start_server):
     client.rows("SET s3_secret_access_key = 'private'")
     with pytest.raises(Exception, match="USER"):
         client.rows("CREATE USER bo IDENTIFIED BY 'private'")
+    with refused("NOT_IMPLEMENTED"):
+        client.rows("SELECT * FROM s3('bucket', 'id', 'private')")
     log = client.rows(
         "SELECT type, read_rows, written_rows, result_rows, exception_code > 0, query, exception"
         " FROM system.query_log"

@@ -190,6 +190,18 @@ def test_an_external_table_lasts_for_one_query(client):
         client.rows("SELECT * FROM sent")
 
 
+def test_the_words_of_the_language_are_listed(client):
+    tables = "functions table_engines formats table_functions data_type_families"
+    listed = " UNION ALL ".join(f"SELECT name FROM system.{table}" for table in tables.split())
+    words = client.rows(f"""
+        SELECT DISTINCT arrayJoin(extractAll(name, '[\\\\w_]{{2,}}')) FROM ({listed} UNION ALL
+        SELECT concat(f.name, c.name) FROM system.functions AS f
+        CROSS JOIN system.aggregate_function_combinators AS c WHERE is_aggregate)
+    """)
+    wanted = {"toDate", "MergeTree", "JSONEachRow", "numbers", "UInt8", "uniqExactIf"}
+    assert set(zip(wanted)) <= set(words) and ("toDateIf",) not in words
+
+
 def test_what_clients_ask_on_connecting(client):
     asked = "SELECT version(), timezone(), currentUser(), displayName(), uptime() < 1000"
     assert client.rows(asked) == [("25.3.1", "UTC", "default", "olap", True)]

@@ -46,6 +46,20 @@ def test_an_omitted_value_is_not_a_null(client):
     assert client.rows("SELECT n FROM t ORDER BY k") == [("none",), (None,), ("x",)]
 
 
+def test_what_crosses_as_a_string_comes_back(server, client):
+    with server.connect("duckdb") as con:
+        con.execute("""
+            CREATE TABLE etl AS SELECT TIME '10:30' AS c, INTERVAL 3 DAY AS i, '\\xff'::BLOB AS b,
+                [1, 2]::INT[2] AS a, sumState(2) AS s
+        """)
+        with client.start("SELECT * FROM etl") as job:
+            batches = list(job.batches())
+        with client.start("INSERT INTO etl VALUES") as job:
+            job.insert(job.expected, batches)
+        merged = "SELECT count(*), sumMerge(s) FROM etl GROUP BY c, i, b, a"
+        assert con.execute(merged).fetchall() == [(2, 4)]
+
+
 def test_a_late_failure_stores_nothing(client):
     def cut_off():
         yield from map(keys, range(4))
