@@ -95,7 +95,7 @@ def _scan_block(data: bytes) -> None:
     type_, budget = sql_type(like.type), Budget(_MEMORY)
     sizes = SimpleNamespace(rows=_ROWS, granule_rows=_ROWS)
     blocks = [ColumnBlocks(cache_of(budget), 1)]
-    part = PartInput(sizes, 0, blocks, lambda *_: block, np.empty(0, np.uint32))
+    part = PartInput(sizes, 0, blocks, lambda *_: [block], np.empty(0, np.uint32))
     table = SimpleNamespace(
         name="block",
         fields=(Field("v", type_),),

@@ -9,10 +9,11 @@ from libc.string cimport memcpy, memset
 
 from olap._kernels.arrow_reader cimport DICTIONARY, FRAMED, PLAIN
 from olap._kernels.sequences cimport (
-    Reader, Spread, codes_of, get_bytes, get_sequence, report_damage, spread_of, truncate_values,
+    Packed, Reader, Spread, get_bytes, get_packed, get_sequence, largest_of, report_damage,
+    spread_of, truncate_values, unpack_values, write_codes,
 )
 from olap._kernels.series cimport get_series
-from olap._kernels.vector cimport STRING, UINT8, UINT16, UINT32, String, load, make_string
+from olap._kernels.vector cimport STRING, UINT8, UINT16, UINT32, String, load, make_string, take
 
 
 cdef struct Job:
@@ -51,17 +52,41 @@ cdef Decoded* start(Job* job, size_t size) except NULL nogil:
     return block
 
 
-cdef Decoded* get_numbers(Job* job) except NULL nogil:
-    cdef int64_t* values = get_series(&job.reader, job.count, job.heap)
-    cdef Spread spread = spread_of(values, job.count)
+cdef Decoded* start_numbers(Job* job, Spread spread) except NULL nogil:
+    """It is FRAMED if the codes are narrower than the values."""
     cdef size_t width = min(width_for(spread.largest), <size_t>job.like.width)
     cdef Decoded* block = start(job, job.count * width)
     if width < job.like.width:
-        values = <int64_t*>codes_of(values, job.count, spread, job.heap)
         block.formats[0].layout = FRAMED
         block.formats[0].frame.base, block.formats[0].frame.step = spread.base, spread.step
         block.formats[0].frame.code_width = width
-    truncate_values(<void*>block.buffers[0][1], <uint64_t*>values, width, job.count)
+    return block
+
+
+cdef Decoded* widen_codes(Job* job, Packed packed) except NULL nogil:
+    cdef uint64_t largest = (<uint64_t>1 << min(packed.bits, 63)) - 1
+    cdef Decoded* block = start_numbers(job, Spread(packed.base, packed.step, largest))
+    cdef size_t width = job.like.width
+    if block.formats[0].layout == FRAMED:
+        packed.base, packed.step, width = 0, 1, block.formats[0].frame.code_width
+    unpack_values(<void*>block.buffers[0][1], width, packed, job.count)
+    return block
+
+
+cdef Decoded* get_numbers(Job* job) except NULL nogil:
+    cdef Packed packed
+    if get_packed(&packed, &job.reader, job.count):
+        return widen_codes(job, packed)
+    cdef int64_t* values = get_series(&job.reader, job.count, job.heap)
+    cdef Spread spread = spread_of(values, job.count)
+    cdef Decoded* block = start_numbers(job, spread)
+    cdef void* out = <void*>block.buffers[0][1]
+    if block.formats[0].layout == FRAMED:
+        write_codes(
+            out, block.formats[0].frame.code_width, values, job.count, spread.base, spread.step
+        )
+    else:
+        truncate_values(out, <uint64_t*>values, job.like.width, job.count)
     return block
 
 
@@ -111,20 +136,24 @@ cdef Decoded* get_strings(Job* job) except NULL nogil:
 
 
 cdef Decoded* get_coded_strings(Job* job) except NULL nogil:
-    cdef size_t size = load[uint32_t](get_bytes(&job.reader, 4)), row
+    cdef size_t size = load[uint32_t](get_bytes(&job.reader, 4))
     if not 0 < size <= job.count:
         report_damage()
-    cdef uint64_t* codes = <uint64_t*>get_sequence(&job.reader, job.count, job.heap)
-    cdef int64_t* lengths = get_sequence(&job.reader, size, job.heap)
     cdef size_t width = width_for(size - 1), codes_size = aligned(job.count * width)
-    cdef uint64_t largest = 0
-    for row in range(job.count):
-        largest = max(largest, codes[row])
-    if largest >= size:
+    cdef void* codes = take(job.heap, codes_size)
+    cdef Packed packed
+    if get_packed(&packed, &job.reader, job.count):
+        unpack_values(codes, width, packed, job.count)
+    else:
+        truncate_values(
+            codes, <uint64_t*>get_sequence(&job.reader, job.count, job.heap), width, job.count
+        )
+    if largest_of(codes, width, job.count) >= size:
         report_damage()
+    cdef int64_t* lengths = get_sequence(&job.reader, size, job.heap)
     cdef Decoded* block = start(job, codes_size + text_room(&job.reader, lengths, size))
     cdef char* room = <char*>block.buffers[0][1]
-    truncate_values(room, codes, width, job.count)
+    memcpy(room, codes, job.count * width)
     view_text(room + codes_size, lengths, size, &job.reader)
     block.formats[0].layout, block.formats[0].children = DICTIONARY, &block.formats[1]
     block.formats[0].codes = UINT8 if width == 1 else UINT16 if width == 2 else UINT32

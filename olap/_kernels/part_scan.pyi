@@ -20,7 +20,7 @@ class PartInput:
         part: object,
         first_id: int,
         columns: Sequence[ColumnBlocks | None],
-        load: Callable[[int, int], bytes | memoryview],
+        load: Callable[[int, int, int], Sequence[bytes | memoryview]],
         deleted: NDArray[np.uint32],
     ) -> None: ...
 

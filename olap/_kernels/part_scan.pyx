@@ -27,6 +27,11 @@ cdef extern from * nogil:
     int __builtin_ctz(unsigned int bits)
 
 
+cdef enum:
+    MOST_AHEAD = 8  # blocks
+    LARGEST_KEPT_SCRATCH = 1 << 20
+
+
 cdef enum Origin:
     STORED
     FROM_ROW_ID
@@ -38,8 +43,8 @@ cdef class PartInput:
     """What one scan reads of one part.
 
     `columns` has a ColumnBlocks for each scanned column, or None where the part has none.
-    `load(column, granule)` returns a block's bytes. `deleted` has a bit for each row, lowest first,
-    or is empty.
+    `load(column, granule, most)` returns the bytes of that block, and perhaps of those after it.
+    `deleted` has a bit for each row, lowest first, or is empty.
     """
 
     cdef list columns
@@ -188,11 +193,32 @@ cdef struct Made:
     const void* buffers[2]
 
 
+cdef struct Encoded:
+    const uint8_t* data
+    size_t size
+
+
+# A worker's reading of one column. A call of Python and a read cost more than decoding a block, so
+# while visit after visit has to load the column, each call brings more blocks.
+cdef struct ReadAhead:
+    size_t streak
+    size_t last_miss  # by the worker's count of visits
+    size_t first_visit
+    size_t count
+    Encoded blocks[MOST_AHEAD]
+
+
 @cython.final
 cdef class PartScan(Scan):
     cdef Granules granules
     cdef void* part
     cdef Visit visit
+    cdef size_t visit_index
+    cdef size_t morsel_end
+    cdef size_t visits_made
+    cdef vector[ReadAhead] ahead
+    cdef list buffers  # that `ahead` points into, for each column
+    cdef Arena decoding_arena
     cdef size_t first_row
     cdef size_t row_count
     cdef int64_t granules_read
@@ -206,12 +232,16 @@ cdef class PartScan(Scan):
         self.granules = granules
         self.morsel_count = len(granules)
         self.granule_arena = Arena(granules.arena.budget)
+        self.decoding_arena = Arena(granules.arena.budget)
+        self.ahead.resize(granules.columns.size())
+        self.buffers = [None] * <Py_ssize_t>granules.columns.size()
 
     def drain(self):
         try:
             Scan.drain(self)
         finally:
             self.unpin_all()
+            self.decoding_arena.release()
             if not self.kept_pins.empty():
                 self.granules.kept.take_over(self.kept_pins)
             self.granules.granules_read += self.granules_read
@@ -231,8 +261,10 @@ cdef class PartScan(Scan):
 
     cdef int produce(self, int64_t morsel) except -1 nogil:
         cdef size_t size, index
-        for index in range(self.granules.starts[morsel], self.granules.starts[morsel + 1]):
-            self.visit = self.granules.visits[index]
+        self.morsel_end = self.granules.starts[morsel + 1]
+        for index in range(self.granules.starts[morsel], self.morsel_end):
+            self.visit, self.visit_index = self.granules.visits[index], index
+            self.visits_made += 1
             if self.granules.cutoff is not None and self.visit.low > self.granules.cutoff.rank:
                 return ENOUGH
             self.unpin_all()
@@ -272,17 +304,51 @@ cdef class PartScan(Scan):
         out.format, out.array = entry.block.formats, entry.block.arrays
         return 0
 
-    cdef Entry* load(self, void* blocks, size_t column) except NULL with gil:
-        cdef const uint8_t[::1] data = (<PartInput>self.part).load(column, self.visit.granule)
+    cdef Entry* load(self, void* blocks, size_t column) except NULL nogil:
+        cdef ReadAhead* ahead = &self.ahead[column]
+        ahead.streak = ahead.streak + 1 if ahead.last_miss + 1 == self.visits_made else 1
+        ahead.last_miss = self.visits_made
+        if self.visit_index - ahead.first_visit >= ahead.count:
+            self.read_blocks(column, self.adjacent_visits(min(ahead.streak, <size_t>MOST_AHEAD)))
+        cdef Encoded block = ahead.blocks[self.visit_index - ahead.first_visit]
         cdef const Vector* like = &self.granules.columns[column].stored
-        cdef Arena arena = Arena(self.run.budget)
-        cdef Entry* entry
-        with nogil:
-            entry = (<ColumnBlocks>blocks).insert(
-                self.visit.granule, &data[0] if data.shape[0] else <const uint8_t*>b"",
-                data.shape[0], self.row_count, like, &arena.heap,
-            )
+        self.decoding_arena.reset()
+        cdef Entry* entry = (<ColumnBlocks>blocks).insert(
+            self.visit.granule, block.data, block.size, self.row_count, like,
+            &self.decoding_arena.heap,
+        )
+        if self.decoding_arena.size > LARGEST_KEPT_SCRATCH:
+            self.decoding_arena.release()
+            if ahead.count == 1:
+                self.drop_blocks(column)
         return entry
+
+    cdef size_t adjacent_visits(self, size_t most) noexcept nogil:
+        """How many of the morsel's visits, from this one on, are to neighbouring granules."""
+        cdef size_t count = 1
+        cdef Visit later
+        while count < min(most, self.morsel_end - self.visit_index):
+            later = self.granules.visits[self.visit_index + count]
+            if later.part != self.visit.part or later.granule != self.visit.granule + count:
+                break
+            count += 1
+        return count
+
+    cdef int read_blocks(self, size_t column, size_t most) except -1 with gil:
+        cdef ReadAhead* ahead = &self.ahead[column]
+        cdef const uint8_t[::1] data
+        self.drop_blocks(column)
+        self.buffers[column] = (<PartInput>self.part).load(column, self.visit.granule, most)[:most]
+        ahead.first_visit = self.visit_index
+        for data in self.buffers[column]:
+            ahead.blocks[ahead.count].data = &data[0] if data.shape[0] else <const uint8_t*>b""
+            ahead.blocks[ahead.count].size = data.shape[0]
+            ahead.count += 1
+        return 0
+
+    cdef int drop_blocks(self, size_t column) except -1 with gil:
+        self.ahead[column].count, self.buffers[column] = 0, None
+        return 0
 
     cdef int make_up(self, Input* out, const Wanted* wanted) except -1 nogil:
         cdef Heap* heap = &self.granule_arena.heap

@@ -5,6 +5,17 @@ from olap._kernels.vector cimport Heap
 
 
 cdef extern from "bit_packing.h" namespace "olap" nogil:
+    ctypedef struct Packed:
+        const uint8_t* codes
+        int bits
+        uint64_t base
+        uint64_t step
+
+    void unpack_values(void* out, size_t width, Packed packed, size_t count) noexcept
+    uint64_t largest_of(const void* data, size_t width, size_t count) noexcept
+    void write_codes(
+        void* out, size_t width, const int64_t* values, size_t count, uint64_t base, uint64_t step
+    ) noexcept
     void truncate_values(void* out, const uint64_t* values, size_t width, size_t count) noexcept
 
 
@@ -26,6 +37,8 @@ cdef uint8_t* put_sequence(
     uint8_t* out, const int64_t* values, size_t count, Heap* heap
 ) except NULL nogil
 cdef int64_t* get_sequence(Reader* reader, size_t count, Heap* heap) except NULL nogil
+# If the next sequence is a plain frame, pass it without unpacking it. Otherwise pass nothing.
+cdef bint get_packed(Packed* out, Reader* reader, size_t count) except -1 nogil
 # The next `size` bytes. Running out of them is a DataError.
 cdef const uint8_t* get_bytes(Reader* reader, size_t size) except NULL nogil
 cdef int report_damage() except -1 nogil

@@ -14,15 +14,11 @@ from olap.errors import DataError
 
 cdef extern from "bit_packing.h" namespace "olap" nogil:
     void pack_bits(uint8_t* out, const uint64_t* values, size_t count, int bits) noexcept
-    void unpack_values(
-        uint64_t* out, const uint8_t* packed, size_t count, int bits, uint64_t base, uint64_t step
-    ) noexcept
     int leading_zeros "__builtin_clzll"(uint64_t value) noexcept
 
     cdef cppclass Divisor:
         Divisor() noexcept
         Divisor(uint64_t value) noexcept
-        uint64_t quotient(uint64_t multiple) noexcept
         bint divides(uint64_t value) noexcept
 
 
@@ -31,6 +27,9 @@ cdef enum Method:
     DIFFERENCES = 1
     RUNS = 2
     DICTIONARY = 3
+
+cdef enum:
+    SHORT_RUN = 8
 
 cdef size_t FRAME_HEADER = 17
 cdef size_t DICTIONARY_TRIAL = 512  # values, after which a dictionary with few repeats is given up
@@ -78,10 +77,7 @@ cdef uint64_t* codes_of(
     const int64_t* values, size_t count, Spread spread, Heap* heap
 ) except NULL nogil:
     cdef uint64_t* codes = <uint64_t*>take(heap, 8 * count)
-    cdef Divisor divisor = Divisor(spread.step)
-    cdef size_t index
-    for index in range(count):
-        codes[index] = divisor.quotient(values[index] - spread.base)
+    write_codes(codes, 8, values, count, spread.base, spread.step)
     return codes
 
 
@@ -197,15 +193,29 @@ cdef const uint8_t* get_bytes(Reader* reader, size_t size) except NULL nogil:
     return reader.at - size
 
 
-cdef uint64_t* get_frame(Reader* reader, size_t count, Heap* heap) except NULL nogil:
+cdef int open_frame(Packed* out, Reader* reader, size_t count) except -1 nogil:
     cdef const uint8_t* header = get_bytes(reader, FRAME_HEADER)
-    cdef int bits = header[16]
-    if bits > 56 and bits != 64:
+    out.base, out.step, out.bits = load[uint64_t](header), load[uint64_t](header + 8), header[16]
+    if out.step == 0 or (out.bits > 56 and out.bits != 64):
         report_damage()
-    cdef const uint8_t* packed = get_bytes(reader, (count * bits + 7) // 8)
+    out.codes = get_bytes(reader, (count * out.bits + 7) // 8)
+    return 0
+
+
+cdef uint64_t* get_frame(Reader* reader, size_t count, Heap* heap) except NULL nogil:
+    cdef Packed packed
+    open_frame(&packed, reader, count)
     cdef uint64_t* values = <uint64_t*>take(heap, 8 * count)
-    unpack_values(values, packed, count, bits, load[uint64_t](header), load[uint64_t](header + 8))
+    unpack_values(values, 8, packed, count)
     return values
+
+
+cdef bint get_packed(Packed* out, Reader* reader, size_t count) except -1 nogil:
+    if reader.at == reader.end or reader.at[0] != PACKED:
+        return False
+    reader.at += 1
+    open_frame(out, reader, count)
+    return True
 
 
 cdef int64_t* get_sequence(Reader* reader, size_t count, Heap* heap) except NULL nogil:
@@ -219,23 +229,29 @@ cdef int64_t* get_sequence(Reader* reader, size_t count, Heap* heap) except NULL
     cdef uint64_t* second = get_frame(
         reader, size if method == RUNS else count - (method == DIFFERENCES), heap
     )
-    cdef uint64_t* values = <uint64_t*>take(heap, 8 * count)
+    cdef uint64_t* values = <uint64_t*>take(heap, 8 * (count + SHORT_RUN))
+    cdef uint64_t value = first[0], length
     if method == DIFFERENCES:
-        values[0] = first[0]
+        values[0] = value
         for index in range(1, count):
-            values[index] = values[index - 1] + second[index - 1]
+            value += second[index - 1]
+            values[index] = value
     elif method == DICTIONARY:
+        if largest_of(second, 8, count) >= size:
+            report_damage()
         for index in range(count):
-            if second[index] >= size:
-                report_damage()
             values[index] = first[second[index]]
     else:
         for index in range(size):
-            if second[index] > count - filled:
+            value, length = first[index], second[index]
+            if length > count - filled:
                 report_damage()
-            for repeat in range(second[index]):
-                values[filled + repeat] = first[index]
-            filled += second[index]
+            # Writing past a short run spares a mispredicted branch, and the next one covers it.
+            for repeat in range(<size_t>SHORT_RUN):
+                values[filled + repeat] = value
+            for repeat in range(SHORT_RUN, length):
+                values[filled + repeat] = value
+            filled += length
         if filled != count:
             report_damage()
     return <int64_t*>values

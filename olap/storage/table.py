@@ -34,6 +34,7 @@ OverRow: TypeAlias = Callable[[Sequence[Column]], Expression]  # given the visib
 Computed: TypeAlias = Mapping[int, OverRow]  # by the id of each hidden column
 _Wanted: TypeAlias = tuple[str | None, Type]
 
+_MOST_READ_AHEAD = 1 << 20  # bytes of one column, which the limit does not count
 _FEWEST_CLUSTERED = 1 << 19  # rows; fewer are aggregated as fast in any order
 
 
@@ -267,15 +268,16 @@ class MergeTreeTable:
         return _Origin(self.stored_columns[self.subcolumns[number].column], self.subcolumns[number])
 
     def _load(
-        self, part: Part, origins: Sequence[_Origin | None], place: int, granule: int
-    ) -> bytes | memoryview:
+        self, part: Part, origins: Sequence[_Origin | None], place: int, granule: int, most: int
+    ) -> Sequence[bytes | memoryview]:
         origin = origins[place]
         assert origin is not None
-        load = partial(part.load_block, self.files, origin.column.id, granule)
-        if origin.subcolumn is None:
-            return load()
         budget = self.cache.budget
-        return subcolumn_block(part, origin.column, origin.subcolumn, granule, load, budget)
+        load = partial(part.load_blocks, self.files, origin.column.id, granule)
+        if origin.subcolumn is None:
+            return load(most, min(_MOST_READ_AHEAD, budget.limit // 256 // len(origins)))
+        column, subcolumn = origin.column, origin.subcolumn
+        return [subcolumn_block(part, column, subcolumn, granule, lambda: load()[0], budget)]
 
     def _granules(self, columns: Sequence[int], visits: Visits, extra: list[_Wanted]) -> Granules:
         origins = [self._origin(column) for column in columns]

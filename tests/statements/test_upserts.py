@@ -65,14 +65,15 @@ def test_only_granules_that_can_hold_a_key_are_read(
     rows = f"SELECT {key}, 1 FROM (FROM range({each_end}) UNION ALL {{}}) r(i)"
     rows = rows.format(f"FROM range({100_001 - each_end}, 100001)")
     table_parts = {id_ for (id_,) in con.execute("SELECT uuid FROM system.parts").fetchall()}
-    visited, load = set(), Part.load_block
+    visited, load = set(), Part.load_blocks
 
-    def noting(part, files, column_id, granule):
+    def noting(part, files, column_id, first, *extent):
+        blocks = load(part, files, column_id, first, *extent)
         if part.data.id in table_parts:
-            visited.add(granule)
-        return load(part, files, column_id, granule)
+            visited.update(range(first, first + len(blocks)))
+        return blocks
 
-    monkeypatch.setattr(Part, "load_block", noting)
+    monkeypatch.setattr(Part, "load_blocks", noting)
     monkeypatch.setattr(Part, "blocks", lambda part, *key, b=Part.blocks: b(uncached(part), *key))
     con.execute(statement.format(rows))
     assert visited == {0, 99}

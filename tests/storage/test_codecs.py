@@ -45,7 +45,7 @@ def decoded(block, rows, type_):
         SimpleNamespace(rows=rows, granule_rows=rows),
         0,
         [ColumnBlocks(cache_of(budget), 1)],
-        lambda *_: block,
+        lambda *_: [block],
         np.empty(0, np.uint32),
     )
     table = SimpleNamespace(

@@ -42,7 +42,7 @@ _INTEGERS = {
 }
 
 
-def checksum(data: bytes) -> int:
+def checksum(data: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(data)
 
 
@@ -62,7 +62,7 @@ def compress(raw: bytes, codec: Codec) -> tuple[bytes, int]:
     return (bytes(packed), compression) if len(packed) < len(raw) else (raw, _NONE)
 
 
-def decompress(stored: bytes, compression: int, raw_size: int) -> bytes | memoryview:
+def decompress(stored: memoryview, compression: int, raw_size: int) -> memoryview:
     if compression == _NONE:
         return stored
     raw = np.empty(raw_size, np.uint8).data

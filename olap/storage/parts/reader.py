@@ -120,11 +120,26 @@ class Part:
             self._blocks.setdefault(key, ColumnBlocks(self._cache, self.granule_count))
         return self._blocks.get(key)
 
-    def load_block(self, files: PartFiles, column_id: int, granule: int) -> bytes | memoryview:
-        """The encoded bytes of one granule of a column."""
+    def load_blocks(
+        self, files: PartFiles, column_id: int, first: int, most: int = 1, room: int = 0
+    ) -> list[memoryview]:
+        """The encoded bytes of a granule, and of those next to it in the file that fit `room`."""
         name, marks, _ = self._index.columns[column_id]
-        offset, size, raw_size, expected, *_, compression = marks.item(granule)
-        return decompress(self._read(files, name, offset, size, expected), compression, raw_size)
+        wanted = marks[first : first + most].tolist()
+        start = end = wanted[0][0]
+        for number, (offset, size, raw_size, *_) in enumerate(wanted):
+            room -= raw_size
+            if number and (offset != end or room < 0):
+                del wanted[number:]
+                break
+            end += size
+        data = memoryview(self._unverified(files, name, start, end - start))
+        blocks = []
+        for offset, size, raw_size, expected, _, _, _, compression in wanted:
+            stored = data[offset - start : offset - start + size]
+            self._verify(stored, expected, files, name, offset)
+            blocks.append(decompress(stored, compression, raw_size))
+        return blocks
 
     def deleted_rows(self, mask: bytes) -> NDArray[np.uint32]:
         """A stored mask as a bit for each row. Without one, none."""
@@ -135,16 +150,23 @@ class Part:
         return rows
 
     def _read(self, files: PartFiles, name: str, offset: int, size: int, expected: int) -> bytes:
+        stored = self._unverified(files, name, offset, size)
+        self._verify(stored, expected, files, name, offset)
+        return stored
+
+    def _unverified(self, files: PartFiles, name: str, offset: int, size: int) -> bytes:
         if self.data.layout is Layout.INLINE:
-            stored = self.data.inline[offset : offset + size]
-        else:
-            stored = files.read(self.data.id, name, offset, size)
+            return self.data.inline[offset : offset + size]
+        return files.read(self.data.id, name, offset, size)
+
+    def _verify(
+        self, stored: bytes | memoryview, expected: int, files: PartFiles, name: str, offset: int
+    ) -> None:
         if checksum(stored) != expected:
             raise DataError(
-                f'"{files.describe(self.data.id, name)}" is damaged: the {size:,} bytes at'
+                f'"{files.describe(self.data.id, name)}" is damaged: the {len(stored):,} bytes at'
                 f" {offset:,} do not match their checksum. Restore the file from a backup"
             )
-        return stored
 
 
 class PartCache:
