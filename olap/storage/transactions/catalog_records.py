@@ -19,7 +19,7 @@ from olap.storage.transactions.type_json import Json
 
 class Key(NamedTuple):
     owner: str  # a table's id, or a kind and a name in lower case, such as "view:totals"
-    kind: str  # entry, counters, part, mask or retired
+    kind: str  # entry, counters, part, mask, retired or mark
     part: str = ""
 
 
@@ -38,7 +38,13 @@ class _Removal(NamedTuple):
     successor: str | None
 
 
-Value: TypeAlias = Entry | Counters | _Part | _Mask | _Removal
+class _Mark(NamedTuple):
+    text: str
+
+
+_MARK = "mark:"  # and its key, as the owner of a mark
+
+Value: TypeAlias = Entry | Counters | _Part | _Mask | _Removal | _Mark
 Records: TypeAlias = Mapping[Key, Value]
 
 _to_text = json.JSONEncoder(separators=(",", ":")).encode
@@ -58,6 +64,8 @@ def encode(value: Value) -> tuple[str, bytes]:
             body, data = {"rows": value.rows}, value.bitmap
         case _Removal():
             body = {"removed": value.version, "successor": value.successor}
+        case _Mark():
+            body = {"text": value.text}
         case _:
             body = catalog_json.entry_to_json(value)
     return _to_text(body), data
@@ -77,6 +85,8 @@ def decode(key: Key, text: str, data: bytes) -> Value:
             return _Mask(data, body["rows"])
         case "retired":
             return _Removal(body["removed"], body["successor"])
+        case "mark":
+            return _Mark(body["text"])
     raise ValueError(key.kind)
 
 
@@ -117,6 +127,11 @@ def difference(old: Snapshot, new: Snapshot) -> dict[Key, Value | None]:
     for part in old.retired.keys() - new.retired.keys():
         for kind in ("part", "mask", "retired"):
             changed[Key(old.retired[part].table, kind, part)] = None
+    if new.marks is not old.marks:
+        for name in old.marks.keys() - new.marks.keys():
+            changed[Key(_MARK + name, "mark")] = None
+        for name, text in new.marks.items() - old.marks.items():
+            changed[Key(_MARK + name, "mark")] = _Mark(text)
     return changed
 
 
@@ -146,6 +161,7 @@ def assemble(old: Snapshot, version: int, owners: Mapping[str, Records]) -> Snap
     """`old`, with these owners made anew, each from all of its records."""
     entries, counters, added = dict(old.entries), dict(old.counters), dict(old.added)
     retired = dict(old.retired)
+    marks = {name: text for name, text in old.marks.items() if _MARK + name not in owners}
     for name, entry in old.entries.items():
         if _owner(entry) in owners:
             del entries[name]
@@ -172,10 +188,12 @@ def assemble(old: Snapshot, version: int, owners: Mapping[str, Records]) -> Snap
                 retired[key.part] = Retired(owner, parts.pop(key.part), *value)
             elif isinstance(value, Counters):
                 counters[owner] = value
+            elif isinstance(value, _Mark):
+                marks[owner.removeprefix(_MARK)] = value.text
         found = records.get(Key(owner, "entry"))
         if isinstance(found, TableEntry):
             ordered = sorted(parts.values(), key=lambda part: part.first_block)
             found = replace(found, parts=tuple(ordered))
         if isinstance(found, Entry):
             entries[found.name.lower()] = found
-    return Snapshot(version, entries, counters, added, retired)
+    return Snapshot(version, entries, counters, added, retired, marks)

@@ -372,6 +372,19 @@ class Move(OfParts):
             target = draft.place(target, part)
 
 
+@record
+class SetMark:
+    key: str
+    seen: str | None
+    text: str | None
+
+    def apply(self, draft: Draft) -> None:
+        marks = dict(draft.marks)
+        if marks.pop(self.key, None) != self.seen:
+            raise _conflict(self.key, "changed that mark")
+        draft.marks = marks if self.text is None else {**marks, self.key: self.text}
+
+
 Change: TypeAlias = (
     Create
     | Drop
@@ -384,4 +397,5 @@ Change: TypeAlias = (
     | Detach
     | DropDetached
     | Move
+    | SetMark
 )

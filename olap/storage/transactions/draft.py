@@ -26,12 +26,14 @@ class Draft:
         self.map_rows = map_rows
         self.entries = dict(base.entries)
         self.counters = dict(base.counters)
+        self.marks = base.marks  # replaced whole
         self._new: dict[str, PartData] = {}
         self._removed: dict[str, Retired] = {}
 
     def copy(self) -> Draft:
         other = Draft(self.base, self.map_rows)
         other.entries, other.counters = dict(self.entries), dict(self.counters)
+        other.marks = self.marks
         other._new, other._removed = dict(self._new), dict(self._removed)
         return other
 
@@ -108,4 +110,4 @@ class Draft:
             data for part, data in self._new.items() if part in retired or part not in self._removed
         ]
         added.update((data.id, version) for data in new)
-        return Snapshot(version, self.entries, self.counters, added, retired), new
+        return Snapshot(version, self.entries, self.counters, added, retired, self.marks), new

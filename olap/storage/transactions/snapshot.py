@@ -38,6 +38,8 @@ class Snapshot:
     # The version that brought each part, whether it is in a table or retired.
     added: Mapping[str, int] = field(default_factory=dict)
     retired: Mapping[str, Retired] = field(default_factory=dict)
+    # Short texts by which a node of a cluster knows what it has done. SQL does not see them.
+    marks: Mapping[str, str] = field(default_factory=dict)
 
     def unneeded(self, pinned: Collection[int]) -> set[str]:
         """The retired parts that a transaction on any of these versions will never read.

@@ -66,6 +66,14 @@ class Transaction:
         """By lower-case name. A later change leaves the mapping that was returned as it is."""
         return (self._draft or self._snapshot).entries
 
+    @property
+    def marks(self) -> Mapping[str, str]:
+        return (self._draft or self._snapshot).marks
+
+    def set_mark(self, key: str, text: str | None) -> None:
+        """None removes it. Of two transactions that change one mark, the second conflicts."""
+        self._apply(changes.SetMark(key, self.marks.get(key), text))
+
     def table(self, table_id: str) -> TableEntry | None:
         for entry in self.entries.values():
             if isinstance(entry, TableEntry) and entry.id == table_id:
