@@ -23,8 +23,8 @@ from olap._kernels.sort_entries cimport Entry, key_of, key_word, sort_entries
 from olap._kernels.sort_runs cimport Merger, SpilledRun, SpilledRuns
 from olap._kernels.spill cimport RowSpiller, SpillFile
 from olap._kernels.vector cimport (
-    STRING, Batch, Heap, String, Vector, compare_strings, gather, keep_string, load, store, take,
-    take_bytes,
+    STRING, Batch, Heap, String, Vector, compare_strings, gather, keep_string, load, make_string,
+    store, string_bytes, take, take_bytes,
 )
 
 cdef size_t VECTORS_PER_MORSEL = 32
@@ -45,6 +45,19 @@ cdef inline bint precedes(Entry a, Entry b) noexcept nogil:
         return a.prefix < b.prefix
     cdef int order = compare_strings(key_of(a.row), key_of(b.row))
     return order < 0 if order else load[uint64_t](a.row) < load[uint64_t](b.row)
+
+
+cdef bint borrow_keys(String* keys, const String* texts, size_t count) noexcept nogil:
+    """Drop the zero that ends each key. Returns whether all are then the texts, with no escape."""
+    cdef bint all_plain = True
+    cdef size_t index
+    for index in range(count):
+        if keys[index].length == texts[index].length + 1:
+            keys[index] = texts[index]
+        else:
+            keys[index] = make_string(string_bytes(&keys[index]), keys[index].length - 1)
+            all_plain = False
+    return all_plain
 
 
 @cython.final
@@ -81,7 +94,9 @@ cdef class HeldRun:
         self.charged = size
         return 0
 
-    cdef int sort(self, Block spare, size_t row_size, const int64_t* cancelled) except -1 nogil:
+    cdef int sort(
+        self, Block spare, size_t row_size, const int64_t* cancelled, size_t unwritten
+    ) except -1 nogil:
         cdef size_t index
         cdef char* row
         self.charge_ahead(0)
@@ -101,7 +116,7 @@ cdef class HeldRun:
         self.unlisted.clear()
         self.listed = self.count
         spare.reserve(self.count * sizeof(Entry), 0)
-        sort_entries(<Entry*>self.entries.data, <Entry*>spare.data, self.count, cancelled)
+        sort_entries(<Entry*>self.entries.data, <Entry*>spare.data, self.count, cancelled, unwritten)
         return 0
 
     cdef int write(self, RowSpiller spiller, size_t chunk_size, Signal stop) except -1 nogil:
@@ -128,6 +143,7 @@ cdef class SortedRuns:
     cdef Budget budget
     cdef vector[Direction] directions
     cdef size_t reader_bytes
+    cdef bint borrows_text
     cdef readonly SpilledRuns spilled
     cdef readonly bint is_spilled
     cdef readonly Signal cancellation
@@ -147,6 +163,11 @@ cdef class SortedRuns:
         self.cancellation = Signal()
         for descending, nulls_first, nullable in directions:
             self.directions.push_back(Direction(descending, nulls_first, nullable))
+
+    def borrow_text(self):
+        """For a reader that does not look at the keys: let a lone, rising text be its own key."""
+        if self.directions.size() == 1:
+            self.borrows_text = not (self.directions[0].descending or self.directions[0].nullable)
 
     cdef int add(self, HeldRun run) except -1:
         run.on_disk = SpilledRun()
@@ -268,6 +289,8 @@ cdef class Sort(Operator):
         cdef char** rows = point_to(span, row_size, heap)
         cdef Keys key = Keys(NULL, <const String**>&encoded, 0, 1, False)
         encode_sort_keys(encoded, keys, directions.data(), directions.size(), count, heap)
+        if self.shared.borrows_text:
+            key.lasting = borrow_keys(encoded, <const String*>keys.data, count) and keys.lasting
         self.shared.layout.store_keys(rows, &key, count, &self.held.strings.heap)
         self.shared.layout.store_payload(rows, payload, count, &self.held.strings.heap)
         self.held.unlisted.push_back(span)
@@ -278,7 +301,10 @@ cdef class Sort(Operator):
         return rows
 
     cdef int sort(self) except -1 nogil:
-        return self.held.sort(self.spare, self.shared.layout.size, &self.run.cancellation.raised)
+        return self.held.sort(
+            self.spare, self.shared.layout.size, &self.run.cancellation.raised,
+            self.shared.borrows_text,
+        )
 
 
 @cython.final

@@ -11,8 +11,9 @@ cdef struct Entry:
 
 
 # Stable. `spare` has room for `count` entries. Stops early, unsorted, if `cancelled` is raised.
+# No key begins another, once `unwritten` zero bytes are thought after each.
 cdef void sort_entries(
-    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled
+    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled, size_t unwritten
 ) noexcept nogil
 
 # Eight bytes of a key from `depth` on, padded with zeros.

@@ -20,6 +20,12 @@ cdef enum:
     LOOKAHEAD = 8
 
 
+cdef struct Job:
+    Entry* spare
+    const int64_t* cancelled
+    size_t unwritten
+
+
 cdef uint64_t key_word(const String* key, size_t depth) noexcept nogil:
     cdef uint64_t word = 0
     if depth + 8 <= key.length or depth == 0:
@@ -49,11 +55,8 @@ cdef uint64_t differing_bits(const Entry* entries, size_t count) noexcept nogil:
     return bits
 
 
-cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nogil:
-    """Whether the keys reach past `depth`. None is a prefix of another, so all or none do."""
+cdef void load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nogil:
     cdef size_t index
-    if key_of(entries[0].row).length <= depth:
-        return False
     for index in range(min(count, <size_t>2 * LOOKAHEAD)):
         prefetch(key_of(entries[index].row))
     for index in range(count):
@@ -61,7 +64,6 @@ cdef bint load_prefixes(Entry* entries, size_t count, size_t depth) noexcept nog
             prefetch(key_of(entries[index + 2 * LOOKAHEAD].row))
             prefetch(key_of(entries[index + LOOKAHEAD].row).pointer)
         entries[index].prefix = key_word(key_of(entries[index].row), depth)
-    return True
 
 
 cdef void partition(
@@ -80,26 +82,26 @@ cdef void partition(
     memcpy(entries, spare, count * sizeof(Entry))
 
 
-cdef void sort_from(
-    Entry* entries, Entry* spare, size_t count, size_t depth, const int64_t* cancelled
-) noexcept nogil:
+cdef void sort_from(Entry* entries, size_t count, size_t depth, const Job* job) noexcept nogil:
     """Recurses into all parts but the largest, which bounds the stack for keys of any length."""
     cdef size_t ends[256]
     cdef size_t digit, start, size, largest_start, largest_size
     cdef uint64_t differing
     while count > 1:
-        if load_shared(cancelled):
+        if load_shared(job.cancelled):
             return
         differing = differing_bits(entries, count)
         if differing == 0:
             depth += 8
-            if not load_prefixes(entries, count, depth):
+            # No key begins another, so all of these end here or none does.
+            if key_of(entries[0].row).length + job.unwritten <= depth:
                 return
+            load_prefixes(entries, count, depth)
             continue
         if count < COMPARE_BELOW:
-            sort_few(entries, spare, count, depth, cancelled)
+            sort_few(entries, count, depth, job)
             return
-        partition(entries, spare, count, max(56 - leading_zeros(differing), 0), ends)
+        partition(entries, job.spare, count, max(56 - leading_zeros(differing), 0), ends)
         start = largest_start = largest_size = 0
         for digit in range(256):
             size = ends[digit] - start
@@ -107,31 +109,30 @@ cdef void sort_from(
                 largest_start, start = start, largest_start
                 largest_size, size = size, largest_size
             if size > 1:
-                sort_from(entries + start, spare, size, depth, cancelled)
+                sort_from(entries + start, size, depth, job)
             start = ends[digit]
         entries, count = entries + largest_start, largest_size
 
 
-cdef void sort_few(
-    Entry* entries, Entry* spare, size_t count, size_t depth, const int64_t* cancelled
-) noexcept nogil:
+cdef void sort_few(Entry* entries, size_t count, size_t depth, const Job* job) noexcept nogil:
     """Reading the next bytes of all ties at once lets their cache misses overlap."""
     cdef size_t start = 0, end
     insertion_sort(entries, count)
     for end in range(1, count + 1):
         if end == count or entries[end].prefix != entries[start].prefix:
             if end - start > 1:
-                sort_from(entries + start, spare, end - start, depth, cancelled)
+                sort_from(entries + start, end - start, depth, job)
             start = end
 
 
 cdef void sort_entries(
-    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled
+    Entry* entries, Entry* spare, size_t count, const int64_t* cancelled, size_t unwritten
 ) noexcept nogil:
+    cdef Job job = Job(spare, cancelled, unwritten)
     cdef size_t index
     cdef bint is_long = False
     for index in range(count):
-        is_long |= key_of(entries[index].row).length > 8
-    sort_from(entries, spare, count, 0, cancelled)
+        is_long |= key_of(entries[index].row).length + unwritten > 8
+    sort_from(entries, count, 0, &job)
     if is_long:
         load_prefixes(entries, count, 0)

@@ -14,6 +14,7 @@ from olap.execution.sorting import Sorter
 from olap.plan.expressions import Column, Expression, columns_in
 from olap.plan.nodes import Filter, Join, Limit, Plan, Project, Scan, Sort, TopN
 from olap.plan.printing import format_node
+from olap.types import Physical
 
 ALL_ROWS = 2**62
 # A limit up to here is found by all threads and buffered. A larger one streams through one thread.
@@ -36,6 +37,8 @@ def plan_sort(
     sorter = Sorter(context, flow, node.keys, [*map(packing.as_payload, outputs)], "a sort")
     label = partial(format_node, node)
     if isinstance(node, Sort):
+        if expressions[0].type.physical is Physical.STRING:
+            sorter.runs.borrow_text()
         return context.restore(sorter.merged(sorter.into_runs(label)), outputs)
     filled = sorter.into_first_rows(label, min(max(node.count, 1), ALL_ROWS), cutoff)
     return context.restore(_add_limit(sorter.merged(filled), node.count, 0), outputs)
@@ -45,7 +48,7 @@ def _scan_of_key(node: Plan, key: Expression) -> tuple[Scan, Column] | None:
     """Also below joins in which each left row fares as it would without the others."""
     while isinstance(key, Column):
         if isinstance(node, Project):
-            node, key = node.child, node.outputs[key]
+            key, node = node.outputs[key], node.child
         elif isinstance(node, Filter):
             node = node.child
         elif isinstance(node, Join) and node.kind not in FLAGS_RIGHT and key in node.left.columns:

@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -67,3 +68,18 @@ def test_keys_that_differ_only_after_a_long_prefix(con):
     values = ["x" * 100_000 + "y" * (n % 50) + str(n) for n in RANDOM.permutation(200)]
     con.register("t", pa.table({"v": values}))
     assert con.sql("SELECT v FROM t ORDER BY v").to_arrow_table()["v"].to_pylist() == sorted(values)
+
+
+@pytest.mark.parametrize("memory_limit", ["1GB", "12MB"])
+@pytest.mark.parametrize("letters", ["ab", "a\0\1\2"])
+def test_a_text_that_is_its_own_key_sorts_stably(letters, memory_limit):
+    """Many begin others, and end on each side of a word's edge."""
+    stems = ["", "a" * 6, "a" * 11, "a" * 14, "a" * 30]
+    ends = ["".join(each) for size in range(4) for each in product(letters, repeat=size)]
+    texts = [stem + end for stem in stems for end in ends]
+    values = [texts[each] for each in RANDOM.integers(0, len(texts), 200_000)]
+    with olap.connect(config={"threads": 2, "memory_limit": memory_limit}) as con:
+        con.register("t", pa.table({"v": values, "id": range(len(values))}))
+        for key in ("v", "v || ''"):
+            ids = con.sql(f"SELECT id FROM t ORDER BY {key}").to_arrow_table()["id"].to_pylist()
+            assert ids == sorted(range(len(values)), key=values.__getitem__)

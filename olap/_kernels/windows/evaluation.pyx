@@ -96,7 +96,7 @@ cdef class Evaluator:
         # The sort looks for a key after a row's header, and reads no header.
         for index in range(size):
             entries[index] = Entry(key_word(&encoded[index], 0), <char*>&encoded[index] - HEADER)
-        sort_entries(entries, spare, size, &self.run.cancellation.raised)
+        sort_entries(entries, spare, size, &self.run.cancellation.raised, 0)
         out.ties = <Extent*>spare
         out.rows = <uint32_t*>(out.ties + size)
         out.ranks = out.rows + size
