@@ -45,7 +45,7 @@ cdef extern from * nogil:
 cdef int64_t MOST_READ_ONCE = 256 << 20
 cdef int64_t STEPS_FOR_A_BLOCK = 8  # so that a ring of pinned blocks is not gone through for each
 cdef int32_t EVICTING = 1 << 30
-cdef int64_t MOST_LEFT_BY_DROPS = 32 << 20
+cdef int64_t MOST_UNTRIMMED = 32 << 20
 cdef int64_t untrimmed = 0  # bytes that have given way
 
 # The pool's mutex guards the rings too: it is held as briefly, and already survives a fork.
@@ -103,13 +103,14 @@ cdef int64_t evict_oldest(BlockCache cache, Ring* ring, int64_t size, int64_t st
 
 cdef void trim_read_once(BlockCache cache, int64_t steps) noexcept nogil:
     cdef Ring* ring = &cache.read_once
-    cdef int64_t share = min(cache.budget.limit // 8, MOST_READ_ONCE)
+    cdef int64_t share = min(cache.budget.limit // 8, MOST_READ_ONCE), freed = 0
     lock_pool()
     steps = min(steps, ring.count)
     while steps and ring.size > share:
-        evict_oldest(cache, ring, 1, 1)
+        freed += evict_oldest(cache, ring, 1, 1)
         steps -= 1
     unlock_pool()
+    note_freed(freed, MOST_UNTRIMMED)
 
 
 cdef void note_freed(int64_t freed, int64_t enough) noexcept nogil:
@@ -219,7 +220,7 @@ cdef class ColumnBlocks:
                 freed += (<Entry*>self.slots[granule].entry).size
                 evict(self.cache, <Entry*>self.slots[granule].entry)
         unlock_pool()
-        note_freed(freed, MOST_LEFT_BY_DROPS)
+        note_freed(freed, MOST_UNTRIMMED)
         free(self.slots)
 
     cdef Entry* pin(self, size_t granule) noexcept nogil:
