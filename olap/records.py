@@ -59,7 +59,8 @@ def _completed(cls: type[_T], fields: dict[str, Field[Any]]) -> type[_T]:
 
     made._record_fields = fields
     made.__init__ = initialize_first
-    made.__match_args__ = tuple([name for name, each in fields.items() if each.kw_only is not True])
+    positional = tuple([name for name, each in fields.items() if each.kw_only is not True])
+    setattr(made, "__match_args__", positional)  # noqa: B010 - mypy forbids the assignment
     made.__dataclass_fields__ = _DataclassFields()
     made.__setattr__ = made.__delattr__ = _refuse
     made.__getstate__, made.__setstate__ = _state, _restore

@@ -82,7 +82,7 @@ def is_volatile(expression: Expression) -> bool:
     # The executor's own calls are not in the registry.
     for node in walk(expression):
         if isinstance(node, Call):
-            if any(function.volatile for function in FUNCTIONS.get(node.name.lower(), ())):
+            if any(function.volatile for function in FUNCTIONS.get(node.name.lower()) or ()):
                 return True
             if node.function is not None and is_volatile(node.function.body):
                 return True

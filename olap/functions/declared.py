@@ -28,7 +28,7 @@ class Declared(Mapping[str, _T]):
         NAMES_BY_FAMILY.setdefault(declaring_family(), set()).add(name)
         self.so_far[name] = value
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: _T | None = None) -> _T | None:  # type: ignore[override]
         if name in _unloaded():
             _load(name)
         return self.so_far.get(name, default)

@@ -55,7 +55,7 @@ _WIDENINGS = 3  # how often the type of a reduction's value may grow before the 
 
 def is_higher_order(name: str) -> bool:
     overloads = [
-        each for function in FUNCTIONS.get(name.lower(), ()) for each in function.overloads
+        each for function in FUNCTIONS.get(name.lower()) or () for each in function.overloads
     ]
     return any(isinstance(each, HigherOrder) for each in overloads)
 

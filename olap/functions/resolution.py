@@ -69,7 +69,7 @@ def bind_call(name: str, arguments: Sequence[Expression]) -> Expression:
 
 
 def has_overload(name: str, arguments: Sequence[Expression]) -> bool:
-    functions = FUNCTIONS.get(name.lower(), ())
+    functions = FUNCTIONS.get(name.lower()) or ()
     operands = [operand(each) for each in arguments] if functions else []
     return bool(_priced(functions, Overload | Macro, operands))
 
@@ -125,7 +125,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f'. Did you mean "{close[0]}"?' if close else ""
 
 
-def _declarations(name: str) -> list[Function]:
+def _declarations(name: str) -> Sequence[Function]:
     found = FUNCTIONS.get(name.lower())
     if found is None:
         raise _unknown_function(name)

@@ -1,7 +1,6 @@
 """Compute a CTE again for each of its readers, where storing its rows would cost more."""
 
 from functools import partial
-from typing import TypeGuard
 
 from olap.optimizer.estimates import Estimator
 from olap.optimizer.outlines import is_repeatable
@@ -40,7 +39,7 @@ def _inlined(plan: With) -> Plan:
     read = sum(table.estimate_rows() for table in tables)
     if read < _LEAST_ROWS or not all(isinstance(table, ClusteredTable) for table in tables):
         return plan
-    readers = [node for node in walk_plan(plan.body) if _reads(plan.key, node)]
+    readers = [n for n in walk_plan(plan.body) if type(n) is SharedScan and n.key == plan.key]
     if len(readers) > _MOST_READERS or not is_repeatable(plan.definition):
         return plan
     if any(map(_reads_outer_row, nodes)):
@@ -63,12 +62,8 @@ def _reads_outer_row(node: Plan) -> bool:
     return not given.issuperset(columns_in(*expressions_of(node)))
 
 
-def _reads(key: Column, node: Plan) -> TypeGuard[SharedScan]:
-    return type(node) is SharedScan and node.key == key
-
-
 def _in_place_of_reader(key: Column, definition: Plan, node: Plan) -> Plan:
-    if not _reads(key, node):
+    if type(node) is not SharedScan or node.key != key:
         return node
     # With the reader's own columns, no projection is left to keep joins from being reordered.
     fresh = {source: column for column, source in node.sources.items()}

@@ -1,6 +1,6 @@
 """Tell when two plans are the same but for the identity of their columns."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
@@ -32,7 +32,7 @@ class Outline:
             self.columns.append(column)
         return number
 
-    def _of(self, part: Any) -> Hashable:
+    def _of(self, part: Any) -> object:
         match part:
             case Column():
                 return self._number(part), part.type
@@ -50,14 +50,14 @@ class Outline:
                 return tuple(map(self._of, part.items()))
         if is_dataclass(part):
             return type(part), *[self._of(getattr(part, field.name)) for field in fields(part)]
-        constant: Hashable = part
+        constant: object = part
         return constant
 
 
 def equal_plans(plans: Iterable[Plan]) -> list[list[Plan]]:
     """The groups of two or more that are sure to give the same rows."""
 
-    def whole(plan: Plan) -> Hashable:
+    def whole(plan: Plan) -> object:
         outline = Outline(plan)
         return outline.shape, outline.filters
 
@@ -68,15 +68,15 @@ def equal_plans(plans: Iterable[Plan]) -> list[list[Plan]]:
     ]
 
 
-def repeated(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+def repeated(items: Iterable[_T], key: Callable[[_T], object]) -> list[list[_T]]:
     """The groups of two or more items that have one key."""
-    groups: dict[Hashable, list[_T]] = {}
+    groups: dict[object, list[_T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def skeleton(plan: Plan) -> Hashable:
+def skeleton(plan: Plan) -> object:
     """Equal for plans of one shape, and much quicker to find."""
     return tuple([node.table if type(node) is Scan else type(node) for node in walk_plan(plan)])
 

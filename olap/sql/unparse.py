@@ -60,6 +60,8 @@ def unparse(node: syntax.Expression) -> str:
             return quoted(node.name)
         case syntax.Named():
             return quoted(node.name)
+        case syntax.Blank():
+            return "?"
         case syntax.InDialect():
             return unparse(node.value)
         case syntax.InValue():

@@ -46,8 +46,9 @@ class PartRead(NamedTuple):
     @property
     def granule_count(self) -> int:
         """Of those to read."""
-        granules = self.granules
-        return len(granules) if granules is self.part.all_granules else np.count_nonzero(granules)
+        if self.granules is self.part.all_granules:
+            return len(self.granules)
+        return int(np.count_nonzero(self.granules))
 
 
 class Narrowing(NamedTuple):

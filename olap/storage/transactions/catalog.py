@@ -49,7 +49,7 @@ T = TypeVar("T")
 
 
 def _checksum(*fields: object) -> str:
-    pieces = []
+    pieces: list[bytes] = []
     for field in fields:
         data = field if isinstance(field, bytes) else str(field).encode()
         pieces += len(data).to_bytes(8, "little"), data
