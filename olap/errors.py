@@ -17,6 +17,11 @@ class Error(Exception):
         super().__init__(message)
         self._located = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """As the nearest class of this module, since `__module__` does not lead to the others."""
+        kind = next(each for each in type(self).__mro__ if globals().get(each.__name__) is each)
+        return _unpickled, (kind.__name__, str(self)), {"_located": self._located}
+
     def at(self, sql: str, start: int, end: int) -> Self:
         """Underline `sql[start:end]` below the message, unless a closer place is already shown."""
         if not self._located:
@@ -70,6 +75,15 @@ class Forbidden(ProgrammingError):
 
 class ReadOnly(Forbidden):
     """A server's client may only read."""
+
+
+class Unavailable(OperationalError):
+    """A host of a cluster cannot do this now. Another replica may, or this one later."""
+
+
+def _unpickled(kind: str, message: str) -> Error:
+    error: Error = globals()[kind](message)
+    return error
 
 
 def without_secrets(text: str, sql: str) -> str:

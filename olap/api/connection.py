@@ -6,7 +6,9 @@ import os
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache, partial
+from importlib.util import find_spec
 from types import FrameType
 from typing import Any, Self, TypeAlias
 
@@ -41,19 +43,30 @@ def connect(
 ) -> Connection:
     """Open the database in a folder, which is created if it is missing, or a new one in memory.
 
-    `config` takes the settings that `SET` does.
+    `config` takes the settings that `SET` does. `cluster` is a `distributed.Client`, or the address
+    of a Dask scheduler.
     """
     if not isinstance(database, str | os.PathLike):
         raise ProgrammingError(f"database must be a path, not {type(database).__name__}")
     folder = folder_of(os.fsdecode(database), bool(read_only))
     if dialect not in tuple(Dialect):
         raise ProgrammingError(f"there is no dialect {dialect!r}. Give {' or '.join(Dialect)}")
-    if cluster is not None:
-        raise NotSupportedError("clusters are not supported")
+    if cluster is not None and not (find_spec("distributed") and find_spec("kazoo")):
+        raise NotSupportedError(
+            'a cluster needs the extra cluster. In a clone: pip install ".[cluster]"'
+        )
     if not isinstance(config, Mapping | None):
         raise ProgrammingError("config must be a dict, such as {'threads': 2}")
     opened = Database(folder, bool(read_only), config or {})
-    return Connection(Session(opened, ChainMap(), extend, Dialect(dialect)))
+    connection = Connection(Session(opened, ChainMap(), extend, Dialect(dialect)))
+    if cluster is not None:
+        from olap.cluster.coordinator import Coordinator
+
+        with ExitStack() as on_failure:
+            on_failure.enter_context(connection)
+            opened.cluster = Coordinator.of(cluster, opened)
+            on_failure.pop_all()
+    return connection
 
 
 def sql(query: str, parameters: Parameters = None) -> Result:

@@ -27,6 +27,7 @@ from olap.plan.nodes import Plan, Query, Sample, Sampling, Scan
 from olap.plan.table import Table, unlisted_count
 from olap.sql import syntax
 from olap.sql.walking import own_nodes
+from olap.storage.declared import DeclaredTable
 from olap.storage.schema import Engine
 from olap.storage.table import MergeTreeTable
 
@@ -142,6 +143,10 @@ def _named(node: syntax.NamedTable, context: Context) -> _Table:
     found = None if common else catalog.find(parts)
     if isinstance(found, MergeTreeTable):
         return _stored(found, node, context)
+    if isinstance(found, DeclaredTable):
+        rows = catalog.final(found) if node.final else scan(found)
+        query, unlisted = unlisted_columns.offer_of(found, rows, context)
+        return _Table(query, parts[-1], unlisted)
     if found is not None and not isinstance(found, View):
         rows = catalog.final(found) if node.final else scan(found)
         listed = len(rows.outputs) - unlisted_count(found)
@@ -181,7 +186,7 @@ def check_prewhere(
         if not (isinstance(node, syntax.NamedTable) and node.final):
             continue
         table = context.environment.catalog.find(node.parts)
-        if isinstance(table, MergeTreeTable):
+        if isinstance(table, DeclaredTable):
             schema = table.entry.schema
             keys = {schema.column(each).name.lower() for each in schema.order_by}
             for name in own_nodes(condition):
@@ -196,7 +201,7 @@ def _recurring(recurrence: Recurrence, key: Column) -> Query:
 
 
 def scan(table: Table) -> Query:
-    stored = table.stored_columns if isinstance(table, MergeTreeTable) else ()
+    stored = table.stored_columns if isinstance(table, DeclaredTable) else ()
     others = [Column(name, type_) for name, type_ in table.fields[len(stored) :]]
     columns = (*map(plan_column, stored), *others)
     positions = dict(zip(columns, range(len(columns)), strict=True))

@@ -21,6 +21,7 @@ from olap.plan.traversal import passing_through
 from olap.sql import syntax
 from olap.sql.cursor import Cursor
 from olap.sql.operators import parse_expression
+from olap.storage.declared import DeclaredTable
 from olap.storage.part_names import part_name, partition_id
 from olap.storage.schema import ColumnSchema, Role, Sql
 from olap.storage.table import ROW_ID_SHIFT, MergeTreeTable
@@ -54,7 +55,7 @@ def may_name_parts(context: Context) -> bool:
     return "_part" in context.source.lower() and _VIRTUAL.search(context.source) is not None
 
 
-def offer_of(table: MergeTreeTable, rows: Query, context: Context) -> Offer:
+def offer_of(table: DeclaredTable, rows: Query, context: Context) -> Offer:
     """`rows` has the table's `fields`."""
     schema = table.entry.schema
     stored = zip(table.stored_columns, rows.outputs, strict=False)
@@ -64,7 +65,7 @@ def offer_of(table: MergeTreeTable, rows: Query, context: Context) -> Offer:
         into = Destination(table.entry, context.source, partial(bind_default, context.environment))
         known = {column.id: value for column, value in visible}
         added = {plan_column(each): into.resolved(into.default(each), known) for each in aliases}
-    if table.shows_hidden:
+    if isinstance(table, MergeTreeTable) and table.shows_hidden:
         taken = {column.name.lower() for column in schema.declared_columns}
         added |= {
             c: v for c, v in _of_parts(table, rows.outputs[-1]).items() if c.name not in taken

@@ -37,7 +37,7 @@ def parse_alter(cursor: Cursor) -> actions.AlterTable:
     cursor.expect("TABLE")
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     table = cursor.dotted_name()
-    cursor.refuse({"ON": "ON CLUSTER"})
+    cursor.accept_on_cluster()
     alterations = cursor.separated(lambda _: _alteration(cursor, table))
     if cursor.accept("SETTINGS"):
         parse_harmless_settings(cursor)

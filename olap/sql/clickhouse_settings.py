@@ -35,6 +35,13 @@ _HINTS = _words("""
     select_sequential_consistency send_logs_level use_query_cache use_query_condition_cache
     use_uncompressed_cache wait_for_async_insert
 """)
+# A connection keeps these for its cluster.
+OF_CLUSTERS = _words("""
+    distributed_ddl_task_timeout distributed_files distributed_foreground_insert
+    distributed_join_strategy distributed_product_mode insert_distributed_sync
+    insert_distributed_timeout insert_quorum insert_quorum_timeout optimize_skip_unused_shards
+    select_sequential_consistency
+""")
 # The engine has one behaviour, which is that of this value.
 _FIXED: dict[str, Value] = {
     **dict.fromkeys(
@@ -115,6 +122,9 @@ def parse_harmless_setting(cursor: Cursor) -> None:
     value = parse_setting_value(cursor)
     if cursor.settings is not None and not cursor.is_enclosed():
         cursor.settings[name] = str(int(value) if isinstance(value, bool) else value)
+        return
+    if name.lower() in OF_CLUSTERS:
+        cursor.cluster_settings[name.lower()] = value
         return
     try:
         require_harmless(name, value)

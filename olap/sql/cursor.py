@@ -30,6 +30,8 @@ class Cursor:
         self.depth = 0  # a rule that calls `descend` restores this when it is done
         self.totals: list[Node] = []  # the SELECTs WITH TOTALS of the present statement
         self.parameters: set[str] = set()  # of the present statement
+        self.cluster: Name | None = None  # after its ON CLUSTER
+        self.cluster_settings: dict[str, object] = {}  # those of its SETTINGS that a cluster reads
         self.is_request = False  # the text comes from a server's client
         # Where those of the outermost SETTINGS go, if the server is to judge them.
         self.settings: dict[str, str] | None = None
@@ -108,6 +110,11 @@ class Cursor:
         while self.accept("."):
             parts.append(self.label())
         return Name(self.span_from(start), tuple(parts))
+
+    def accept_on_cluster(self) -> None:
+        if self.cluster is None and self.accept_phrase("ON", "CLUSTER"):
+            token = self.token
+            self.cluster = Name((token.start, token.end), (self.label(),))
 
     def column_names(self) -> tuple[str, ...]:
         """`(a, b)` after the name of a table, if it is there."""

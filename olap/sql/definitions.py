@@ -35,7 +35,7 @@ _UNSUPPORTED_IN_COLUMN = {
 }
 _UNSUPPORTED_CLAUSES = {
     "WITH": "a table with options",
-    "ON": "ON COMMIT or ON CLUSTER",
+    "ON": "ON COMMIT",
     "PARTITIONED": "PARTITIONED BY",
     "SORTED": "SORTED BY",
 }
@@ -339,8 +339,16 @@ def parse_named_constraint(cursor: Cursor, name: str) -> Constraint:
 def parse_choice(cursor: Cursor) -> Choice:
     start = cursor.token.start
     name = cursor.label()
-    arguments = cursor.until(")", parse_expression) if cursor.accept("(") else ()
+    arguments = cursor.until(")", _choice_argument) if cursor.accept("(") else ()
     return Choice(cursor.span_from(start), name, arguments)
+
+
+def _choice_argument(cursor: Cursor) -> Expression:
+    """`default` is the name of a cluster and of a database."""
+    token = cursor.token
+    if cursor.accept("DEFAULT"):
+        return Name((token.start, token.end), (token.text,))
+    return parse_expression(cursor)
 
 
 def _engine(cursor: Cursor) -> Choice:

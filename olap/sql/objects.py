@@ -84,6 +84,7 @@ def parse_drop(cursor: Cursor) -> Command:
     kind = _one_of(cursor, _RELATION_DROPS | _OBJECT_DROPS)
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     names = cursor.separated(Cursor.dotted_name)
+    cursor.accept_on_cluster()
     cascade = cursor.accept("CASCADE")
     if not cascade:
         cursor.accept("RESTRICT")
@@ -104,6 +105,7 @@ def _drop_database(cursor: Cursor, start: int) -> DropObject:
     """What ClickHouse calls a database is a schema here."""
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     name = parse_database_name(cursor)
+    cursor.accept_on_cluster()
     _accept_sync(cursor)
     return DropObject(cursor.span_from(start), "schema", name, if_exists, cascade=True)
 
@@ -163,6 +165,7 @@ def _one_of(cursor: Cursor, phrases: dict[str, Any]) -> str:
 
 def _view(cursor: Cursor, start: int) -> CreateView:
     name = cursor.dotted_name()
+    cursor.accept_on_cluster()
     column_names = cursor.column_names()
     is_checked = not cursor.accept_phrase("WITH", "(", "DEFER_BINDING", ")")
     cursor.refuse({"WITH": "a view with options other than DEFER_BINDING"})
@@ -194,16 +197,18 @@ def _recursive_view(cursor: Cursor, start: int) -> CreateView:
 
 def _schema(cursor: Cursor, start: int) -> CreateSchema:
     name = cursor.dotted_name()
+    cursor.accept_on_cluster()
     return CreateSchema(cursor.span_from(start), name)
 
 
 def _database(cursor: Cursor, start: int) -> CreateSchema:
     name = parse_database_name(cursor)
+    cursor.accept_on_cluster()
     if cursor.accept("ENGINE"):
         cursor.accept("=")
         if not cursor.accept("ATOMIC"):
             raise cursor.unsupported("a database engine other than Atomic")
-    cursor.refuse({"COMMENT": "a comment on a database", "ON": "ON CLUSTER"})
+    cursor.refuse({"COMMENT": "a comment on a database"})
     return CreateSchema(cursor.span_from(start), name)
 
 

@@ -42,7 +42,7 @@ _PRECEDENCE = {
         AND: "AND",
         IS: "IS ISNULL NOTNULL",
         COMPARISON: "= == <> != < <= > >=",
-        MEMBERSHIP: "NOT BETWEEN IN LIKE ILIKE GLOB SIMILAR",
+        MEMBERSHIP: "NOT BETWEEN GLOBAL IN LIKE ILIKE GLOB SIMILAR",
         OTHER: "|| & | << >> && @> <@ ^@ <-> <=> ~ !~ ~* !~* ~~ !~~ ~~* !~~* ~~~ -> ->> !",
         SUM: "+ -",
         PRODUCT: "* / // %",
@@ -54,7 +54,7 @@ _PRECEDENCE = {
 }
 _CLICKHOUSE_PRECEDENCE = {
     key: level for key, level in _PRECEDENCE.items() if key not in ("AT", "COLLATE", "GLOB", "->")
-} | {"DIV": PRODUCT, "MOD": PRODUCT, "REGEXP": MEMBERSHIP, "GLOBAL": MEMBERSHIP, "<=>": COMPARISON}
+} | {"DIV": PRODUCT, "MOD": PRODUCT, "REGEXP": MEMBERSHIP, "<=>": COMPARISON}
 _CLICKHOUSE_CALLS = {"||": "concat", "DIV": "intdiv"}
 _PREFIXES = {"NOT": NOT, "-": SIGN, "+": SIGN, "~": SUM, "@": SUM}  # how far the operand reaches
 _NEGATABLE = frozenset(["BETWEEN", "IN", "LIKE", "ILIKE", "GLOB", "SIMILAR", "NULL", "REGEXP"])
@@ -241,7 +241,12 @@ def _is(cursor: Cursor, start: int, left: Expression) -> Expression:
 
 
 def _membership(cursor: Cursor, start: int, left: Expression) -> Expression:
-    cursor.accept("GLOBAL")  # says where a distributed query finds the set, and here is one place
+    if cursor.accept("GLOBAL"):
+        is_negated = cursor.accept("NOT")
+        test = _positive_membership(cursor, start, left)
+        if isinstance(test, AnyComparison | InValue):
+            test = replace(test, is_global=True)
+        return _negated(test) if is_negated else test
     if not cursor.accept("NOT"):
         return _positive_membership(cursor, start, left)
     if cursor.accept("NULL"):

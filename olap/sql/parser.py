@@ -7,12 +7,13 @@ NotSupportedError at its first token.
 from collections.abc import Callable
 
 from olap.dialects import Dialect
+from olap.errors import NotSupportedError
 from olap.sql import administration, objects, tables, writes
 from olap.sql.cursor import Cursor
 from olap.sql.lexer import TokenKind
 from olap.sql.operators import parse_expression
 from olap.sql.queries import at_query, parse_query, refuse_inner_totals
-from olap.sql.syntax import Embedded, Expression
+from olap.sql.syntax import Embedded, Expression, Query
 from olap.sql.syntax_statements import (
     Begin,
     Command,
@@ -21,6 +22,7 @@ from olap.sql.syntax_statements import (
     Execute,
     Explain,
     ExplainMode,
+    OnCluster,
     Prepare,
     Rollback,
     Statement,
@@ -52,9 +54,19 @@ def embedded_statement(cursor: Cursor) -> Embedded:
 
 def parse_statement(cursor: Cursor) -> Statement:
     """It takes the parameters that were met in it away from the cursor."""
-    statement = Statement(_command(cursor), cursor.source, frozenset(cursor.parameters))
+    start = cursor.token.start
+    command = shown = _command(cursor)
+    if cursor.cluster:
+        if cursor.parameters or isinstance(command, Explain | Query):
+            error = NotSupportedError(
+                "ON CLUSTER is not supported with parameters, WITH or EXPLAIN"
+            )
+            raise error.at(cursor.source, *cursor.cluster.span)
+        command = OnCluster(cursor.span_from(start), cursor.cluster, command)
+    settings = tuple(cursor.cluster_settings.items())
+    statement = Statement(command, cursor.source, frozenset(cursor.parameters), settings=settings)
     cursor.parameters.clear()
-    shown = statement.command
+    cursor.cluster, cursor.cluster_settings = None, {}
     refuse_inner_totals(cursor, shown.command if isinstance(shown, Explain) else shown)
     return statement
 

@@ -57,7 +57,7 @@ class Shape(NamedTuple):
 
 def shape_of(statement: Statement) -> Shape | None:
     query, source, spans = statement.command, statement.source, []
-    if statement.parameters or not isinstance(query, syntax.Query):
+    if statement.parameters or statement.settings or not isinstance(query, syntax.Query):
         return None
 
     def lifted(node: syntax.Node) -> syntax.Node:

@@ -53,6 +53,8 @@ def _joins(cursor: Cursor, left: Source) -> Source:
             left = _with_alias(cursor, pivots.parse_unpivot_clause(cursor, left))
         elif "ARRAY" in (cursor.token.key, cursor.peek().key):
             left = _array_join(cursor, left)
+        elif cursor.accept("GLOBAL"):
+            left = replace(_join(cursor, left), is_global=True)
         else:
             left = _join(cursor, left)
     cursor.refuse({"SAMPLE": "SAMPLE"} if cursor.is_clickhouse else {"AT": "time travel with AT"})
@@ -62,7 +64,9 @@ def _joins(cursor: Cursor, left: Source) -> Source:
 
 def _at_continuation(cursor: Cursor) -> bool:
     key = cursor.token.key
-    return key in _CONTINUATIONS or (cursor.is_clickhouse and key in ("GLOBAL", "PASTE"))
+    if key == "GLOBAL":
+        return cursor.is_clickhouse or cursor.peek().key in _JOIN_STARTS
+    return key in _CONTINUATIONS or (cursor.is_clickhouse and key == "PASTE")
 
 
 def _array_join(cursor: Cursor, source: Source) -> ArrayJoin:
@@ -77,7 +81,6 @@ def _array_join(cursor: Cursor, source: Source) -> ArrayJoin:
 
 def _join(cursor: Cursor, left: Source) -> Join:
     start = left.span[0]
-    cursor.accept("GLOBAL")  # says where a distributed query builds, and here is one place
     if cursor.token.key in ("CROSS", "POSITIONAL", "PASTE"):
         cursor.refuse({"PASTE": "PASTE JOIN"})
         type_ = _JOIN_TYPES.get(cursor.advance().key, JoinType.INNER)
@@ -167,6 +170,8 @@ def _with_final(cursor: Cursor, source: Source) -> Source:
 
 
 def _at_bare_alias(cursor: Cursor) -> bool:
+    if cursor.token.key == "GLOBAL" and _at_continuation(cursor):
+        return False
     return cursor.at_name() and cursor.token.key != "PREWHERE" and not endings.at_settings(cursor)
 
 

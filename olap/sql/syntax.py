@@ -158,6 +158,7 @@ class InValue(Node):
 
     value: Expression
     container: Expression
+    is_global: bool = False  # GLOBAL: on a cluster, each shard gets all of a table's rows
 
 
 @record
@@ -270,6 +271,7 @@ class AnyComparison(Node):
     value: Expression
     symbol: str
     query: Query
+    is_global: bool = False  # GLOBAL: on a cluster, each shard gets all of the query's rows
 
 
 Expression: TypeAlias = (
@@ -370,6 +372,7 @@ class Join(Node):
     natural: bool = False
     asof: bool = False
     strictness: Strictness = Strictness.ALL
+    is_global: bool = False  # GLOBAL: on a cluster, each shard gets all of the right side
 
 
 @record

@@ -254,6 +254,22 @@ class KillQuery(Node):
     mode: str  # ASYNC, SYNC or TEST
 
 
+@record
+class OnCluster(Node):
+    cluster: Name
+    command: Command  # for each host to run
+
+
+@record
+class FlushDistributed(Node):
+    table: Name
+
+
+@record
+class SyncReplica(Node):
+    table: Name
+
+
 ObjectCommand: TypeAlias = (
     CreateSchema | CreateType | CreateMacro | CreateSequence | DropObject | RenameView | Comment
 )
@@ -291,6 +307,9 @@ Command: TypeAlias = (
     | Install
     | Load
     | KillQuery
+    | OnCluster
+    | FlushDistributed
+    | SyncReplica
 )
 
 
@@ -310,3 +329,4 @@ class Statement:
     parameters: frozenset[str]  # the key of each `Parameter` in the command that the caller gives
     constants: tuple[tuple[str, Number | Constant], ...] = ()  # the others, which the text gave
     delivery: Delivery | None = None
+    settings: tuple[tuple[str, object], ...] = ()  # a cluster's, which hold for it alone

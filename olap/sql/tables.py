@@ -7,6 +7,7 @@ from olap.sql.cursor import Cursor
 from olap.sql.definitions import parse_choice, parse_definition, parse_index_key, parse_partitions
 from olap.sql.queries import at_query, parse_query, parse_select_item
 from olap.sql.syntax import Name, Parameter, Query, SelectItem
+from olap.sql.syntax_statements import FlushDistributed, SyncReplica
 from olap.sql.syntax_tables import (
     Checkpoint,
     CreateIndex,
@@ -26,6 +27,7 @@ from olap.sql.walking import nodes_in
 def parse_table(cursor: Cursor, start: int) -> CreateTable:
     """What follows `CREATE ... TABLE [IF NOT EXISTS]`."""
     name = cursor.dotted_name()
+    cursor.accept_on_cluster()
     only_names = cursor.token.key == "(" and cursor.peek(2).key in (",", ")")
     column_names = cursor.column_names() if only_names else ()
     definition = parse_definition(cursor)
@@ -56,6 +58,7 @@ def parse_materialized_view(cursor: Cursor, start: int) -> CreateMaterializedVie
     """What follows `CREATE MATERIALIZED VIEW`."""
     if_not_exists = cursor.accept_phrase("IF", "NOT", "EXISTS")
     name = cursor.dotted_name()
+    cursor.accept_on_cluster()
     cursor.refuse({"REFRESH": "a view that is refreshed"})
     target = cursor.dotted_name() if cursor.accept("TO") else None
     if target:
@@ -87,6 +90,7 @@ def parse_rename(cursor: Cursor) -> RenameTables:
     cursor.refuse({word: f"RENAME {word}" for word in ("DATABASE", "DICTIONARY")})
     cursor.expect("TABLE")
     renames = cursor.separated(lambda _: _two_names(cursor, "TO"))
+    cursor.accept_on_cluster()
     return RenameTables(cursor.span_from(start), renames)
 
 
@@ -94,6 +98,7 @@ def parse_exchange(cursor: Cursor) -> ExchangeTables:
     start = cursor.advance().start
     cursor.expect("TABLES")
     first, second = _two_names(cursor, "AND")
+    cursor.accept_on_cluster()
     return ExchangeTables(cursor.span_from(start), first, second)
 
 
@@ -107,6 +112,7 @@ def parse_optimize(cursor: Cursor) -> Optimize:
     start = cursor.advance().start
     cursor.expect("TABLE")
     table = cursor.dotted_name()
+    cursor.accept_on_cluster()
     partition = parse_partitions(cursor) if cursor.token.key == "PARTITION" else None
     final = cursor.accept("FINAL")
     by: tuple[SelectItem, ...] | None = None
@@ -118,13 +124,21 @@ def parse_optimize(cursor: Cursor) -> Optimize:
     return Optimize(cursor.span_from(start), table, final, partition, by, cleanup)
 
 
-def parse_system(cursor: Cursor) -> SwitchMerges:
+def parse_system(cursor: Cursor) -> SwitchMerges | FlushDistributed | SyncReplica:
     start = cursor.advance().start
+    is_flush = cursor.accept_phrase("FLUSH", "DISTRIBUTED")
+    if is_flush or cursor.accept_phrase("SYNC", "REPLICA"):
+        cursor.accept_on_cluster()
+        name = cursor.dotted_name()
+        cursor.accept_on_cluster()
+        cursor.cluster = None  # both concern the whole cluster anyway
+        return (FlushDistributed if is_flush else SyncReplica)(cursor.span_from(start), name)
     stops = cursor.accept("STOP")
     is_switch = stops or cursor.accept("START")
     # It is merges that apply a TTL, and to hold them all back changes no answer.
     if not is_switch or not (cursor.accept("MERGES") or cursor.accept_phrase("TTL", "MERGES")):
-        raise cursor.unsupported("SYSTEM with anything but STOP MERGES or START MERGES")
+        raise cursor.unsupported("this form of SYSTEM")
+    cursor.accept_on_cluster()
     table = cursor.dotted_name() if cursor.at_name() else None
     return SwitchMerges(cursor.span_from(start), table, stops)
 
@@ -148,6 +162,7 @@ def parse_create_index(cursor: Cursor, start: int) -> CreateIndex:
     name = cursor.name()
     cursor.expect("ON")
     table = cursor.dotted_name()
+    cursor.accept_on_cluster()
     if cursor.accept("USING") and not cursor.accept("ART"):  # DuckDB's word for its default
         raise cursor.unsupported("this kind of index")
     keys = cursor.enclosed(parse_index_key)
@@ -163,7 +178,9 @@ def parse_drop_index(cursor: Cursor, start: int) -> DropIndex:
     cursor.expect("INDEX")
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     name = cursor.dotted_name()
+    cursor.accept_on_cluster()
     table = cursor.dotted_name() if cursor.accept("ON") else None
+    cursor.accept_on_cluster()
     # Both mean the same: nothing depends on an index.
     if not cursor.accept("CASCADE"):
         cursor.accept("RESTRICT")

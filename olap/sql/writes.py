@@ -131,6 +131,7 @@ def _value(cursor: Cursor) -> Expression | None:
 def parse_update(cursor: Cursor) -> Update:
     start = cursor.advance().start
     table = cursor.dotted_name()
+    cursor.accept_on_cluster()
     alias = None if cursor.token.key == "SET" else _alias(cursor)
     assignments = _set_clause(cursor)
     others = parse_from(cursor) if cursor.accept("FROM") else None
@@ -176,7 +177,9 @@ def _at_row_with_default(cursor: Cursor) -> bool:
 def parse_delete(cursor: Cursor) -> Delete:
     start = cursor.advance().start
     cursor.expect("FROM")
-    table, alias = cursor.dotted_name(), _alias(cursor)
+    table = cursor.dotted_name()
+    cursor.accept_on_cluster()
+    alias = _alias(cursor)
     others = parse_from(cursor) if cursor.accept("USING") else None
     where, returning = _where(cursor), _returning(cursor)
     _accept_settings(cursor)
@@ -188,6 +191,7 @@ def parse_truncate(cursor: Cursor) -> Truncate:
     cursor.accept("TABLE")
     if_exists = cursor.accept_phrase("IF", "EXISTS")
     table = cursor.dotted_name()
+    cursor.accept_on_cluster()
     cursor.accept("SYNC")  # as it always is
     return Truncate(cursor.span_from(start), table, if_exists)
 

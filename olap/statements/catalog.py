@@ -22,13 +22,14 @@ from olap.records import entity
 from olap.sql import syntax, syntax_tables
 from olap.sql.queries import select_all
 from olap.sql.syntax_statements import Describe, MacroOverload, Summarize
+from olap.statements.clusters import RemoteTable, is_remote
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
 from olap.statements.paths import Category, split_path
 from olap.statements.rows import physical_rows
 from olap.statements.stores import Changes
 from olap.statements.templates import fold_noting
-from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TypeEntry, ViewEntry
+from olap.storage.schema import Entry, MacroEntry, Relation, Sql, TableEntry, TypeEntry, ViewEntry
 from olap.types import VARCHAR, Type
 
 with on_first_use():
@@ -86,12 +87,19 @@ class StatementCatalog:
     def find(self, name: tuple[str, ...]) -> Table | View | None:
         snapshot = self.snapshot
         if located := snapshot.locate(name, self.home):
-            return open_relation(*located)
+            changes, entry = located
+            if isinstance(entry, TableEntry) and is_remote(changes, entry):
+                cluster = snapshot.namespace.database.require_cluster(f'table "{entry.name}"')
+                return cluster.open_table(changes, entry, snapshot.namespace)
+            return open_relation(changes, entry)
         if (frame := snapshot.frame(name)) is not None:
             return frame
         if len(name) == 2 and name[0].lower() == "system":
             if own := snapshot.namespace.system_tables.get(name[1].lower()):
                 return own()
+            coordinator = snapshot.namespace.database.cluster
+            if coordinator and (listed := coordinator.system_table(name[1].lower())) is not None:
+                return listed
             return system_table(name[1].lower(), self.inventory())
         if (listing := information_schema.find(name, self.inventory())) is not None:
             return listing
@@ -133,6 +141,8 @@ class StatementCatalog:
         return self.snapshot.namespace.frames.setdefault(table.name.lower(), table)
 
     def final(self, table: Table) -> Query:
+        if isinstance(table, RemoteTable):
+            return scan(table.with_final())
         if not isinstance(table, MergeTreeTable):
             raise ProgrammingError("FINAL is for a stored table. As an alias, write AS final")
         plan, columns = final_plan(table)

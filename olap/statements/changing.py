@@ -19,6 +19,8 @@ from olap.sql.syntax_alterations import AlterTable, ChangePartitions, ModifyQuer
 from olap.sql.syntax_statements import CreateView, DropView
 from olap.statements import creating, indexing, mutations, partitions
 from olap.statements.altering import alter_table
+from olap.statements.cluster_engines import require_alterable
+from olap.statements.clusters import inserting, require_own_entry, require_own_rows
 from olap.statements.common_writes import after_writes
 from olap.statements.context import Context
 from olap.statements.depth import with_room
@@ -123,24 +125,31 @@ class Changer:
         values: commands.InsertedValues,
         environments: Iterable[Environment],
     ) -> int:
-        changes, table = self.table(command.table)
-        with self._changing(changes) as context:
+        with self._writing(command) as (context, table):
             count = mutations.insert_many(context, table, command, values, environments)
         assert isinstance(count, int)
         return count
 
     def inserted_columns(self, command: commands.Insert) -> list[ColumnSchema]:
-        changes, table = self.table(command.table)
+        changes, table = self.any_table(command.table)
         return destination(self.context_for(changes), table).listed(command.columns)
 
     def insert_table(self, command: commands.Insert, rows: Table, omitted: Sequence[str]) -> int:
-        changes, table = self.table(command.table)
-        with self._changing(changes) as context:
+        with self._writing(command) as (context, table):
             return mutations.insert_table(context, table, command, rows, omitted)
 
     def table(self, name: syntax.Name) -> tuple[Changes, TableEntry]:
         """The table that holds the rows under this name, and its store."""
-        changes, entry = self._entry(name, "table")
+        changes, table = self.any_table(name)
+        try:
+            require_own_rows(changes, table, "this statement")
+        except Error as error:
+            raise error.at(self.source, *name.span) from None
+        return changes, table
+
+    def any_table(self, name: syntax.Name) -> tuple[Changes, TableEntry]:
+        """The same, but the rows may be a cluster's."""
+        changes, entry = self._located(name, "table")
         if isinstance(entry, ViewEntry):
             raise self._error(f'"{entry.name}" is a view, and has no rows of its own', name)
         return changes, table_behind(entry, changes.transaction)
@@ -157,8 +166,7 @@ class Changer:
         return mutations.query_behind(self.context_for(changes), table, write)
 
     def _change_rows(self, command: commands.RowChange) -> int | StoredRows:
-        changes, table = self.table(command.table)
-        with self._changing(changes) as context:
+        with self._writing(command) as (context, table):
             return mutations.change_rows(context, table, command)
 
     def _rows_of(self, command: commands.RowChange | syntax.Query) -> StoredRows:
@@ -179,7 +187,7 @@ class Changer:
                 if not isinstance(query, syntax.Query):
                     raise self._error("a table is made from a query, and not from a write", query)
                 command = replace(command, query=query)
-            model = self.table(command.model)[1] if command.model else None
+            model = self.any_table(command.model)[1] if command.model else None
             count = creating.create_table(context, command, model)
         return count if command.query else None
 
@@ -212,10 +220,11 @@ class Changer:
             case (changes, MaterializedViewEntry() as view), (ModifyQuery() as modification,):
                 with self._changing(changes) as context:
                     return modify_query(context, view, modification)
-        changes, table = self.table(command.table)
+        changes, table = self.any_table(command.table)
         with self._changing(changes) as context:
             for change in command.alterations:
                 table = current(context, table.id)
+                require_alterable(changes, table, change)
                 if isinstance(change, ChangePartitions) and change.other:
                     store, other = self.table(change.other)
                     _same(changes, store)
@@ -266,6 +275,11 @@ class Changer:
         return self.snapshot.locate(name.parts) is None and self.snapshot.frame(name.parts) is None
 
     def _entry(self, name: syntax.Name, wanted: str) -> tuple[Changes, Relation]:
+        changes, entry = self._located(name, wanted)
+        require_own_entry(changes, entry)
+        return changes, entry
+
+    def _located(self, name: syntax.Name, wanted: str) -> tuple[Changes, Relation]:
         if located := self.snapshot.locate(name.parts):
             return located
         if (frame := self.snapshot.frame(name.parts)) is not None:
@@ -276,6 +290,13 @@ class Changer:
 
     def _error(self, message: str, node: syntax.Node) -> Error:
         return ProgrammingError(message).at(self.source, *node.span)
+
+    @contextmanager
+    def _writing(self, command: commands.RowChange) -> Iterator[tuple[Context, TableEntry]]:
+        only_adds = isinstance(command, commands.Insert) and not command.on_conflict
+        changes, table = (self.any_table if only_adds else self.table)(command.table)
+        with self._changing(changes) as context, inserting(context, table) as context:
+            yield context, table
 
     @contextmanager
     def _changing(self, changes: Changes) -> Iterator[Context]:

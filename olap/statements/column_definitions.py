@@ -26,8 +26,8 @@ from olap.sql.type_spelling import clickhouse_spelling, says_nullable, simple_ag
 from olap.statements.context import Context
 from olap.statements.depth import with_room
 from olap.statements.stored_sql import as_written, bind_written, in_this_zone, reads_clock
+from olap.storage.declared import DeclaredTable
 from olap.storage.schema import Codec, ColumnSchema, Role
-from olap.storage.table import MergeTreeTable
 from olap.types import Field, Kind, Type
 
 _COMPRESSIONS = {"NONE": "NONE", "LZ4": "LZ4", "LZ4HC": "LZ4", "ZSTD": "ZSTD"}
@@ -169,7 +169,7 @@ def columns_for(query: Query, given_names: Sequence[str] = ()) -> list[ColumnSch
 class _Declarations:
     """Stands for a table, when what matters is not the NULLs that it has but those it may get."""
 
-    table: MergeTreeTable
+    table: DeclaredTable
 
     def may_hold_null(self, column: int) -> bool:
         stored = self.table.stored_columns
@@ -177,7 +177,7 @@ class _Declarations:
 
 
 def _by_declaration(plan: Plan) -> Plan:
-    if isinstance(plan, Scan) and isinstance(plan.table, MergeTreeTable):
+    if isinstance(plan, Scan) and isinstance(plan.table, DeclaredTable):
         return replace(plan, table=cast(Table, _Declarations(plan.table)))
     return plan
 

@@ -18,6 +18,7 @@ from olap.plan.table import Table
 from olap.records import entity, record
 from olap.sql import syntax
 from olap.statements.catalog import StatementCatalog, home_of, no_variables, open_relation
+from olap.statements.clusters import Outlet, require_own_rows
 from olap.statements.database import Database
 from olap.statements.depth import with_room
 from olap.statements.entries import listed_names, open_table
@@ -40,6 +41,7 @@ class Context:
     source: str  # the statement's text, which the spans of its syntax point into
     environment: Environment  # the names and parameters that the statement sees
     interrupts: int  # the runner's count of them when the statement began
+    outlet: Outlet | None = None  # takes the rows that are inserted into a cluster's table
 
     def __post_init__(self) -> None:
         self.snapshot.require_writable(self.changes)
@@ -136,13 +138,15 @@ class _StoredCatalog(StatementCatalog):
         located = self.find_entry(name, Category.RELATION)
         if located is None or not isinstance(entry := located[1], Relation):
             return None
+        if isinstance(entry, TableEntry):
+            require_own_rows(located[0], entry, "a materialized view")
         found = open_relation(located[0], entry)
         if isinstance(found, View):
             return found
         return next((each for each in self.replacements if each.entry.id == found.entry.id), found)
 
     def names(self) -> Iterable[str]:
-        return listed_names(self.snapshot.require_database(self.home[0]).transaction, self.home[1])
+        return listed_names(self.snapshot.require_database(self.home[0]).visible, self.home[1])
 
     def own_call(self, name: str, arguments: Sequence[Expression]) -> None:
         if super().own_call(name, arguments) is not None:

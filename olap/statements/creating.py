@@ -9,6 +9,8 @@ from olap.functions.surroundings import speaks_clickhouse
 from olap.sql.syntax_statements import CreateView
 from olap.sql.syntax_tables import CreateTable, TableDefinition
 from olap.statements.catalog import home_of_view
+from olap.statements.cluster_engines import named
+from olap.statements.clusters import inserting
 from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
 from olap.statements.definitions import define_like, define_table
@@ -32,13 +34,15 @@ def new_table(
 ) -> TableEntry:
     """An empty table that is not yet in the catalog. `columns` serve if it defines none."""
     at_home = replace(context, environment=context.environment_of(name))
-    return TableEntry(os.urandom(16).hex(), name, define_table(at_home, definition, columns))
+    return TableEntry(
+        os.urandom(16).hex(), name, named(define_table(at_home, definition, columns), name)
+    )
 
 
 def create_table(context: Context, command: CreateTable, model: TableEntry | None) -> int:
     """Returns the number of rows that it was filled with."""
     name = command.name.parts[-1]
-    exists = name.lower() in context.transaction.entries
+    exists = name.lower() in context.transaction.entries or name.lower() in context.changes.shared
     if command.if_not_exists and exists:
         return 0
     if command.must_exist and not exists:
@@ -47,12 +51,15 @@ def create_table(context: Context, command: CreateTable, model: TableEntry | Non
     query = command.query and context.bind(command.query)
     if model:
         schema = define_like(context, model.schema, command.definition)
-        table = TableEntry(os.urandom(16).hex(), name, schema)
+        table = TableEntry(os.urandom(16).hex(), name, named(schema, name))
     else:
         columns = columns_for(query, command.column_names) if query else []
         table = new_table(context, name, command.definition, columns)
     (_replace_entry if command.or_replace else add_entry)(context, table)
-    return insert_rows(context, table, query) if query and command.with_data else 0
+    if not (query and command.with_data):
+        return 0
+    with inserting(context, table) as context:
+        return insert_rows(context, table, query)
 
 
 def create_view(context: Context, command: CreateView) -> None:
@@ -81,6 +88,8 @@ def add_entry(context: Context, entry: Entry) -> None:
 def require_free_name(context: Context, name: str) -> None:
     if name.lower().startswith(INNER_PREFIX):
         raise ProgrammingError(f'names that begin with "{INNER_PREFIX}" are kept for the engine')
+    if name.lower() in context.changes.shared:
+        raise ProgrammingError(f'"{name}" already exists on the cluster')
     if existing := context.transaction.entries.get(name.lower()):
         kind = kind_of(existing)
         hint = f". CREATE OR REPLACE {kind.upper()} replaces it"

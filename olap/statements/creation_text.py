@@ -7,10 +7,11 @@ from olap.binder.declared_types import quoted_name, spelling_of
 from olap.dialects import Dialect
 from olap.errors import InternalError
 from olap.keywords import quoted
+from olap.statements.clusters import CLUSTER
 from olap.statements.describing import codec_text, default_texts
 from olap.statements.entries import constraint_keys, indexes_by_name, table_behind
 from olap.statements.inventory import Item
-from olap.statements.paths import MAIN, split_path
+from olap.statements.paths import MAIN, shown_schema, split_path
 from olap.statements.sequences import first_lap, is_used_up, values_at
 from olap.storage.schema import (
     ColumnSchema,
@@ -195,15 +196,23 @@ def index_type(index: SkipIndex) -> str:
     return index.declared_kind or index.kind + parameter
 
 
+def _engine_arguments(schema: TableSchema) -> Iterator[str]:
+    if sharding := schema.sharding:
+        yield from map(string, (CLUSTER, shown_schema(sharding.schema), sharding.table))
+        yield from [sharding.key.text] if sharding.key else ()
+    yield from map(string, schema.replication or ())
+    if ids := schema.engine_columns:
+        is_tuple = schema.engine is Engine.SUMMING and ids[1:]
+        yield _keys(schema, ids) if is_tuple else _keys(schema, ids)[1:-1]
+
+
 def _clauses(schema: TableSchema) -> Iterator[str]:
-    if schema.engine is not Engine.PLAIN or schema.engine_alias:
-        arguments = _keys(schema, schema.engine_columns) if schema.engine_columns else ""
-        if schema.engine is Engine.SUMMING and schema.engine_columns[1:]:
-            arguments = f"({arguments})"
-        yield f"ENGINE = {schema.engine_alias or schema.engine}{arguments}"
+    if schema.engine_name != Engine.PLAIN:
+        arguments = ", ".join(_engine_arguments(schema))
+        yield f"ENGINE = {schema.engine_name}{f'({arguments})' * bool(arguments)}"
     if schema.partition_by:
         yield f"PARTITION BY {_key(schema, schema.partition_by)}"
-    if schema.order_by or schema.engine not in (Engine.PLAIN, Engine.NULL):
+    if schema.order_by or schema.engine not in (Engine.PLAIN, Engine.NULL, Engine.DISTRIBUTED):
         yield f"ORDER BY {_key(schema, schema.order_by)}"
     if schema.primary_key_length != len(schema.order_by):
         yield f"PRIMARY KEY {_key(schema, schema.order_by[: schema.primary_key_length])}"

@@ -26,6 +26,7 @@ with on_first_use():
 
 if TYPE_CHECKING:
     from olap.formats.file_systems import Fence
+    from olap.statements.clusters import Coordinator
     from olap.statements.planning import KeptPlan, OpenQuery
 
 BindCall: TypeAlias = Callable[[Sequence[Expression]], Expression]
@@ -71,6 +72,8 @@ class Database:
         self._lock = threading.Lock()
         # Once a server has set it, SQL reaches no other file or database, and no shared setting.
         self.fence: Fence | None = None
+        self.cluster: Coordinator | None = None  # which is closed with the database
+        self.is_node = False  # it is one of a cluster's own, and so may have replicated tables
         self._current = _Current(default_settings())
         # The system's temporary folder may itself be memory.
         self._spill_folder = "" if folder is None or read_only else os.path.abspath(folder)
@@ -123,6 +126,14 @@ class Database:
         if self.fence:
             raise Forbidden(f"a server's clients cannot {action}")
 
+    def require_cluster(self, subject: str) -> "Coordinator":
+        if self.cluster is None:
+            hint = ". Connect with olap.connect(cluster=...)" * (
+                not self.fence and not self.is_node
+            )
+            raise NotSupportedError(f"{subject} needs a connection to a cluster{hint}")
+        return self.cluster
+
     def add_session(self) -> None:
         with self._lock:
             self._sessions += 1
@@ -136,6 +147,8 @@ class Database:
             closing.callback(release_memory)
             for store in self.stores.values():
                 closing.callback(store.close)
+            if self.cluster:
+                closing.callback(self.cluster.close)
 
     def set(self, name: str, value: object) -> None:
         with self._lock:

@@ -20,7 +20,7 @@ from olap.statements.listing import Listing
 from olap.statements.namespace import Namespace
 from olap.statements.planning import Planned, plan_query
 from olap.statements.rows import LazyRows, Runnable
-from olap.storage.table import MergeTreeTable
+from olap.storage.declared import DeclaredTable
 
 
 def deferred_rows(
@@ -66,7 +66,7 @@ class _KeepingCatalog(StatementCatalog):
     def find(self, name: tuple[str, ...]) -> Table | View | None:
         kept, key = self.memory.kept, (self.home, name)
         found = kept[key] if key in kept else super().find(name)
-        if isinstance(found, MergeTreeTable | Listing):
+        if isinstance(found, DeclaredTable | Listing):
             self.memory.reads_store = True
         elif found is not None:
             kept[key] = found

@@ -20,6 +20,7 @@ from olap.sql.syntax_tables import (
     Written,
 )
 from olap.sql.walking import nodes_in
+from olap.statements.cluster_engines import with_any_engine
 from olap.statements.column_definitions import (
     define_column,
     error_at,
@@ -30,7 +31,7 @@ from olap.statements.column_definitions import (
 )
 from olap.statements.context import Context
 from olap.statements.defaults import reset_value
-from olap.statements.engines import MOMENTS, require_fitting_engine, with_engine, with_settings
+from olap.statements.engines import MOMENTS, require_fitting_engine, with_settings
 from olap.statements.entries import columns_behind, visible_columns
 from olap.statements.generated import in_computing_order
 from olap.statements.stored_sql import (
@@ -69,7 +70,7 @@ def define_table(
     constraints = [each for column in definitions for each in column.constraints]
     constraints += definition.constraints
     schema = _with_unique_keys(schema, [c for c in constraints if isinstance(c, UniqueKey)], source)
-    schema = _with_clauses(schema, definition, source)
+    schema = _with_clauses(context, schema, definition)
     if definitions:
         _require_nullable_keys_allowed(schema, definition)
     for index in definition.indexes:
@@ -86,14 +87,19 @@ def define_table(
 def define_like(context: Context, model: TableSchema, definition: TableDefinition) -> TableSchema:
     """`CREATE TABLE t AS model`, with the clauses that the definition gives in place of its own."""
     refuse_macros(context, definition)
+    if model.replication and not definition.engine:
+        raise ProgrammingError("a table like a replicated one needs an ENGINE of its own")
     if definition.engine and not definition.engine.name.lower().endswith("mergetree"):
         plain = TableSchema(model.columns, model.next_id, checks=model.checks)
         model = with_columns(plain, [replace(each, ttl=None) for each in model.declared_columns])
-    return without_unused_keys(_with_clauses(model, definition, context.source))
+    return without_unused_keys(_with_clauses(context, model, definition))
 
 
-def _with_clauses(schema: TableSchema, definition: TableDefinition, source: str) -> TableSchema:
-    schema = with_engine(_with_keys(schema, definition, source), definition, source)
+def _with_clauses(
+    context: Context, schema: TableSchema, definition: TableDefinition
+) -> TableSchema:
+    source = context.source
+    schema = with_any_engine(context, _with_keys(schema, definition, source), definition)
     schema = with_settings(schema, definition.settings, source)
     schema = with_ttl(schema, definition.ttl, source) if definition.ttl else schema
     require_fitting_engine(schema)

@@ -16,8 +16,8 @@ from olap.sql.queries import parse_query
 from olap.statements.listing import typed
 from olap.statements.rows import values_query
 from olap.statements.wire_columns import described_type
+from olap.storage.declared import DeclaredTable
 from olap.storage.schema import ColumnSchema, Role, TableSchema
-from olap.storage.table import MergeTreeTable
 from olap.types import BIGINT, VARCHAR, Field, Kind, Type, decimal
 
 DESCRIPTION = typed(VARCHAR, "column_name column_type null key default extra")
@@ -113,7 +113,7 @@ def stored_column(schema: TableSchema, column: ColumnSchema) -> Described:
 def _traced(plan: Plan, output: Column) -> Described:
     while isinstance(plan, Project | Filter | Sort | Limit):
         plan = plan.child
-    if isinstance(plan, Scan) and isinstance(plan.table, MergeTreeTable):
+    if isinstance(plan, Scan) and isinstance(plan.table, DeclaredTable):
         schema = plan.table.entry.schema
         if plan.positions.get(output, len(schema.columns)) < len(schema.columns):
             return stored_column(schema, schema.columns[plan.positions[output]])

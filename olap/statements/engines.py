@@ -18,9 +18,9 @@ MOMENTS = frozenset(
         *(Kind.TIMESTAMP_S, Kind.TIMESTAMP_MS, Kind.TIMESTAMP_NS),
     ]
 )
-_ENGINES = {engine.lower(): engine for engine in Engine}
+_ENGINES = {engine.lower(): engine for engine in Engine if engine is not Engine.DISTRIBUTED}
 _PLAIN_ENGINES = {name.lower(): name for name in ("Memory", "Log", "TinyLog", "StripeLog")}
-_OTHER_ENGINES = ("buffer", "dictionary", "distributed", "file", "join", "kafka", "merge", "set")
+_OTHER_ENGINES = ("buffer", "dictionary", "file", "join", "kafka", "merge", "set")
 # ClickHouse's settings for things that no answer depends on, or that are always allowed here.
 _HINTS = frozenset(
     [

@@ -1,6 +1,6 @@
 """Turn what the catalog lists into what the binder reads: a table to scan, or a view to expand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from olap.binder.catalog import View
@@ -93,9 +93,9 @@ def constraint_keys(schema: TableSchema) -> list[tuple[int, ...]]:
     return keys
 
 
-def listed_names(transaction: Transaction, schema: str = MAIN) -> list[str]:
+def listed_names(named: Mapping[str, Entry], schema: str = MAIN) -> list[str]:
     """Of the tables and views in a schema."""
-    entries = [entry for entry in transaction.entries.values() if isinstance(entry, Relation)]
+    entries = [entry for entry in named.values() if isinstance(entry, Relation)]
     paths = [split_path(each.name) for each in entries if not each.name.startswith(INNER_PREFIX)]
     return [path.name for path in paths if path.schema.lower() == schema.lower()]
 

@@ -15,7 +15,7 @@ from olap.statements.configuration import readable_size
 from olap.statements.creation_text import creation_text
 from olap.statements.describing import DESCRIPTION, columns_of
 from olap.statements.entries import listed_names
-from olap.statements.inventory import Inventory, items_in
+from olap.statements.inventory import Inventory, visible_items
 from olap.statements.listing import Listing, Row, typed
 from olap.statements.options import SETTING_NAMES, current_value
 from olap.statements.own_calls import version
@@ -54,7 +54,7 @@ def _show_tables(inventory: Inventory, schema: tuple[str, ...] = ()) -> Iterable
         return zip(sorted(snapshot.names()))
     place = snapshot.schema(schema)
     changes = snapshot.changes_in(place.database)
-    return zip(sorted(listed_names(changes.transaction, place.schema) if changes else ()))
+    return zip(sorted(listed_names(changes.visible, place.schema) if changes else ()))
 
 
 @_lists("pragma_schema_names", typed(VARCHAR, "name"))
@@ -82,7 +82,7 @@ def _view_exists(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
 def _show_create(inventory: Inventory, name: tuple[str, ...]) -> Iterable[Row]:
     if (located := inventory.snapshot.locate(name)) is None:
         raise unknown("there is no table or view", ".".join(name), inventory.snapshot.names())
-    items = [item for item in items_in(located[0]) if item.entry is located[1]]
+    items = [item for item in visible_items(located[0]) if item.entry is located[1]]
     return [(creation_text(item).removesuffix(";"),) for item in items]
 
 

@@ -1,6 +1,6 @@
 """Walk over all that a transaction sees, for the tables that list it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from olap.errors import DataError, NotSupportedError, ProgrammingError
@@ -49,7 +49,7 @@ class Inventory(NamedTuple):
     select_all: Callable[[tuple[str, ...]], Query]
 
     def items(self) -> list[Item]:
-        return [item for changes in self.snapshot.all_changes() for item in items_in(changes)]
+        return [item for changes in self.snapshot.all_changes() for item in visible_items(changes)]
 
     def relations(self) -> list[Item]:
         frames = list(self.snapshot.namespace.frames.values())
@@ -83,9 +83,18 @@ class Inventory(NamedTuple):
 
 
 def items_in(changes: Changes) -> list[Item]:
+    return _items(changes, changes.transaction.entries)
+
+
+def visible_items(changes: Changes) -> list[Item]:
+    """With those of the cluster."""
+    return _items(changes, changes.visible)
+
+
+def _items(changes: Changes, entries: Mapping[str, Entry]) -> list[Item]:
     items = [
         Item(changes, entry, changes.owner.name, *split_path(entry.name)[:2])
-        for entry in changes.transaction.entries.values()
+        for entry in entries.values()
         if not entry.name.startswith(INNER_PREFIX)
     ]
     return sorted(items, key=lambda item: item.path)

@@ -17,6 +17,7 @@ from olap.plan.nodes import Limit, Query
 from olap.sql import syntax
 from olap.sql.syntax_alterations import ModifyQuery
 from olap.sql.syntax_tables import CreateMaterializedView
+from olap.statements.clusters import require_own_rows
 from olap.statements.column_definitions import columns_for
 from olap.statements.context import Context
 from olap.statements.creating import new_table, require_free_name, views_on
@@ -164,9 +165,11 @@ def _no_source(node: syntax.Node) -> Error:
 def _stored_table(context: Context, name: syntax.Name | syntax.NamedTable) -> TableEntry:
     entry = context.find_stored(name.parts)
     if entry is not None and not isinstance(entry, ViewEntry):
-        return table_behind(entry, context.transaction)
+        table = table_behind(entry, context.transaction)
+        require_own_rows(context.changes, table, "a materialized view")
+        return table
     written = ".".join(name.parts)
-    error: Error = unknown("there is no table", written, listed_names(context.transaction))
+    error: Error = unknown("there is no table", written, listed_names(context.transaction.entries))
     if entry or context.environment.catalog.find(name.parts) is not None:
         error = ProgrammingError(
             f'a materialized view needs a stored table that is not temporary, and "{written}" is'

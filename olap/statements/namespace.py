@@ -25,12 +25,12 @@ from olap.plan.expressions import Literal
 from olap.plan.table import Table
 from olap.statements.database import Database
 from olap.statements.paths import MAIN, Category, catalog_name, meant_schema, schema_name
-from olap.statements.preferences import TIME_ZONE
+from olap.statements.preferences import TIME_ZONE, checked, preference_key
 from olap.statements.rows import Runner
 from olap.statements.stores import TEMPORARY, Changes, MaintainedStore
 from olap.statements.templates import fold_noting
 from olap.storage.parts.files import PartFiles
-from olap.storage.schema import Entry, Relation
+from olap.storage.schema import Entry, Relation, SchemaEntry
 from olap.storage.transactions.transaction import Conflict
 
 with on_first_use():
@@ -62,6 +62,7 @@ class Namespace:
         self.preferences = runner.preferences
         self.variables: dict[str, Literal] = {}  # of SET VARIABLE, by name in lower case
         self.being_listed: set[tuple[str, ...]] = set()  # views whose columns are being asked for
+        self.homes: tuple[str, ...] = ()  # on a node: those of a Distributed table that it makes
         # These four are for a server to set.
         self.user = OWNER
         self.only_reads = False
@@ -83,6 +84,16 @@ class Namespace:
         return Surroundings(
             fold_noting, self.preferences[TIME_ZONE], started, self.dialect, read_type
         )
+
+    @contextmanager
+    def preferring(self, settings: Sequence[tuple[str, object]]) -> Iterator[None]:
+        """With one statement's own SETTINGS."""
+        given = {preference_key(name) or name: value for name, value in settings}
+        self.preferences.maps.insert(0, {key: checked(key, given[key]) for key in given})
+        try:
+            yield
+        finally:
+            del self.preferences.maps[0]
 
     def file_access(self) -> FileAccess:
         return FileAccess.of(self.preferences, self.database.fence)
@@ -178,7 +189,8 @@ class Snapshot:
         stores = namespace.database.stores
         store = namespace.temporary_store if is_temporary else stores.get(database.lower())
         if store is not None and store not in self._begun:
-            self._begun[store] = Changes(store)
+            cluster = namespace.database.cluster if store is namespace.database.stored else None
+            self._begun[store] = Changes(store, cluster.shared_entries if cluster else dict)
             for stack in self._undoing:
                 stack.enter_context(self._begun[store].transaction.statement())
         return None if store is None else self._begun[store]
@@ -240,7 +252,7 @@ class Snapshot:
         names = [frame.name for frame in list(self.namespace.frames.values())]
         for place in self.places(()):
             if changes := self.changes_in(place.database):
-                names += listed_names(changes.transaction, place.schema)
+                names += listed_names(changes.visible, place.schema)
         return names
 
     def schema(self, qualifier: Sequence[str]) -> Place:
@@ -266,6 +278,9 @@ class Snapshot:
         changes = self.require_database(place.database)
         if (key := schema_name(place.schema).lower()) in changes.snapshot:
             changes.transaction.on_commit(partial(_require_schema, key, place.schema))
+        elif place.schema != MAIN and key not in changes.transaction.entries:  # it is the cluster's
+            self.require_writable(changes)
+            changes.transaction.create(SchemaEntry(schema_name(place.schema)))
         return changes, catalog_name(place.schema, name[-1], category)
 
     def temporary_home(

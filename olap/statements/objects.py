@@ -20,6 +20,7 @@ from olap.sql.administration import parse_name
 from olap.sql.walking import nodes_in
 from olap.statements import creating
 from olap.statements.catalog import as_macro, home_of
+from olap.statements.clusters import require_own_entry
 from olap.statements.context import Context
 from olap.statements.definitions import with_column
 from olap.statements.depth import with_room
@@ -167,6 +168,7 @@ class ObjectChanger:
             raise unknown("there is no schema", name, changes.schemas())
         if name.lower() == MAIN:
             raise ProgrammingError("the schema main cannot be dropped")
+        require_own_entry(changes, SchemaEntry(schema_name(name)))
         context, contents = self.context_for(changes), _contents(changes, name)
         if not command.cascade:
             _require_empty(name, contents)
@@ -176,6 +178,7 @@ class ObjectChanger:
 
     def _relation(self, name: Sequence[str], wanted: str) -> tuple[Context, Relation]:
         if located := self.snapshot.locate(name):
+            require_own_entry(*located)
             return self.context_for(located[0]), located[1]
         if self.snapshot.frame(name) is not None:
             raise ProgrammingError(f'"{name[-1]}" is a frame, which SQL cannot change')

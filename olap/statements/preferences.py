@@ -21,6 +21,7 @@ _ALIASES = {
     "null_order": "default_null_order",
     "wal_autocheckpoint": "checkpoint_threshold",
     "enable_print_progress_bar": "enable_progress_bar_print",
+    "insert_distributed_sync": "distributed_foreground_insert",
 }
 _TRUTHS = dict.fromkeys(["true", "t", "on", "yes", "1"], True) | dict.fromkeys(
     ["false", "f", "off", "no", "0"], False
@@ -100,6 +101,20 @@ def _number(name: str, value: object) -> int:
     return int(str(value))
 
 
+def _amount(name: str, value: object) -> int:
+    if (number := _number(name, value)) < 0:
+        raise ProgrammingError(f"{name} cannot be negative")
+    return number
+
+
+def _quorum(name: str, value: object) -> int | str:
+    return "auto" if value == "auto" else _amount(name, value)
+
+
+def _word(default: str, *others: str) -> Preference:
+    return Preference(default, partial(_choice, {each: each for each in (default, *others)}))
+
+
 def _text(name: str, value: object) -> str:
     return str(value)
 
@@ -135,6 +150,17 @@ PREFERENCES = {
     "s3_use_ssl": _flag(True),
     "s3_access_key_id": Preference("", _text),
     **dict.fromkeys(SECRETS, Preference("", _text)),
+    # For a cluster.
+    "distributed_ddl_task_timeout": Preference(180, _amount),  # seconds
+    "distributed_files": _flag(True),
+    "distributed_foreground_insert": _flag(True),
+    "distributed_join_strategy": _word("auto", "broadcast", "shuffle", "gather"),
+    "distributed_product_mode": _word("allow", "deny", "global", "local"),
+    "insert_distributed_timeout": Preference(30, _amount),  # seconds
+    "insert_quorum": Preference(0, _quorum),
+    "insert_quorum_timeout": Preference(600_000, _amount),  # milliseconds
+    "optimize_skip_unused_shards": _flag(True),
+    "select_sequential_consistency": _flag(False),
     "calendar": _fixed("gregorian"),
     "default_collation": _fixed(""),
     "enable_external_access": _fixed(True),

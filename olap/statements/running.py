@@ -27,6 +27,7 @@ from olap.statements.configuration import ENGINE_SETTINGS
 from olap.statements.depth import with_room
 from olap.statements.namespace import Snapshot
 from olap.statements.planning import plan_query
+from olap.statements.preferences import preference_key
 from olap.statements.rows import LazyRows, Rows, StoredRows
 from olap.statements.stores import Changes
 from olap.storage.schema import ViewEntry
@@ -72,6 +73,16 @@ class Running:
                 clickhouse_settings.require_harmless(name, self.value(command.value).value)
             case syntax_tables.SwitchMerges():
                 self._switch_merges(command)
+            case commands.OnCluster():
+                return namespace.database.require_cluster("ON CLUSTER").run_everywhere(
+                    self, command
+                )
+            case commands.FlushDistributed():
+                cluster = namespace.database.require_cluster("SYSTEM FLUSH DISTRIBUTED")
+                cluster.flush(self.changer().any_table(command.table)[1], namespace)
+            case commands.SyncReplica():
+                cluster = namespace.database.require_cluster("SYSTEM SYNC REPLICA")
+                cluster.sync_replicas(self.changer().any_table(command.table)[1], namespace)
             case commands.Set():
                 name = ".".join(command.name.parts)
                 value = options.plain_value(name, self.value(command.value))
@@ -141,7 +152,7 @@ class Running:
 
     def _insert_for(self, command: commands.CopyFrom) -> syntax_tables.Insert:
         format_ = take_format(self._copy_options(command.options), self._copy_path(command.path))
-        changes, table = self.changer().table(command.table)
+        changes, table = self.changer().any_table(command.table)
         into = destination(self._context_for()(changes), table)
         return insert_for(command, format_, into.listed(command.columns), self.bind)
 
@@ -206,4 +217,5 @@ class Running:
 
 
 def _is_only_clickhouses(setting: str) -> bool:
-    return clickhouse_settings.is_known(setting) and setting.lower() not in ENGINE_SETTINGS
+    is_ours = setting.lower() in ENGINE_SETTINGS or preference_key(setting) is not None
+    return clickhouse_settings.is_known(setting) and not is_ours

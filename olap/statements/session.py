@@ -18,6 +18,7 @@ from olap.plan.table import Table
 from olap.sql import syntax, syntax_tables
 from olap.sql import syntax_statements as commands
 from olap.sql.syntax_statements import Statement
+from olap.sql.syntax_tables import holds_write
 from olap.statements import options
 from olap.statements.catalog import StatementCatalog, Variables, no_variables
 from olap.statements.database import Database, folder_of, name_for
@@ -68,13 +69,16 @@ class Session:
 
     def run(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Carry out a statement. A query is only bound: it runs when its rows are asked for."""
+        if statement.settings:
+            with self.namespace.preferring(statement.settings):
+                return self.run(replace(statement, settings=()), parameters, variables)
         with surrounded_by(self.namespace.surroundings()), self.runner.progress_bar:
             return self._run(statement, parameters or _constants(statement), variables) or NO_ROWS
 
     def defer(self, statement: Statement, parameters: Parameters, variables: Variables) -> Rows:
         """Like `run`, but a query reads its tables as they are when its rows are asked for."""
         query = statement.command
-        if not isinstance(query, syntax.Query) or syntax_tables.holds_write(query):
+        if statement.settings or not isinstance(query, syntax.Query) or holds_write(query):
             return self.run(statement, parameters, variables)
         with surrounded_by(self.namespace.surroundings()):
             parameters = parameters or _constants(statement)
@@ -84,6 +88,9 @@ class Session:
         self, statement: Statement, parameter_sets: Iterable[Parameters], variables: Variables
     ) -> Rows:
         """Run a statement with each set. Values that read no table go in as one insert."""
+        if statement.settings:
+            with self.namespace.preferring(statement.settings):
+                return self.run_many(replace(statement, settings=()), parameter_sets, variables)
         match command := statement.command:
             case syntax_tables.Insert(
                 rows=syntax_tables.InsertedValues() as values, can_be_batched=True

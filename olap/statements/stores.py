@@ -1,6 +1,7 @@
 """A store with its background merges, and the changes that one connection is making to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 
 from olap.errors import ProgrammingError
 from olap.execution import Budget
@@ -44,8 +45,11 @@ class MaintainedStore:
 class Changes:
     """An open transaction, and the tables in which it gives the merges something to do."""
 
-    def __init__(self, owner: MaintainedStore) -> None:
+    def __init__(
+        self, owner: MaintainedStore, shared: Callable[[], Mapping[str, Entry]] = dict
+    ) -> None:
         self.owner = owner
+        self._fetch_shared = shared
         self.cache = owner.store.cache
         self.transaction = owner.store.begin()
         self.snapshot = self.transaction.entries  # as they were when it began
@@ -55,17 +59,35 @@ class Changes:
     def is_changed(self) -> bool:
         return self.transaction.entries is not self.snapshot
 
+    @cached_property
+    def shared(self) -> Mapping[str, Entry]:
+        """The schemas, tables and views that were made ON CLUSTER. The store's own hide them."""
+        return self._fetch_shared()
+
+    def forget_shared(self) -> None:
+        vars(self).pop("shared", None)
+
+    @property
+    def visible(self) -> Mapping[str, Entry]:
+        return {**self.shared, **self.transaction.entries}
+
+    def is_shared(self, entry: Entry) -> bool:
+        return entry.name.lower() not in self.transaction.entries
+
     def entry(self, schema: str, name: str, category: Category) -> Entry | None:
-        return self.transaction.entries.get(catalog_name(schema, name, category).lower())
+        key = catalog_name(schema, name, category).lower()
+        own = self.transaction.entries.get(key)
+        return self.shared.get(key) if own is None and category is Category.RELATION else own
 
     def schema(self, name: str) -> str | None:
         """The schema's name as it was created, if there is one."""
         if name.lower() == MAIN:
             return MAIN
-        entry = self.transaction.entries.get(schema_name(name).lower())
+        key = schema_name(name).lower()
+        entry = self.transaction.entries.get(key) or self.shared.get(key)
         return split_path(entry.name).name if entry else None
 
     def schemas(self) -> list[str]:
-        entries = self.transaction.entries.values()
+        entries = self.visible.values()
         own = [split_path(each.name).name for each in entries if isinstance(each, SchemaEntry)]
         return sorted([MAIN, *own])

@@ -13,10 +13,11 @@ from olap.dialects import Dialect
 from olap.errors import NotSupportedError
 from olap.functions.surroundings import speaks_clickhouse
 from olap.plan.table import Table
+from olap.statements.clusters import is_remote
 from olap.statements.creation_text import creation_text, engine_text, index_type
 from olap.statements.describing import codec_text, columns_for_describing, default_texts
 from olap.statements.entries import columns_behind, indexes_by_name
-from olap.statements.inventory import Inventory, Item, items_in
+from olap.statements.inventory import Inventory, Item, visible_items
 from olap.statements.listing import Listing, Row, typed
 from olap.statements.paths import shown_schema
 from olap.statements.stored_sql import parse_stored_query
@@ -50,7 +51,7 @@ class _Catalog(NamedTuple):
     changes: Changes
 
     def relations(self) -> list[Item]:
-        return [item for item in items_in(self.changes) if isinstance(item.entry, Relation)]
+        return [item for item in visible_items(self.changes) if isinstance(item.entry, Relation)]
 
     def tables(self) -> list[tuple[Item, TableEntry]]:
         """What a materialized view keeps for itself goes by the view's name."""
@@ -142,8 +143,10 @@ def _tables(catalog: _Catalog) -> Iterator[Row]:
     for item in catalog.relations():
         entry, table = item.entry, _own_table(item)
         totals = _totals(table) if table else ("", "", "", "", None, None, None, None)
+        if table and is_remote(catalog.changes, table):
+            totals = (*totals[:4], None, None, None, None)
         if isinstance(entry, TableEntry):
-            engine, query = entry.schema.engine_alias or entry.schema.engine.value, _nothing()
+            engine, query = entry.schema.engine_name, _nothing()
         else:
             assert isinstance(entry, ViewEntry | MaterializedViewEntry)
             engine = "View" if isinstance(entry, ViewEntry) else "MaterializedView"

@@ -19,8 +19,8 @@ from olap.plan.traversal import children
 from olap.plan.windows import WindowCall
 from olap.sql.type_spelling import type_spelling
 from olap.statements.listing import Listing
+from olap.storage.declared import DeclaredTable
 from olap.storage.schema import ColumnSchema
-from olap.storage.table import MergeTreeTable
 from olap.types import SECOND_DIGITS, Field, Kind, Type
 
 _WIDE_TYPE = re.compile("date32|datetime64", re.IGNORECASE)
@@ -197,7 +197,7 @@ class _Inference:
 
 def _scanned(scan: nodes.Scan, column: Column) -> _Facts:
     table, position = scan.table, scan.positions[column]
-    if isinstance(table, MergeTreeTable) and position < len(table.stored_columns):
+    if isinstance(table, DeclaredTable) and position < len(table.stored_columns):
         return _stored_facts(table.stored_columns[position])
     facts = _unknown(column.type)
     if isinstance(table, Listing):  # ClickHouse's own lists have UInt8 for their flags

@@ -28,6 +28,7 @@ from olap.functions import cast_to
 from olap.plan.expressions import Column, Expression
 from olap.plan.nodes import Plan, Project, Query
 from olap.sql.syntax_tables import Verb, Write
+from olap.statements.clusters import Outlet
 from olap.statements.context import Context
 from olap.statements.defaults import completed
 from olap.statements.depth import with_room
@@ -126,9 +127,10 @@ class Writer:
         self._returned: list[pa.RecordBatch] = []
         self._returned_fields: tuple[Field, ...] = ()
         # Apart, because only inserted rows feed the views.
-        self._parts = {
+        self._parts: dict[Verb, PartsWriter | Outlet] = {
             Verb.UPDATE: _parts_writer(context, table),
-            Verb.INSERT: _parts_writer(context, table, _collapsing(context, table)),
+            Verb.INSERT: context.outlet
+            or _parts_writer(context, table, _collapsing(context, table)),
         }
         # The views see the rows as they were given, and not what the engine keeps of them.
         is_apart = table.schema.engine is not Engine.PLAIN and _has_views(context, table)
@@ -177,7 +179,7 @@ class Writer:
         attached = [part for part in table.parts if not part.detached]
         for place, rows in self._masks.items():
             context.transaction.delete_rows(table.id, attached[place].data.id, rows)
-        if self._count:
+        if self._count and not context.outlet:
             context.changes.written.add(table.id)
         updated, inserted = [self._add(parts) for parts in written.values()]
         note_broken_assumptions(context, table.id, self._checker)
@@ -301,7 +303,7 @@ def _as_they_are(rows: pa.Table) -> list[pa.Table]:
 
 
 def _collapsing(context: Context, table: TableEntry) -> Collapse:
-    if table.schema.engine is Engine.PLAIN:
+    if table.schema.engine in (Engine.PLAIN, Engine.DISTRIBUTED):
         return _as_they_are
     computed = context.open(replace(table, parts=())).computed
     return Stages(table.schema, computed, context.to_table, context.database.budget).inserted

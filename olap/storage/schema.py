@@ -81,6 +81,26 @@ class Engine(StrEnum):
     COLLAPSING = "CollapsingMergeTree"
     VERSIONED_COLLAPSING = "VersionedCollapsingMergeTree"
     NULL = "Null"  # it feeds its views, and never has a part
+    DISTRIBUTED = "Distributed"  # nor has this: its rows lie on a cluster's shards
+
+
+RANDOM_KEY = Sql("rand()")
+
+
+class Sharding(NamedTuple):
+    """Where the rows of a Distributed table lie."""
+
+    schema: str  # with `table`, the name of each shard's own table
+    table: str
+    key: Sql | None  # an integer over the row, or `RANDOM_KEY`
+    homes: tuple[str, ...]  # for each shard, the id of a node that it had at the start
+
+
+class Replication(NamedTuple):
+    """Both texts may hold `{shard}` and `{replica}`, which each node reads as its own."""
+
+    path: str  # in ZooKeeper
+    replica: str
 
 
 class Condition(NamedTuple):
@@ -135,12 +155,18 @@ class TableSchema:
     engine_alias: str = ""  # what a plain table was declared as, such as Memory
     unstored: tuple[ColumnSchema, ...] = ()  # the ALIAS and EPHEMERAL columns
     listing: tuple[int, ...] = ()  # if there are any, their order among the visible ones
+    sharding: Sharding | None = None
+    replication: Replication | None = None
 
     @property
     def declared_columns(self) -> list[ColumnSchema]:
         """The visible and the unstored ones, in the order of their definition."""
         columns = [column for column in (*self.columns, *self.unstored) if not column.computed]
         return sorted(columns, key=lambda c: self.listing.index(c.id)) if self.listing else columns
+
+    @property
+    def engine_name(self) -> str:
+        return self.engine_alias or "Replicated" * bool(self.replication) + self.engine.value
 
     def column(self, id_: int) -> ColumnSchema:
         return next(column for column in self.columns if column.id == id_)

@@ -17,6 +17,7 @@ from olap._kernels.part_scan import ALIVE, ROW_ID, Granules, PartInput
 from olap.plan.expressions import Column, Expression
 from olap.plan.table import Bound, ColumnEstimate, Subcolumn
 from olap.records import entity
+from olap.storage.declared import DeclaredTable
 from olap.storage.indexes.pruning import TableIndexes
 from olap.storage.indexes.values import has_ordinals
 from olap.storage.parts.blocks import rough_rank
@@ -72,7 +73,7 @@ class _Origin(NamedTuple):
 
 
 @entity
-class MergeTreeTable:
+class MergeTreeTable(DeclaredTable):
     """Scans skip deleted rows, and keep the order of parts and of their rows."""
 
     entry: TableEntry
@@ -156,16 +157,6 @@ class MergeTreeTable:
 
     def with_subcolumns(self, subcolumns: Sequence[Subcolumn]) -> MergeTreeTable:
         return replace(self, subcolumns=(*self.subcolumns, *subcolumns))
-
-    @property
-    def name(self) -> str:
-        return self.entry.name
-
-    @cached_property
-    def stored_columns(self) -> tuple[ColumnSchema, ...]:
-        """The column behind each of `fields`, but for `_row_id` and the subcolumns."""
-        columns = self.entry.schema.columns
-        return columns if self.shows_hidden else tuple([c for c in columns if c.computed is None])
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

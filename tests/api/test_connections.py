@@ -40,7 +40,7 @@ def test_a_connection_is_also_a_pep_249_cursor(con):
     ("options", "error"),
     [
         ({"database": 5}, olap.ProgrammingError),
-        ({"cluster": object()}, olap.NotSupportedError),
+        ({"cluster": object()}, olap.ProgrammingError),
         ({"dialect": "klingon"}, olap.ProgrammingError),
         ({"read_only": True}, olap.ProgrammingError),
     ],

@@ -17,9 +17,11 @@ from olap.storage.schema import (
     MaterializedViewEntry,
     PartData,
     PartEntry,
+    Replication,
     Role,
     SchemaEntry,
     SequenceEntry,
+    Sharding,
     SkipIndex,
     Sql,
     TableEntry,
@@ -147,11 +149,27 @@ def _index_from_json(json: Json) -> SkipIndex:
     )
 
 
+def _sharding_to_json(sharding: Sharding) -> Json:
+    return {
+        "schema": sharding.schema,
+        "table": sharding.table,
+        "key": sharding.key and _sql_to_json(sharding.key),
+        "homes": sharding.homes,
+    }
+
+
+def _sharding_from_json(json: Json) -> Sharding:
+    key = json["key"] and _sql_from_json(json["key"])
+    return Sharding(json["schema"], json["table"], key, tuple(json["homes"]))
+
+
 def _schema_to_json(schema: TableSchema) -> Json:
+    replication = schema.replication
     return {
         "columns": [_column_to_json(column) for column in schema.columns],
         "next_id": schema.next_id,
-        "engine": schema.engine.value,
+        # A release that knows no replicas must not write to one, and stops at this name.
+        "engine": "Replicated" * bool(replication) + schema.engine.value,
         "engine_columns": schema.engine_columns,
         "partition_by": schema.partition_by,
         "order_by": schema.order_by,
@@ -167,14 +185,17 @@ def _schema_to_json(schema: TableSchema) -> Json:
         "engine_alias": schema.engine_alias,
         "unstored": [_column_to_json(column) for column in schema.unstored],
         "listing": schema.listing,
+        "sharding": schema.sharding and _sharding_to_json(schema.sharding),
+        "replication": replication and {"path": replication.path, "replica": replication.replica},
     }
 
 
 def _schema_from_json(json: Json) -> TableSchema:
+    replication = json.get("replication")
     return TableSchema(
         columns=tuple(map(_column_from_json, json["columns"])),
         next_id=json["next_id"],
-        engine=Engine(json["engine"]),
+        engine=Engine(json["engine"].removeprefix("Replicated")),
         engine_columns=tuple(json["engine_columns"]),
         partition_by=tuple(json["partition_by"]),
         order_by=tuple(json["order_by"]),
@@ -190,6 +211,8 @@ def _schema_from_json(json: Json) -> TableSchema:
         engine_alias=json.get("engine_alias", ""),
         unstored=tuple(map(_column_from_json, json.get("unstored", ()))),
         listing=tuple(json.get("listing", ())),
+        sharding=_sharding_from_json(json["sharding"]) if json.get("sharding") else None,
+        replication=replication and Replication(replication["path"], replication["replica"]),
     )
 
 
