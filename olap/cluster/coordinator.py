@@ -170,6 +170,7 @@ def _client_of(address: str) -> Client:
 def _definitions() -> dict[str, Entry]:
     """A materialized view passes for the table that has its rows."""
     found: dict[str, Entry] = {}
+    replica_hooks.require_current_definitions(current_node())
     with current_node().transaction() as context:
         for key, entry in context.transaction.entries.items():
             if isinstance(entry, SchemaEntry | ViewEntry):

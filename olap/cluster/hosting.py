@@ -65,7 +65,7 @@ class _Holder(WorkerPlugin):  # type: ignore[misc]
             if self._is_closed:
                 raise Unavailable("the worker is closing")
             if self._node is None:
-                node = Node(_configuration(worker))
+                node = Node(_configuration(worker), worker)
                 try:
                     replica_hooks.start(node)
                 except BaseException:

@@ -59,8 +59,9 @@ class NodeConfig:
 class Node:
     """Any thread may use it."""
 
-    def __init__(self, config: NodeConfig) -> None:
+    def __init__(self, config: NodeConfig, worker: Any = None) -> None:
         self.config = config
+        self.worker = worker  # Dask's, through which it reaches other replicas
         self.zookeeper = config.zookeeper
         self._lock = threading.RLock()
         self._services: dict[Callable[[Node], Any], Any] = {}

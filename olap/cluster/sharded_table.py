@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from olap.cluster import shard_facts
+from olap.cluster import replica_hooks, shard_facts
 from olap.cluster.cluster import Check, Cluster
 from olap.cluster.hosting import current_node
 from olap.cluster.local_table import LocalTable
@@ -97,7 +97,17 @@ class ShardedTable(RemoteTable):
     def replicas(self, shard: int, hosts: Sequence[Host] | None = None) -> list[Host]:
         """Those that can be asked for the shard's rows: at least one, the best first."""
         live = self.cluster.replicas(shard, hosts)
-        return live if self.is_replicated else sole_host(live, self.local_name)
+        if not (self.is_replicated and live[1:]):
+            return sole_host(live, self.local_name)
+        ranks = self._ranks.get(shard, {})
+        if any(host.id not in ranks for host in live):
+            ranks = self._ranks[shard] = replica_hooks.ranks(self, live)
+        return sorted(live, key=lambda host: ranks[host.id])
+
+    @cached_property
+    def _ranks(self) -> dict[int, dict[str, tuple[int, int]]]:
+        """By shard: how current its replicas were when the statement first asked."""
+        return {}
 
     def on_each_shard(self, function: Callable[..., _T], *arguments: Any) -> list[_T]:
         """Call `function(local table, *arguments)` on one replica of each."""

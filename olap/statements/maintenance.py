@@ -107,7 +107,7 @@ class Maintenance:
         if not self._store.read_only:
             rounds = Rounds(self._store, self._settings(), check)
             for entry in self._store.begin().entries.values():
-                if isinstance(entry, TableEntry):
+                if isinstance(entry, TableEntry) and self._may_change(entry):
                     rounds.rewrite_wasteful_parts(entry)
         self._store.checkpoint()
 
@@ -174,7 +174,7 @@ class Maintenance:
         return self._merge_due(rounds, table_id, self._largest) > 0
 
     def _merge_due(self, rounds: Rounds, table_id: str, allowance: int) -> int:
-        if self._is_held(table_id):
+        if self._table(table_id) is None:
             return 0
         return rounds.merge_due(table_id, merge_rounds.SMALL, allowance) or rounds.merge_due(
             table_id, merge_rounds.LARGE, allowance
@@ -192,7 +192,11 @@ class Maintenance:
 
     def _table(self, table_id: str) -> TableEntry | None:
         """None unless it is there to be merged."""
-        return None if self._is_held(table_id) else self._store.glimpse(table_id)
+        table = None if self._is_held(table_id) else self._store.glimpse(table_id)
+        return table if table and self._may_change(table) else None
+
+    def _may_change(self, table: TableEntry) -> bool:
+        return table.schema.replication is None or self._store.replicator is not None
 
     def _name(self, table_id: str) -> str:
         table = self._store.glimpse(table_id)

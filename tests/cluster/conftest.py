@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pytest
 from distributed import Client, LocalCluster
+from replica_nodes import nodes  # noqa: F401
+from zookeeper import zookeeper  # noqa: F401
 
 import olap
 

@@ -141,6 +141,14 @@ class Part:
             blocks.append(decompress(stored, compression, raw_size))
         return blocks
 
+    def verify(self, files: PartFiles) -> None:
+        """Read every block and section, for their checksums alone."""
+        for name, marks, _ in self.columns.values():
+            for offset, size, _, expected, *_ in marks.tolist():
+                self._read(files, name, offset, size, expected)
+        for name in self._index.sections:
+            self.section(name, files)
+
     def deleted_rows(self, mask: bytes) -> NDArray[np.uint32]:
         """A stored mask as a bit for each row. Without one, none."""
         known, rows = self._deleted

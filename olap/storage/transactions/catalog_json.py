@@ -163,7 +163,7 @@ def _sharding_from_json(json: Json) -> Sharding:
     return Sharding(json["schema"], json["table"], key, tuple(json["homes"]))
 
 
-def _schema_to_json(schema: TableSchema) -> Json:
+def schema_to_json(schema: TableSchema) -> Json:
     replication = schema.replication
     return {
         "columns": [_column_to_json(column) for column in schema.columns],
@@ -190,7 +190,7 @@ def _schema_to_json(schema: TableSchema) -> Json:
     }
 
 
-def _schema_from_json(json: Json) -> TableSchema:
+def schema_from_json(json: Json) -> TableSchema:
     replication = json.get("replication")
     return TableSchema(
         columns=tuple(map(_column_from_json, json["columns"])),
@@ -230,7 +230,7 @@ def entry_to_json(entry: Entry) -> Json:
                 "kind": "table",
                 "name": entry.name,
                 "id": entry.id,
-                "schema": _schema_to_json(entry.schema),
+                "schema": schema_to_json(entry.schema),
             }
         case ViewEntry():
             return {
@@ -273,7 +273,7 @@ def entry_from_json(json: Json) -> Entry:
     name = json["name"]
     match json["kind"]:
         case "table":
-            return TableEntry(path_safe(json["id"]), name, _schema_from_json(json["schema"]))
+            return TableEntry(path_safe(json["id"]), name, schema_from_json(json["schema"]))
         case "view":
             query = _sql_from_json(json["query"])
             return ViewEntry(name, query, tuple(json["column_names"]), json.get("comment"))

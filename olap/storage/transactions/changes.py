@@ -75,7 +75,7 @@ class Seen(NamedTuple):
             raise _conflict(self.name, "changed or deleted rows of the table")
 
 
-def _still_fits(written: TableSchema, schema: TableSchema) -> bool:
+def still_fits(written: TableSchema, schema: TableSchema) -> bool:
     """Whether every part that is right under `written` is also right under `schema`."""
     if written is schema:
         return True
@@ -154,7 +154,7 @@ class Alter:
     def apply(self, draft: Draft) -> None:
         table = self.table.find_unaltered(draft)
         self.table.require_same_views(draft)
-        if not _still_fits(table.schema, self.schema):
+        if not still_fits(table.schema, self.schema):
             self.table.require_no_inserts(draft)
         draft.put(replace(table, schema=self.schema))
 
@@ -167,7 +167,7 @@ class AddPart:
 
     def apply(self, draft: Draft) -> None:
         table = self.table.find(draft)
-        if not _still_fits(self.table.schema, table.schema):
+        if not still_fits(self.table.schema, table.schema):
             raise _conflict(table.name, "altered the table")
         if any(view.source == table.id for view in draft.views(table.id) - self.table.views):
             raise _conflict(table.name, "gave the table a materialized view")
@@ -373,6 +373,27 @@ class Move(OfParts):
 
 
 @record
+class Adopt:
+    """A replica takes the schema and the parts that its log gives it."""
+
+    table: TableEntry
+    counters: Counters
+
+    def apply(self, draft: Draft) -> None:
+        table = draft.table(self.table.id)
+        if table is None:
+            raise _conflict(self.table.name, "dropped or replaced the table")
+        had = {part.data.id for part in table.parts}
+        kept = {part.data.id for part in self.table.parts}
+        if not draft.base.retired.keys().isdisjoint(kept):
+            raise _conflict(table.name, "still reads the earlier copy of a part")
+        draft.remove(table, [part for part in table.parts if part.data.id not in kept])
+        draft.bring(part.data for part in self.table.parts if part.data.id not in had)
+        draft.put(replace(self.table, name=table.name))
+        draft.counters[table.id] = self.counters
+
+
+@record
 class SetMark:
     key: str
     seen: str | None
@@ -397,5 +418,6 @@ Change: TypeAlias = (
     | Detach
     | DropDetached
     | Move
+    | Adopt
     | SetMark
 )

@@ -59,6 +59,10 @@ class Draft:
         self._new[data.id] = data
         return self.place(table, PartEntry(data, partition))
 
+    def bring(self, parts: Iterable[PartData]) -> None:
+        """For new parts that `put` lists, with the blocks that they have on another replica."""
+        self._new.update((data.id, data) for data in parts)
+
     def take_out(self, table: TableEntry, parts: Iterable[PartEntry]) -> TableEntry:
         """Unlike `remove`, this is for parts that `place` puts somewhere else."""
         ids = {part.data.id for part in parts}

@@ -16,6 +16,7 @@ from olap.storage.parts.reader import PartCache
 from olap.storage.schema import TableEntry
 from olap.storage.transactions.backend import Backend
 from olap.storage.transactions.in_memory import InMemory
+from olap.storage.transactions.replicating import Replicator
 from olap.storage.transactions.transaction import Transaction
 
 with on_first_use():
@@ -27,6 +28,7 @@ class Store:
     def __init__(self, backend: Backend, budget: Budget, read_only: bool) -> None:
         self.read_only = read_only
         self.cache = PartCache(budget)
+        self.replicator: Replicator | None = None  # a node of a cluster sets it
         self._backend = backend
         self._closed = False
 

@@ -7,7 +7,7 @@ under the write lock. The parts are synced before the version that lists them is
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
@@ -30,7 +30,8 @@ from olap.storage.transactions import changes
 from olap.storage.transactions.backend import Backend, Workspace
 from olap.storage.transactions.changes import Change, Conflict, MergeAbandoned, Seen
 from olap.storage.transactions.draft import Draft
-from olap.storage.transactions.snapshot import Snapshot
+from olap.storage.transactions.replicating import Effect, Outcome, replicated_effects
+from olap.storage.transactions.snapshot import Counters, Snapshot
 
 with on_first_use():
     from olap.storage.merges import lineage
@@ -60,6 +61,7 @@ class Transaction:
         self._checks: list[CommitCheck] = []
         self._shown: set[str] = set()  # own parts that a result may be reading
         self._merges_prevail = False
+        self.is_on_cluster = False  # then it may create, rename and drop replicated tables
 
     @property
     def entries(self) -> Mapping[str, Entry]:
@@ -172,6 +174,32 @@ class Transaction:
         if merged:
             self._shown.add(merged.id)
 
+    def counters(self, table_id: str) -> Counters:
+        return (self._draft or self._snapshot).counters[table_id]
+
+    def has_retired(self, part_ids: Iterable[str]) -> bool:
+        return not self._snapshot.retired.keys().isdisjoint(part_ids)
+
+    def adopt(self, table: TableEntry, counters: Counters) -> None:
+        """For a replica: take this schema and these parts, of which the new ones are staged."""
+        self._apply(changes.Adopt(table, counters))
+
+    def rehearse(self, table_ids: Sequence[str]) -> list[Outcome]:
+        """What a commit would do to these tables now. It raises what that commit would."""
+        newest, draft = self._checked(self._open_workspace())
+        outcomes = []
+        for table_id in table_ids:
+            before, after = Draft(newest).table(table_id), draft.table(table_id)
+            assert before and after
+            outcomes.append(Outcome(before, after, draft.counters[table_id]))
+        return outcomes
+
+    def start_over(self) -> None:
+        """Forget the changes and move to the newest version, but keep the staged parts."""
+        self._snapshot, pin = self._backend.pin_newest()
+        self._open_workspace().pins.append(pin)
+        self._draft, self._changes, self._checks = None, [], []
+
     def insist_on_merges(self) -> None:
         """For a user's transaction: its merges take their rows back from any that commit first."""
         self._merges_prevail = True
@@ -218,21 +246,38 @@ class Transaction:
             workspace = self._open_workspace()
             if self._changes:
                 self._require_writable()
+                if effects := replicated_effects(self._changes, self.is_on_cluster):
+                    self._replicate(effects)
+                    return
                 with self._backend.write_lock():
                     publish(self._prepare(workspace), workspace)
         finally:
             self.rollback()
 
+    def _replicate(self, effects: Mapping[str, Effect]) -> None:
+        if self._store.replicator is None:
+            name = self._see(next(iter(effects))).name
+            raise OperationalError(
+                f'cannot write: table "{name}" is replicated, and only its worker may change it.'
+                " Connect to the cluster"
+            )
+        self._store.replicator.commit(self, effects)
+
     def _prepare(self, workspace: Workspace) -> Snapshot:
         """The next version, with its parts in place."""
+        newest, draft = self._checked(workspace)
+        snapshot, new = draft.seal(self._backend.sweep(newest) if newest.retired else ())
+        workspace.install([part for part in new if part.layout is not Layout.INLINE])
+        return snapshot
+
+    def _checked(self, workspace: Workspace) -> tuple[Snapshot, Draft]:
+        """The newest version, and the changes on top of it."""
         newest, pin = self._backend.pin_newest()
         workspace.pins.append(pin)
         draft = self._rebased(newest, workspace)
         for check in self._checks:
             check(newest.entries, workspace)
-        snapshot, new = draft.seal(self._backend.sweep(newest) if newest.retired else ())
-        workspace.install([part for part in new if part.layout is not Layout.INLINE])
-        return snapshot
+        return newest, draft
 
     def _rebased(self, newest: Snapshot, files: PartFiles) -> Draft:
         if newest.version == self._snapshot.version:

@@ -1,0 +1,1 @@
+"""Keep the replicas of a shard equal, through a log in ZooKeeper. See docs/replication.md."""
