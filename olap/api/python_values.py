@@ -175,4 +175,7 @@ def _maps(array: pa.Array, type_: Type, zone: str) -> list[Any]:
     keys, items = _members(entries, type_.element, zone)
     if type_.element.fields[0].type.is_nested:  # such keys cannot be hashed
         return [{"key": keys[start:end], "value": items[start:end]} for start, end in spans]
-    return [dict(zip(keys[start:end], items[start:end], strict=True)) for start, end in spans]
+    maps = [dict(zip(keys[start:end], items[start:end], strict=True)) for start, end in spans]
+    if sum(map(len, maps)) < len(keys):  # Arrow and Parquet allow that
+        raise DataError("a MAP has one key twice, which a dict cannot hold. Fetch its map_entries")
+    return maps

@@ -168,3 +168,14 @@ def test_show_aligns_and_escapes(con, capsys):
         "└──────────────┴─────────┘",
         "2 rows",
     ]
+
+
+def test_a_map_with_one_key_twice_loses_no_entry(con):
+    entries = [("a", 1), ("a", 2)]
+    con.register("t", pa.table({"m": pa.array([entries, None], pa.map_(pa.string(), pa.int8()))}))
+    assert con.sql("FROM t").to_arrow_table()["m"].to_pylist() == [entries, None]
+    for fetch in (olap.Result.fetchall, olap.Result.df):
+        with pytest.raises(olap.DataError, match="one key twice"):
+            fetch(con.sql("FROM t"))
+    listed = con.sql("SELECT map_entries(m) FROM t").fetchone()
+    assert listed == ([{"key": key, "value": value} for key, value in entries],)
