@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import cycle
 
 from olap import types
-from olap.binder import expressions, selects, subqueries
+from olap.binder import expressions, names, selects, subqueries
 from olap.binder.catalog import Environment
 from olap.binder.common_tables import declare, place_definitions
 from olap.binder.destination import conformed
@@ -19,7 +22,8 @@ from olap.sql import syntax
 from olap.sql.walking import nodes_in
 from olap.types import Field, Kind, Type
 
-_LONG_NUMBER = re.compile(r"-?[0-9.]{16,}")
+_DIGITS, _LONG_NUMBER = re.compile(r"-?[0-9.]+"), re.compile(r"-?[0-9.]{16,}")
+_LONG_KINDS = Kind.DECIMAL, Kind.HUGEINT
 
 
 def bind_column_type(node: syntax.TypeName, source: str, environment: Environment) -> Type:
@@ -112,10 +116,29 @@ def bind_inserted_values(
 
 def _cell(node: syntax.Expression, field: Field, scope: Scope) -> Expression:
     """ClickHouse reads a number by its column's type, so a long one is not rounded to a float."""
-    is_long = isinstance(node, syntax.Number) and _LONG_NUMBER.fullmatch(node.text)
-    if is_long and speaks_clickhouse() and field.type.kind in (Kind.DECIMAL, Kind.HUGEINT):
-        return conformed(Literal(is_long[0], types.VARCHAR), field.type)
+    if speaks_clickhouse() and field.type.contains(*_LONG_KINDS):
+        numbers = [each for each in nodes_in(node) if isinstance(each, syntax.Number)]
+        if any(_LONG_NUMBER.fullmatch(each.text) for each in numbers):
+            node = _with_typed_numbers(scope, node, field.type)
     return expressions.bind(node, scope)
+
+
+def _with_typed_numbers(scope: Scope, node: syntax.Expression, type_: Type) -> syntax.Expression:
+    match node, type_.kind:
+        case syntax.Number(text=text), kind if kind in _LONG_KINDS and _DIGITS.fullmatch(text):
+            exact = conformed(Literal(text, types.VARCHAR), type_)
+            return names.pinned(Entry(text, exact, ""), scope, node)
+        case syntax.Call(name="list_value" | "array"), Kind.LIST:
+            members = [type_.element]
+        case syntax.Call(name="row" | "tuple"), Kind.STRUCT:
+            members = [each.type for each in type_.fields]
+        case syntax.Call(name="map"), Kind.MAP:
+            members = [each.type for each in type_.element.fields]
+        case _:
+            return node
+    assert isinstance(node, syntax.Call)
+    typed = map(partial(_with_typed_numbers, scope), node.arguments, cycle(members))
+    return replace(node, arguments=tuple(typed))
 
 
 def _alike(values: Sequence[Expression], wanted: Type) -> list[Expression]:
