@@ -136,7 +136,7 @@ def test_an_upsert_past_the_memory_limit_is_refused():
     with olap.connect(config={"memory_limit": "32MB"}) as con:
         con.execute("CREATE TABLE t (k BIGINT PRIMARY KEY)")
         with pytest.raises(olap.OperationalError, match="memory_limit"):
-            con.execute("INSERT OR IGNORE INTO t FROM range(1000000000)")
+            con.execute("INSERT OR IGNORE INTO t SELECT hash(i) >> 1 FROM range(1000000000) r(i)")
 
 
 @pytest.mark.parametrize(
