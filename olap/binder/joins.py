@@ -54,6 +54,8 @@ def bind_join(node: syntax.Join, context: Context) -> BoundSource:
     if beside.lent and (node.asof or node.type in (syntax.JoinType.RIGHT, syntax.JoinType.FULL)):
         message = "the right side of a RIGHT, FULL or ASOF JOIN cannot read columns of the left"
         raise context.error(message, node.right)
+    if node.is_global:
+        right = BoundSource(subqueries.marked_global(right.plan), right.namespace)
     return join_bound(node, left, right, context, DependentJoin if beside.lent else Join)
 
 

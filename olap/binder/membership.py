@@ -24,7 +24,9 @@ def bind_in_list(value: Expression, items: Sequence[Expression]) -> Expression:
 def bind_in_value(node: syntax.InValue, scope: Scope) -> Expression:
     container = _meant(node.container, scope)
     if isinstance(container, syntax.Subquery):
-        test = syntax.AnyComparison(node.span, node.value, "=", container.query)
+        test = syntax.AnyComparison(
+            node.span, node.value, "=", container.query, is_global=node.is_global
+        )
         return subqueries.bind_any(test, scope)
     value = expressions.bind(node.value, scope)
     if isinstance(container, syntax.Call) and container.name in _LISTINGS:

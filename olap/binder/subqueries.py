@@ -4,6 +4,7 @@ Each is a column of a join: a scalar subquery of a SINGLE join, and all others o
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from olap import functions, types
 from olap.binder import expressions, queries
@@ -33,9 +34,10 @@ from olap.plan.nodes import (
     Plan,
     Project,
     Query,
+    Scan,
     Sort,
 )
-from olap.plan.traversal import with_children
+from olap.plan.traversal import rewrite_upwards, with_children
 from olap.sql import syntax
 
 with on_first_use():
@@ -122,8 +124,20 @@ def bind_any(node: syntax.AnyComparison, scope: Scope) -> Expression:
             tied = And((functions.bind_call("=", pair), test))
             test = Or((functions.bind_call(node.symbol[0], pair), tied))
     mark = Mark(Column("any", types.BOOLEAN), test)
-    scope.subqueries[mark.column] = Subquery(query.plan, mark, reads)
+    rows = marked_global(query.plan) if node.is_global else query.plan
+    scope.subqueries[mark.column] = Subquery(rows, mark, reads)
     return mark.column
+
+
+def marked_global(plan: Plan) -> Plan:
+    """GLOBAL is noted on the sharded tables, where it outlasts any change in the order of joins."""
+
+    def mark(node: Plan) -> Plan:
+        if isinstance(node, Scan) and (as_global := getattr(node.table, "as_global", None)):
+            return replace(node, table=as_global())
+        return node
+
+    return rewrite_upwards(plan, mark)
 
 
 def waiting_in(values: Iterable[Expression], scope: Scope) -> list[Column]:

@@ -13,6 +13,7 @@ from olap.cluster.blocks import new_sender
 from olap.cluster.cluster import Cluster
 from olap.cluster.hosting import current_node
 from olap.cluster.inserting import Splitter, sending
+from olap.cluster.queries import Distributor
 from olap.cluster.shard_facts import RecentStatistics
 from olap.cluster.sharded_table import ShardedTable
 from olap.errors import NotSupportedError, OperationalError, ProgrammingError, Unavailable
@@ -52,6 +53,7 @@ class Coordinator:
 
     def __init__(self, cluster: Cluster, closing: ExitStack) -> None:
         self.cluster = cluster
+        self.queries = Distributor(cluster)
         self._closing = closing
         self._shared: Mapping[str, Entry] = {}
         self._recent = RecentStatistics()

@@ -23,13 +23,23 @@ from olap.formats.arrow_types import arrow_type
 from olap.jit import Jit
 from olap.plan.nodes import Query
 from olap.settings import Settings
+from olap.types import Type
 
 
 class Execution:
-    """Plans the query when it is made. Then one of its methods may run it, once."""
+    """Plans the query when it is made. Then one of its methods may run it, once.
 
-    def __init__(self, query: Query, settings: Settings, budget: Budget) -> None:
-        types = [arrow_type(column.type) for column in query.outputs]
+    `layout` gives the Arrow type of a column of the result.
+    """
+
+    def __init__(
+        self,
+        query: Query,
+        settings: Settings,
+        budget: Budget,
+        layout: Callable[[Type], pa.DataType] = arrow_type,
+    ) -> None:
+        types = [layout(column.type) for column in query.outputs]
         self.schema = pa.schema(zip(query.names, types, strict=True))
         self._settings, self._budget = settings, budget
         self._cancellation = Signal()
@@ -59,6 +69,10 @@ class Execution:
 
     def interrupt(self) -> None:
         self._scheduler.cancel(OperationalError("the query was interrupted"))
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._scheduler.is_cancelled
 
     def explain_pipelines(self) -> str:
         return describe(self._schedule(Buffer(self.schema, self._budget).sink("Result")))

@@ -27,7 +27,7 @@ def csv_format(selection: Selection, call: TableCall) -> Format:
         raise DataError(f'"{path}" is empty. Give columns = {{...}} to read no rows')
     merged = merged_format(selection, sampled, open_file, common_type)
     fields = [Field(name, VARCHAR if type_ == NULL else type_) for name, type_ in merged.fields]
-    return merged._replace(fields=tuple(fields))
+    return merged._replace(fields=tuple(fields), is_portable=options.rejects is None)
 
 
 @lru_cache(maxsize=64)

@@ -24,6 +24,7 @@ from olap.formats.csv_rows import Fault, Rows, whole_row
 from olap.formats.estimates import estimate
 from olap.formats.files import File
 from olap.formats.readable import distinct_names
+from olap.formats.spans import Span
 from olap.formats.spellings import Spelling, is_textual, is_timestamp, without_unit
 from olap.keywords import NOT_NAMES
 from olap.plan.table import Bound, ColumnEstimate, Piece
@@ -70,7 +71,7 @@ class CsvFile:
         return True
 
     def pieces(
-        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound]
+        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound], span: Span
     ) -> Iterator[Piece]:
         """Of the columns at these positions, read from their text as these types."""
         if not self.fields:
@@ -87,7 +88,8 @@ class CsvFile:
             own = [(column, self.fields[column].type) for column in sorted(unread)]
             checked += [(column, type_) for column, type_ in own if type_ not in (VARCHAR, NULL)]
         spellings = [(column, self._spelling(column, type_)) for column, type_ in checked]
-        for block in self._blocks():
+        file = self._source.file
+        for block in span.blocks(file, self._blocks(), lambda b: b.place.offset + len(b.text)):
             yield partial(self._read, block, spellings, len(columns))
 
     def _blocks(self) -> Iterator[Block]:

@@ -14,6 +14,7 @@ from olap.errors import DataError
 from olap.formats.file_selection import Selection
 from olap.formats.files import File
 from olap.formats.pieces import piece_of
+from olap.formats.spans import ALL, Share, Span
 from olap.plan.table import Bound, ColumnEstimate, Piece, PieceRows
 from olap.types import Field, Type
 
@@ -40,7 +41,7 @@ class OpenFile(Protocol):
     def may_hold_null(self, column: int) -> bool: ...
 
     def pieces(
-        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound]
+        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound], span: Span
     ) -> Iterator[Piece]:
         """Each column as the given type, or an error. Bounds are in the file's own types."""
         ...
@@ -51,7 +52,8 @@ class Format(NamedTuple):
 
     fields: tuple[Field, ...]
     model: File  # the first that was looked at
-    open: Callable[[File], OpenFile]
+    open: Callable[[File], OpenFile]  # can be pickled
+    is_portable: bool = True  # another process can read the files, and leave no trace in this one
 
 
 def merged_format(
@@ -95,6 +97,7 @@ class FileTable:
     selection: Selection
     files: tuple[File, ...]  # those of the selection that are left
     consulted: tuple[File, ...]  # those that the planner's questions may open
+    share: Share = ALL  # of the files, which is all that a scan reads
 
     @classmethod
     def of(cls, name: str, format_: Format, selection: Selection) -> Self:
@@ -104,6 +107,9 @@ class FileTable:
         """The same columns, from files that are all going to be read."""
         few = files if len(files) <= _MOST_CONSULTED else (files[0], files[-1])
         return replace(self, files=files, consulted=few)
+
+    def divided(self, share: Share) -> Self:
+        return replace(self, share=share)
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -153,11 +159,12 @@ class FileTable:
         )
 
     def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
-        for file in self.files:
-            yield from self.scan_file(file, columns, bounds)
+        for file, span in zip(self.files, self.share.spans(self.files), strict=True):
+            if span is not None:
+                yield from self.scan_file(file, columns, bounds, span)
 
     def scan_file(
-        self, file: File, columns: Sequence[int], bounds: Sequence[Bound]
+        self, file: File, columns: Sequence[int], bounds: Sequence[Bound], span: Span
     ) -> Iterator[Piece]:
         opened, places = self._open(file)
         if not opened.fields or any(places[bound.column] is None for bound in bounds):
@@ -170,7 +177,7 @@ class FileTable:
             and opened.fields[place].type == self.fields[bound.column].type
         ]
         is_absent = [places[column] is None for column in columns]
-        for piece in opened.pieces(present, own_bounds):
+        for piece in opened.pieces(present, own_bounds, span):
             yield partial(_with_nulls, piece, is_absent) if any(is_absent) else piece
 
     def _open(self, file: File) -> tuple[OpenFile, list[int | None]]:

@@ -11,6 +11,7 @@ from olap.formats.file_selection import Selection, check_options
 from olap.formats.file_tables import Format
 from olap.formats.files import File, reading
 from olap.formats.readable import fields_of, readable_column
+from olap.formats.spans import WHOLE, Span
 from olap.formats.table_call import TableCall
 from olap.formats.typed_files import typed_format
 from olap.plan.table import Bound, ColumnEstimate, Piece
@@ -44,7 +45,11 @@ class IpcFile:
     def may_hold_null(self, column: int) -> bool:
         return True
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
+    def scan(
+        self, columns: Sequence[int], bounds: Sequence[Bound], span: Span = WHOLE
+    ) -> Iterator[Piece]:
+        if not span.holds_middle:
+            return
         wanted = sorted(set(columns)) or [0]  # no columns would mean all
         if self._is_indexed:
             batches = range(self._batch_count)
@@ -103,4 +108,6 @@ class IpcFile:
         return table_of(chosen, table.num_rows)
 
 
-_ipc_file = lru_cache(maxsize=256)(IpcFile)
+@lru_cache(maxsize=256)
+def _ipc_file(file: File) -> IpcFile:
+    return IpcFile(file)

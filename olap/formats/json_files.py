@@ -25,6 +25,7 @@ from olap.formats.json_types import (
     source_reading,
     struct_reading,
 )
+from olap.formats.spans import Span
 from olap.formats.table_call import TableCall
 from olap.functions.surroundings import time_zone
 from olap.plan.table import Bound, ColumnEstimate, Piece
@@ -185,7 +186,7 @@ class _JsonFile:
         return True
 
     def pieces(
-        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound]
+        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound], span: Span
     ) -> Iterator[Piece]:
         places, how = [place for place, _ in columns], self.how
         wanted = sorted(set(places))
@@ -198,7 +199,8 @@ class _JsonFile:
         for doubt in how.doubts():
             warnings.warn(f"in the JSON, {doubt}", Warning, stacklevel=1)
         order = [wanted.index(place) for place in places]
-        for block in read_blocks(self.file, self.layout):
+        blocks = read_blocks(self.file, self.layout)
+        for block in span.blocks(self.file, blocks, lambda each: each.offset + len(each.data)):
             yield partial(self._read, block, how, order)
 
     def _read(self, block: Block, how: Reading, order: Sequence[int]) -> pa.Table:

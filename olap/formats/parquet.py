@@ -25,6 +25,7 @@ from olap.formats.parquet_pages import byte_source
 from olap.formats.parquet_types import as_intended
 from olap.formats.pieces import decoded, piece_of, uncounted
 from olap.formats.readable import readable_column
+from olap.formats.spans import WHOLE, Span
 from olap.formats.table_call import TableCall
 from olap.formats.typed_files import typed_format
 from olap.plan.table import Bound, ColumnEstimate, Piece, PieceColumn, PieceRows
@@ -88,14 +89,20 @@ class ParquetFile:
     def may_hold_null(self, column: int) -> bool:
         return column < self._width and any(chunk.nulls != 0 for chunk in self._chunks(column))
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
+    def scan(
+        self, columns: Sequence[int], bounds: Sequence[Bound], span: Span = WHOLE
+    ) -> Iterator[Piece]:
         footer = self._footer
         stored = sorted({column for column in columns if column < self._width})
         bounds = [bound for bound in bounds if bound.column < self._width]
         for number, rows in enumerate(footer.group_rows):
             if rows < 0:
                 raise self._damaged(number)
-            if not rows or any(footer.rules_out(number, bound) for bound in bounds):
+            if not rows or not span.holds(
+                self._first_rows[number] + rows // 2, self._first_rows[-1]
+            ):
+                continue
+            if any(footer.rules_out(number, bound) for bound in bounds):
                 continue
             rest = [column for column in stored if not footer.chunks(column)[number].paging]
             group = _Group(number, columns, rest, cache(partial(self._paged, number, stored)))
@@ -224,7 +231,9 @@ class ParquetFile:
 
 
 # A view names its files anew for each query; their footers and estimates should outlive that.
-parquet_file = lru_cache(maxsize=256)(ParquetFile)
+@lru_cache(maxsize=256)
+def parquet_file(file: File, options: ParquetOptions) -> ParquetFile:
+    return ParquetFile(file, options)
 
 
 def _are_apart(ranges: list[tuple[Any, Any]]) -> bool:

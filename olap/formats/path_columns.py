@@ -19,6 +19,7 @@ from olap.formats.buffers import array_of, integers_of, strings_of, validity_of
 from olap.formats.file_selection import Selection
 from olap.formats.file_tables import FileTable
 from olap.formats.pieces import decoded, piece_of
+from olap.formats.spans import Share
 from olap.formats.table_call import Compute
 from olap.functions import bind_call, explicit_cast, is_volatile
 from olap.plan.expressions import And, Coalesce, Column, Expression, Literal, Or, columns_in
@@ -138,9 +139,15 @@ class PathTable:
         for bound in bounds:
             if bound.column in self._columns:
                 wanted &= _within(self._columns[bound.column], bound)
-        for place in self._kept[wanted[self._kept]].tolist():
-            for piece in self.table.scan_file(self.selection.files[place], own, own_bounds):
-                yield partial(self._completed, piece, place, columns)
+        files = self.table.files
+        spans = self.table.share.spans(files)
+        for place, file, span in zip(self._kept.tolist(), files, spans, strict=True):
+            if span is not None and wanted[place]:
+                for piece in self.table.scan_file(file, own, own_bounds, span):
+                    yield partial(self._completed, piece, place, columns)
+
+    def divided(self, share: Share) -> Self:
+        return replace(self, table=self.table.divided(share))
 
     def narrow(
         self, kind: IndexKind, filters: Sequence[Expression], positions: Mapping[Column, int]

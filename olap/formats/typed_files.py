@@ -15,6 +15,7 @@ from olap.formats.file_selection import Selection
 from olap.formats.file_tables import Format, merged_format
 from olap.formats.files import File
 from olap.formats.pieces import decoded, piece_of
+from olap.formats.spans import Span
 from olap.formats.table_call import Compute
 from olap.functions import bind_call
 from olap.functions.coercion import wider_type
@@ -55,12 +56,13 @@ class StoredColumns(Protocol):
 
     def may_hold_null(self, column: int) -> bool: ...
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]: ...
+    def scan(
+        self, columns: Sequence[int], bounds: Sequence[Bound], span: Span
+    ) -> Iterator[Piece]: ...
 
 
 def typed_format(selection: Selection, open_stored: Callable[[File], StoredColumns]) -> Format:
-    def open_file(file: File) -> _TypedFile:
-        return _TypedFile(file.path, open_stored(file), selection.compute)
+    open_file = partial(_typed_file, open_stored, selection.compute)
 
     def with_columns(file: File) -> _TypedFile | None:
         return opened if (opened := open_file(file)).fields else None
@@ -68,6 +70,12 @@ def typed_format(selection: Selection, open_stored: Callable[[File], StoredColum
     if not (sampled := selection.sample(1, with_columns)):
         raise DataError(f'"{selection.files[0].path}" has no columns')
     return merged_format(selection, sampled, open_file, holding_both)
+
+
+def _typed_file(
+    open_stored: Callable[[File], StoredColumns], compute: Compute, file: File
+) -> "_TypedFile":
+    return _TypedFile(file.path, open_stored(file), compute)
 
 
 def type_note(type_: Type) -> dict[bytes, bytes]:
@@ -139,7 +147,7 @@ class _TypedFile:
         return self._stored.may_hold_null(column)
 
     def pieces(
-        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound]
+        self, columns: Sequence[tuple[int, Type]], bounds: Sequence[Bound], span: Span
     ) -> Iterator[Piece]:
         for place, type_ in columns:
             name, own = self.fields[place]
@@ -151,7 +159,7 @@ class _TypedFile:
         stored = self._stored.fields
         usable = [each for each in bounds if stored[each.column] == self.fields[each.column]]
         is_as_stored = all(stored[place].type == type_ for place, type_ in columns)
-        for piece in self._stored.scan([place for place, _ in columns], usable):
+        for piece in self._stored.scan([place for place, _ in columns], usable, span):
             yield piece if is_as_stored else partial(self._converted, piece, columns)
 
     def _converted(self, piece: Piece, columns: Sequence[tuple[int, Type]]) -> PieceRows:

@@ -38,6 +38,7 @@ scalar = Topic("Mathematics")
 _SIGNED = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)
 _MOMENTS = (DATE, TIMESTAMP, TIMESTAMPTZ)
 _MOST_BINS = 1_000_000
+_has_seed = False
 
 
 def _by_name(bound: Call) -> Implementation:
@@ -92,7 +93,14 @@ def _round_to_digits(bound: Call) -> Implementation:
     return Native(kernel, bound.arguments, failure=None if bound.type.is_float else overflow(bound))
 
 
+def has_seed() -> bool:
+    """Whether `setseed` may have been called, after which `random` is this process's to draw."""
+    return _has_seed
+
+
 def _restart_random(bound: Call) -> Implementation:
+    global _has_seed
+    _has_seed = True
     problem = failure("a seed must be between -1 and 1, not {}", bound.arguments)
     return Native(randomness.restart, bound.arguments, failure=problem, makes_nulls=True)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from olap.sql.syntax_statements import OnCluster
     from olap.statements.context import Context
     from olap.statements.namespace import Namespace
-    from olap.statements.rows import Rows
+    from olap.statements.rows import Distributor, Rows
     from olap.statements.running import Running
     from olap.statements.stores import Changes
 
@@ -45,6 +45,9 @@ class Outlet(Protocol):
 
 
 class Coordinator(Protocol):
+    @property
+    def queries(self) -> Distributor: ...
+
     def shared_entries(self) -> Mapping[str, Entry]:
         """What was made ON CLUSTER, by name in lower case."""
         ...

@@ -18,6 +18,7 @@ from olap.functions.surroundings import Surroundings, current, surrounded_by, ti
 from olap.optimizer import optimize
 from olap.plan.expressions import Column, Literal
 from olap.plan.nodes import Query, Values
+from olap.plan.printing import format_plan
 from olap.records import record
 from olap.statements.database import Database
 from olap.statements.depth import with_room
@@ -81,12 +82,36 @@ class StoredRows:
 NO_ROWS = StoredRows.of_texts({})
 
 
+class QueryRun(Protocol):
+    """One run of an optimized query: an `Execution`, or its like on a cluster."""
+
+    def to_table(self) -> pa.Table: ...
+
+    def stream(self) -> Generator[pa.RecordBatch, None, None]: ...
+
+    def analyze(self) -> str: ...
+
+    def explain_pipelines(self) -> str: ...
+
+    def report_to(self, watcher: Callable[[Progress], None]) -> None: ...
+
+    def interrupt(self) -> None: ...
+
+
+class Distributor(Protocol):
+    """Runs optimized queries on a cluster. Both methods give None for one that needs no cluster."""
+
+    def prepare(self, query: Query, runner: "Runner") -> QueryRun | None: ...
+
+    def explain(self, query: Query, runner: "Runner") -> str | None: ...
+
+
 class Runner:
     """Takes one connection's bound queries through the last stages, and can stop those running."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._running: set[Execution] = set()
+        self._running: set[QueryRun] = set()
         self.interrupts = 0  # so far
         self.is_closed = False
         self.preferences = database.preferences.new_child()  # the connection's
@@ -99,13 +124,23 @@ class Runner:
         return with_room(lambda: optimize(query, fold_noting, disabled))
 
     def to_table(self, query: Runnable) -> pa.Table:
-        return self._run(query, Execution.to_table)
+        return self._run(query, lambda running: running.to_table())
+
+    def explain(self, query: Query) -> str:
+        optimized = self.optimize(query)
+
+        def describe() -> str:
+            cluster = self.database.cluster
+            fragments = cluster and cluster.queries.explain(optimized, self)
+            return fragments or format_plan(optimized.plan)
+
+        return with_room(describe)
 
     def explain_pipelines(self, query: Query) -> str:
         return with_room(lambda: self._prepare(query).explain_pipelines())
 
     def analyze(self, query: Query) -> str:
-        return self._run(query, Execution.analyze)
+        return self._run(query, lambda running: running.analyze())
 
     def stream(self, query: Runnable) -> Generator[pa.RecordBatch, None, None]:
         execution = self._start(query)
@@ -133,7 +168,7 @@ class Runner:
         if self.is_closed:
             raise ProgrammingError("the connection is closed")
 
-    def _run(self, query: Runnable, finish: Callable[[Execution], _T]) -> _T:
+    def _run(self, query: Runnable, finish: Callable[[QueryRun], _T]) -> _T:
         execution = self._start(query)
         try:
             with self.progress_bar:
@@ -141,11 +176,14 @@ class Runner:
         finally:
             self._running.discard(execution)
 
-    def _prepare(self, query: Runnable) -> Execution:
+    def _prepare(self, query: Runnable) -> QueryRun:
         optimized = self.optimize(query) if isinstance(query, Query) else query()
+        cluster = self.database.cluster
+        if cluster and (running := cluster.queries.prepare(optimized, self)):
+            return running
         return Execution(optimized, self.database.settings, self.database.budget)
 
-    def _start(self, query: Runnable) -> Execution:
+    def _start(self, query: Runnable) -> QueryRun:
         interrupts = self.interrupts
         self.require_open()
         execution = with_room(lambda: self._prepare(query))

@@ -14,7 +14,6 @@ from olap.functions.surroundings import speaking
 from olap.late import on_first_use
 from olap.plan.expressions import Literal
 from olap.plan.nodes import Query
-from olap.plan.printing import format_plan
 from olap.records import record
 from olap.sql import clickhouse_settings, syntax, syntax_tables
 from olap.sql import syntax_statements as commands
@@ -209,7 +208,7 @@ class Running:
                 raise error.at(self.source, *command.span)
         match explain.mode:
             case ExplainMode.PLAN:
-                return with_room(lambda: format_plan(runner.optimize(query).plan))
+                return runner.explain(query)
             case ExplainMode.PIPELINE:
                 return runner.explain_pipelines(query)
             case ExplainMode.ANALYZE:

@@ -21,6 +21,7 @@ from olap.formats.native.blocks import Block, encode_block, read_block
 from olap.formats.native.columns import WireColumn
 from olap.formats.native.source import BlockLimits, Bytes, Source, view_of
 from olap.formats.readable import distinct_names
+from olap.formats.spans import WHOLE, Span
 from olap.formats.table_call import TableCall
 from olap.formats.typed_columns import mapped
 from olap.formats.typed_files import typed_format
@@ -71,7 +72,11 @@ class NativeFile:
     def may_hold_null(self, column: int) -> bool:
         return self._columns[column].wire.is_nullable
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
+    def scan(
+        self, columns: Sequence[int], bounds: Sequence[Bound], span: Span = WHOLE
+    ) -> Iterator[Piece]:
+        if not span.holds_middle:
+            return
         for block in self._blocks():
             if block.columns != self._columns:
                 raise DataError(f'"{self._file.path}": a block has other columns than the first')
@@ -110,7 +115,9 @@ class NativeFile:
         return texts
 
 
-_native_file = lru_cache(maxsize=256)(NativeFile)
+@lru_cache(maxsize=256)
+def _native_file(file: File, blobs: frozenset[str]) -> NativeFile:
+    return NativeFile(file, blobs)
 
 
 def _column_of_bytes(name: str, spelling: str) -> WireColumn:
