@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from distributed import Client
 
+from olap.cluster import replica_hooks
 from olap.cluster.hosting import current_node, serve
 from olap.cluster.topology import Host, replicas_of
 from olap.errors import Error, InternalError, Unavailable
@@ -186,3 +187,4 @@ def _host(address: str) -> Host | None:
 
 def _take_shard(shard: int, shards: int) -> None:
     current_node().take_shard(shard, shards)
+    replica_hooks.start(current_node())

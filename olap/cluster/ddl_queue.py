@@ -17,7 +17,7 @@ from olap.cluster.replication.keeper import HostName
 from olap.cluster.replication.service import Replication
 from olap.errors import Error, OperationalError, ProgrammingError, Unavailable
 
-_JOIN_SECONDS = 20.0  # for a host that has just started, which else would not be waited for
+_JOIN_SECONDS = 20.0  # for a host that has just started, which else might miss the statement
 _ROUND_SECONDS = 0.5
 _POLL_SECONDS = 0.02
 
@@ -30,7 +30,7 @@ def run_through_queue(cluster: Cluster, ddl: Ddl, timeout: int, check: Check) ->
             raise ProgrammingError(f"{host} has no ZooKeeper, though other workers have one")
     names = [HostName(host.shard, host.replica) for host in hosts]
     since = cluster.call_any(hosts, _last_number, names, check=check)
-    number = cluster.call_any(hosts, _add, os.urandom(8).hex(), ddl, since, check=check)
+    number = cluster.call_any(hosts, _add, os.urandom(8).hex(), ddl, since, names, check=check)
     deadline = Deadline(timeout)
     while timeout:
         try:
@@ -57,10 +57,10 @@ def _last_number(live: Sequence[HostName]) -> int:
         return queue.extent().last
 
 
-def _add(id_: str, ddl: Ddl, since: int) -> int:
+def _add(id_: str, ddl: Ddl, since: int, live: Sequence[HostName]) -> int:
     service = current_node().service(Replication)
     with service.keeper.reaching():
-        return service.follower.queue.add(id_, ddl, since)
+        return service.follower.queue.add(id_, ddl, since, live)
 
 
 def _outcomes(number: int) -> tuple[list[Outcome], bool]:

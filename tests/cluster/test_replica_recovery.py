@@ -6,6 +6,7 @@ from zookeeper import until
 import olap
 from olap.cluster.replication import keeper, service, writing
 from olap.cluster.replication.deadline import Deadline
+from olap.cluster.replication.follower import Follower
 from olap.cluster.replication.replica import Limits
 from olap.errors import Unavailable
 from olap.storage.transactions.transaction import Transaction
@@ -40,7 +41,7 @@ def test_returning_new_and_wiped_replicas_catch_up_past_a_trimmed_log(nodes):
         nodes.insert("a", f"VALUES ({k})")
     nodes.ddl("DELETE FROM t @ WHERE k = 0", "ALTER TABLE t @ ADD COLUMN v Int32")
     assert len(nodes.children("a", "log")) == 4
-    assert len(nodes.children("a", "tokens")) == 2
+    assert len(nodes.children("a", "tokens")) == 4
     nodes.start("b")
     nodes.join("c")
     expected = [(list(range(1, 8)), 20007)]
@@ -105,7 +106,7 @@ def test_inserts_of_a_dead_replica_are_given_up_and_made_again_once(nodes):
         lambda: nodes.insert("a", "VALUES (1)", token="retried"),
         lambda: nodes.ddl("OPTIMIZE TABLE t @ FINAL"),
     )
-    assert len(nodes.replica("b").log.losses()) == 2
+    until(lambda: len(nodes.replica("b").log.losses()) == 2)
     nodes.insert("b", "VALUES (1)", token="retried")
     nodes.insert("b", "VALUES (2)")
     assert nodes.settled(FEW) == [([0, 1, 2], 3)]
@@ -127,6 +128,28 @@ def test_rows_that_a_mutation_has_missed_come_back_detached(nodes):
     assert nodes.sql("b", "SELECT count(*) FROM system.detached_parts") == [(1,)]
     nodes.ddl("ALTER TABLE t @ ATTACH PARTITION ALL")
     assert nodes.settled() == [(1,), (2,)]
+
+
+def test_a_statement_that_was_given_up_and_overtaken_says_so(nodes, monkeypatch):
+    def all_but_b(follower):
+        if follower._keeper.host.replica != "b":
+            advance(follower)
+
+    advance = Follower._advance
+    start_pair(nodes)
+    with monkeypatch.context() as patch:
+        patch.setattr(Follower, "_advance", all_but_b)
+        leave_only_on_a(
+            nodes, lambda: nodes.ddl("ALTER TABLE t @ ADD COLUMN v UInt32 DEFAULT rand()")
+        )
+        nodes.start("a")
+        number = nodes.submit("TRUNCATE TABLE t @")
+        until(lambda: nodes["a"].follower.progress.number == number)
+        nodes.stop("b")
+    nodes.start("b")
+    assert ["was given up" in error["message"] for error in nodes.errors(number - 1)] == [True]
+    assert nodes.settled() == []
+    assert len(nodes.replica("a").log.losses()) == 1
 
 
 def test_an_insert_that_no_longer_fits_stays_listed_as_lost(nodes):

@@ -2,12 +2,14 @@
 
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import cloudpickle
 import pytest
@@ -143,15 +145,22 @@ class Writers:
     def size(batch):
         return 8000 if batch % 5 == 0 else 10  # the large ones make files
 
-    def write(self, quorum):
+    def connect(self, quorum):
         settings = {"insert_quorum_timeout": 5000, "insert_distributed_timeout": 15}
-        with self.workers.connect(insert_quorum=quorum, **settings) as connection:
+        return self.workers.connect(insert_quorum=quorum, **settings)
+
+    def write_one(self, connection, quorum):
+        batch = next(self.numbers)
+        rows = f"SELECT {batch}, range, hash(range) FROM range({self.size(batch)})"
+        with suppress(olap.OperationalError):
+            connection.execute(f"INSERT INTO events {rows}")
+            self.acknowledged[quorum].add(batch)
+        return batch in self.acknowledged[quorum]
+
+    def write(self, quorum):
+        with self.connect(quorum) as connection:
             while not self.stopped.wait(0.1):
-                batch = next(self.numbers)
-                rows = f"SELECT {batch}, range, hash(range) FROM range({self.size(batch)})"
-                with suppress(olap.OperationalError):
-                    connection.execute(f"INSERT INTO events {rows}")
-                    self.acknowledged[quorum].add(batch)
+                self.write_one(connection, quorum)
 
     def await_more(self, quorum):
         goal = len(self.acknowledged[quorum]) + 2
@@ -211,8 +220,7 @@ def test_no_acknowledged_row_is_lost_or_doubled(workers, zookeeper):
             writers.await_more(2)
 
             arm("a", "query")
-            while not is_dead("a"):
-                require_batches(reader, set(writers.acknowledged[2]))
+            until(lambda: require_batches(reader, set(writers.acknowledged[2])) or is_dead("a"))
             writers.await_more(0)
             revive("a")
 
@@ -234,7 +242,8 @@ def test_no_acknowledged_row_is_lost_or_doubled(workers, zookeeper):
             workers.processes["a"].send_signal(signal.SIGSTOP)
             try:
                 until(lambda: not keeper.exists(f"{ROOT}/active/0-a"))
-                writers.await_more(0)
+                with writers.connect(0) as late:  # the others may be waiting for the paused one
+                    until(lambda: writers.write_one(late, 0))
             finally:
                 workers.processes["a"].send_signal(signal.SIGCONT)
                 keeper.stop()
@@ -248,12 +257,11 @@ def test_no_acknowledged_row_is_lost_or_doubled(workers, zookeeper):
         def are_equal():
             reader.execute("SYSTEM SYNC REPLICA events_local")
             state = workers.state("events", "checksum, total_rows, lost_entries")
-            return (
-                len(state) == 4 and (state["a"], state["c"]) == (state["b"], state["d"]) and state
-            )
+            if len(state) < 4 or any(lost != 0 for *_, lost in state.values()):
+                return False
+            return (state["a"], state["c"]) == (state["b"], state["d"])
 
-        state = until(are_equal)
-        assert state["a"][2] == state["c"][2] == 0
+        until(are_equal)
         # As every replica has returned, those without a quorum are all there too.
         require_batches(reader, writers.acknowledged[0] | writers.acknowledged[2])
 
@@ -262,3 +270,10 @@ def test_no_acknowledged_row_is_lost_or_doubled(workers, zookeeper):
             return folder.execute("FROM events_local ORDER BY ALL").fetchall()
 
     assert (rows_in("a"), rows_in("c")) == (rows_in("b"), rows_in("d"))
+
+
+def test_the_example_of_the_guide_runs(workers):
+    page = Path(__file__).parents[2] / "docs" / "replication.md"
+    with workers.connect() as connection:
+        connection.execute(re.findall(r"```sql\n(.*?)```", page.read_text("utf-8"), re.S)[0])
+        assert connection.execute("FROM hits").fetchall() == [(1, 12)]

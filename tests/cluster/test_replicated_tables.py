@@ -85,7 +85,7 @@ def test_partition_commands_are_replicated(nodes):
     nodes.ddl("ALTER TABLE t @ ATTACH PARTITION 1", "ALTER TABLE u @ ATTACH PARTITION 1 FROM t")
     assert nodes.settled("FROM u", "u") == [(1, 1)]
     errors = nodes.errors(nodes.submit("ALTER TABLE t @ MOVE PARTITION 3 TO TABLE u"))
-    assert [error["kind"] for error in errors] == ["NotSupportedError"]
+    assert [error["kind"] for error in errors] == ["NotSupportedError"] * 2
     assert nodes.settled() == [(1, 1), (3, 3)]
     nodes.ddl("TRUNCATE TABLE t @")
     assert nodes.settled() == []
@@ -100,6 +100,16 @@ def test_a_token_counts_once_on_any_replica_and_in_views(pair):
         pair.insert(name, "VALUES (1, 10)", token="once", quorum=2)
     assert pair.settled() == [(1, 10)]
     assert [pair.sql(name, "FROM m") for name in "ab"] == [[(1, 10)]] * 2
+
+
+def test_a_unique_key_holds_across_replicas_and_lets_a_retry_pass(nodes):
+    nodes.join("a", "b")
+    nodes.ddl("CREATE TABLE t @ (k Int32, UNIQUE (k)) ENGINE = ReplicatedMergeTree ORDER BY k")
+    for name in "ab":
+        nodes.insert(name, "VALUES (1)", token="once")
+    with pytest.raises(olap.IntegrityError):
+        nodes.insert("b", "VALUES (1)")
+    assert nodes.settled() == [(1,)]
 
 
 def test_a_view_into_a_table_that_is_not_replicated_is_refused(pair):

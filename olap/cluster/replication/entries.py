@@ -105,11 +105,12 @@ class LogEntry(NamedTuple):
     effect: Effect
     origin: str  # the key of the host that wrote it
     delta: Delta
-    token: str = ""  # a hash; only a merge and a statement ON CLUSTER have none
+    token: str = ""  # of letters and digits; only a merge has none
     statement: int = 0  # the number of the statement ON CLUSTER that it carries out
     # As the log's head had them before it.
     last_statement: int = 0
     mutations: int = 0
+    error: Json | None = None  # with which the statement failed, for the other replicas to report
 
     def to_bytes(self) -> bytes:
         body = {
@@ -123,6 +124,7 @@ class LogEntry(NamedTuple):
             "statement": self.statement,
             "last_statement": self.last_statement,
             "mutations": self.mutations,
+            "error": self.error,
         }
         return zlib.compress(json.dumps(body, separators=(",", ":")).encode())
 
@@ -139,4 +141,5 @@ class LogEntry(NamedTuple):
             body["statement"],
             body["last_statement"],
             body["mutations"],
+            body["error"],
         )

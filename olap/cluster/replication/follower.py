@@ -146,8 +146,8 @@ class Follower:
             for each in self._replicas().values():
                 self._await(each)
         if replica := self._target(session, statement.command):
-            self._run_once(session, statement, replica, done.number)
-            return self._note(done)
+            error = self._run_once(session, statement, replica, done.number)
+            return self._note(done._replace(error=error))
         namespace = session.namespace
         transaction = namespace.begin().require_database(namespace.database.stored.name).transaction
         transaction.is_on_cluster = True
@@ -183,25 +183,24 @@ class Follower:
 
     def _run_once(
         self, session: Session, statement: Statement, replica: Replica, number: int
-    ) -> None:
+    ) -> Json | None:
+        """Gives its error, on whichever replica it has run."""
         self._await(replica)
-        request = writing.Request(statement=number)
+        request = writing.Request(f"statement{number}", number)
         with replica.turn(Deadline(writing.TURN_SECONDS)), writing.requesting(request):
             if replica.log.head().last_statement >= number:
-                return
-
-            def close(effect: Effect) -> None:
-                """Also one that changed nothing must not run later, on other rows."""
-                writing.commit(self._keeper, self._store.begin(), {replica: effect})
-
+                return _error_elsewhere(replica, request.token)
             try:
                 session.run(statement, {}, no_variables)
             except Error as error:
-                if not (isinstance(error, Unavailable) or self.routine.is_ended):
-                    close(Effect.DEFINITION)
-                raise
-            is_merge = isinstance(statement.command, syntax_tables.Optimize)
-            close(Effect.DEFINITION if is_merge else Effect.MUTATION)
+                if isinstance(error, Unavailable) or self.routine.is_ended:
+                    raise
+                request.error = _described(error)
+            # Also one that has changed nothing must not run later, on other rows.
+            keeps_rows = request.error or isinstance(statement.command, syntax_tables.Optimize)
+            effect = Effect.DEFINITION if keeps_rows else Effect.MUTATION
+            writing.commit(self._keeper, self._store.begin(), {replica: effect})
+            return request.error
 
     def _open_log(self, transaction: Transaction, table: TableEntry, id_: str) -> None:
         """The statement's id keeps it apart from that of an earlier table with the same path."""
@@ -213,6 +212,17 @@ class Follower:
         first = writing.first_entry(self._keeper, table, transaction)
         Log(self._keeper, path, self._means.limits.log_entries).create(first)
         transaction.set_mark(REPLICA_MARK + table.id, Standing(path).to_text())
+
+
+def _error_elsewhere(replica: Replica, token: str) -> Json | None:
+    if token in replica.log.losses():
+        raise OperationalError(
+            f"the statement was given up on {replica.name} with the replica that ran it, and a"
+            " later one has run since. Run it again"
+        )
+    place = replica.log.place_of(token)
+    entries = replica.log.entries([place.number]) if place else []
+    return entries[0].error if entries else None
 
 
 def _reads_tables(command: Command) -> bool:

@@ -39,7 +39,7 @@ def _tidy(store: Store, replica: Replica, deadline: Deadline) -> None:
     applied = position.number if replica.log.holds(position, head) else -1
     for entry in [bundle.entry for bundle in bundles]:
         number, id_ = entry.position
-        is_insert = entry.effect is Effect.INSERT and bool(entry.token)
+        is_insert = entry.effect is Effect.INSERT and not entry.statement
         if is_insert and id_ in lost:
             if (table := store.glimpse(replica.table_id)) and _can_take(table, entry):
                 _insert_again(store, replica, entry, deadline)

@@ -112,7 +112,10 @@ class Replication:
             self.follower.catch_up(Deadline(_CATCH_UP_SECONDS))  # or it might miss a new view
             replica.catch_up(Deadline(_CATCH_UP_SECONDS))
             with writing.requesting(writing.Request(writing.hashed(token))) as request:
-                write()
+                if table.schema.unique_keys and replica.log.place_of(request.token):
+                    request.written.append(replica)  # or it would clash with its own rows
+                else:
+                    write()
         deadline = Deadline(seconds)
         for each in request.written if needed > 1 else ():
             self._await_quorum(each, request.token, needed, deadline)

@@ -6,7 +6,7 @@ finished it, or when the queue is full. Use it within `Keeper.reaching`.
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ class StatementQueue:
         bodies = self._keeper.read_children(_HOSTS).values()
         return {HostName(body["shard"], body["replica"]): body["number"] for body in bodies}
 
-    def add(self, id_: str, ddl: Ddl, since: int) -> int:
+    def add(self, id_: str, ddl: Ddl, since: int, live: Iterable[HostName] = ()) -> int:
         """Its number. If an earlier try has added it, that was after the statement `since`."""
         body = {
             "id": id_,
@@ -67,7 +67,7 @@ class StatementQueue:
             "time_zone": ddl.time_zone,
             "schema": ddl.schema,
             "homes": ddl.homes,
-            "hosts": sorted(self.hosts()),
+            "hosts": sorted({*self.hosts(), *live}),
         }
         if len(data := encoded(body)) > _LONGEST:
             raise NotSupportedError(f"ON CLUSTER takes a statement of up to {_LONGEST:,} bytes")
@@ -113,7 +113,7 @@ class StatementQueue:
         """This host has finished all up to that statement, which ended so."""
         host = self._keeper.host
         known = self._keeper.read(f"{_HOSTS}/{host.key}")
-        reported = min(known["number"], number) if known else number
+        reported = min(known["number"], number) if known else 0
         for each in range(max(reported + 1, self.extent().first), number + 1):
             with suppress(NodeExistsError, NoNodeError):
                 outcome = encoded({"error": error if each == number else None})

@@ -23,6 +23,7 @@ from olap.storage.schema import TableEntry
 from olap.storage.transactions.catalog_json import schema_to_json
 from olap.storage.transactions.replicating import Effect, Outcome
 from olap.storage.transactions.transaction import MergeAbandoned, Transaction
+from olap.storage.transactions.type_json import Json
 
 TURN_SECONDS = 60.0  # long enough for a dead replica to be noticed, and its entries given up
 _MERGE_TURN_SECONDS = 2.0  # an insert may be waiting for the merge
@@ -32,8 +33,9 @@ _MERGE_TURN_SECONDS = 2.0  # an insert may be waiting for the merge
 class Request:
     """What the commits of this thread are for."""
 
-    token: str = ""  # hashed
+    token: str = ""  # of letters and digits
     statement: int = 0  # its number, if it is ON CLUSTER
+    error: Json | None = None  # once that has failed
     written: list[Replica] = field(default_factory=list)  # now, or by an earlier try
 
 
@@ -151,6 +153,7 @@ def next_entry(
         request.statement,
         head.last_statement,
         head.mutations,
+        request.error,
     )
 
 
