@@ -92,3 +92,17 @@ with ThreadPoolExecutor(10) as pool:
     print(*pool.map(lambda call: con.cursor().execute(f"SELECT {call}").fetchone()[0], calls))
 """
     assert _run(script).split() == ["3"] * 10
+
+
+def test_embedded_use_imports_nothing_of_the_cluster(tmp_path: Path) -> None:
+    script = """
+import sys, olap, olap.cli.main
+con = olap.connect(sys.argv[1])
+con.execute("CREATE TABLE t ORDER BY k AS SELECT 1 AS k; OPTIMIZE TABLE t; FROM system.tables")
+try:
+    con.execute("DROP TABLE t ON CLUSTER default")
+except olap.NotSupportedError:
+    print(*sys.modules)
+"""
+    modules = set(_run(script, str(tmp_path)).split())
+    assert modules and modules.isdisjoint(["olap.cluster", "dask", "distributed", "kazoo"])

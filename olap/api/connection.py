@@ -51,10 +51,8 @@ def connect(
     folder = folder_of(os.fsdecode(database), bool(read_only))
     if dialect not in tuple(Dialect):
         raise ProgrammingError(f"there is no dialect {dialect!r}. Give {' or '.join(Dialect)}")
-    if cluster is not None and not (find_spec("distributed") and find_spec("kazoo")):
-        raise NotSupportedError(
-            'a cluster needs the extra cluster. In a clone: pip install ".[cluster]"'
-        )
+    if cluster is not None:
+        require_cluster_extra()
     if not isinstance(config, Mapping | None):
         raise ProgrammingError("config must be a dict, such as {'threads': 2}")
     opened = Database(folder, bool(read_only), config or {})
@@ -67,6 +65,13 @@ def connect(
             opened.cluster = Coordinator.of(cluster, opened)
             on_failure.pop_all()
     return connection
+
+
+def require_cluster_extra() -> None:
+    if not (find_spec("distributed") and find_spec("kazoo")):
+        raise NotSupportedError(
+            'a cluster needs the extra cluster. In a clone: pip install ".[cluster]"'
+        )
 
 
 def sql(query: str, parameters: Parameters = None) -> Result:

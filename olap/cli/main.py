@@ -26,6 +26,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from olap.cli import serve
 
             serve.run(arguments[1:])
+        elif arguments[:1] == ["cluster"]:
+            from olap.cli import cluster
+
+            cluster.run(arguments[1:])
         else:
             options = _options(arguments)
             with olap.connect(options.database, dialect=options.dialect) as connection:
@@ -66,7 +70,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="olap",
         description="Run SQL from -c, -f or standard input. In a terminal, start a shell."
-        " For a server, see: olap serve --help",
+        " See also: olap serve --help, olap cluster --help",
         epilog="Exits with 0 if every statement ran, 1 at the first that fails, 2 on wrong use.",
         allow_abbrev=False,
     )
@@ -79,6 +83,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--version", action="version", version=f"olap {olap.__version__}")
     options = parser.parse_args(arguments)
     if options.database in _COMMANDS:
-        problem = "must come first" if options.database == "serve" else "is not supported"
-        parser.error(f"{options.database} {problem}. For a folder, write ./{options.database}")
+        parser.error(
+            f"{options.database} must come first. For a folder, write ./{options.database}"
+        )
     return options

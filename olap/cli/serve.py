@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from olap.cli.numbers import port
 from olap.errors import NotSupportedError, ProgrammingError
 from olap.server.limits import Limits
 from olap.server.service import Service
@@ -65,12 +66,6 @@ def _password() -> str:
     return password
 
 
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**16:
-        raise argparse.ArgumentTypeError(f"a port is a number from 0 to 65535, not {text!r}")
-    return int(text)
-
-
 def _options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="olap serve",
@@ -81,8 +76,8 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("database", nargs="?", help="a folder, which is created if it is missing")
     add("--host", default="127.0.0.1", help="by default 127.0.0.1; beyond loopback, needs --users")
-    add("--http-port", type=_port, default=8123, metavar="PORT", help="by default 8123")
-    add("--tcp-port", type=_port, default=9000, metavar="PORT", help="by default 9000")
+    add("--http-port", type=port, default=8123, metavar="PORT", help="by default 8123")
+    add("--tcp-port", type=port, default=9000, metavar="PORT", help="by default 9000")
     add("--users", metavar="FILE", help="a TOML file of users and their hashed passwords")
     add("--tls-certificate", metavar="FILE", help="in PEM; both ports then take only TLS")
     add("--tls-key", metavar="FILE", help="the certificate's private key")

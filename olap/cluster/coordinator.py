@@ -7,14 +7,17 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from distributed import Client
+from distributed.comm import resolve_address
 
 from olap.cluster import on_cluster, replica_hooks
 from olap.cluster.blocks import new_sender
-from olap.cluster.cluster import Cluster
+from olap.cluster.cluster import Check, Cluster
 from olap.cluster.hosting import current_node
-from olap.cluster.inserting import Splitter, sending
+from olap.cluster.inserting import Deliver, Splitter, sending
 from olap.cluster.queries import Distributor
-from olap.cluster.shard_facts import RecentStatistics
+from olap.cluster.queueing.dispatcher import COLUMNS, Dispatcher
+from olap.cluster.queueing.folder import QueueFolder
+from olap.cluster.shard_facts import RecentStatistics, statistics
 from olap.cluster.sharded_table import ShardedTable
 from olap.errors import NotSupportedError, OperationalError, ProgrammingError, Unavailable
 from olap.plan.table import Table
@@ -51,9 +54,10 @@ _CLUSTERS = (
 class Coordinator:
     """All the connections to one database share it."""
 
-    def __init__(self, cluster: Cluster, closing: ExitStack) -> None:
+    def __init__(self, cluster: Cluster, queue: Dispatcher | None, closing: ExitStack) -> None:
         self.cluster = cluster
         self.queries = Distributor(cluster)
+        self._queue = queue
         self._closing = closing
         self._shared: Mapping[str, Entry] = {}
         self._recent = RecentStatistics()
@@ -69,7 +73,11 @@ class Coordinator:
                     "cluster must be a distributed.Client that is not asynchronous, or the address"
                     " of a scheduler"
                 )
-            return cls(Cluster(given), stack.pop_all())
+            cluster, stored, queue = Cluster(given), database.stored, None
+            if stored.folder and not stored.store.read_only:
+                queue = Dispatcher(cluster, QueueFolder(stored.folder))
+                stack.callback(queue.close)
+            return cls(cluster, queue, stack.pop_all())
 
     def close(self) -> None:
         self._closing.close()
@@ -77,7 +85,10 @@ class Coordinator:
     def shared_entries(self) -> Mapping[str, Entry]:
         """If no host answers, those last seen: reading one then says what is wrong."""
         with suppress(Unavailable):
-            self._shared = self.cluster.call_any(self.cluster.hosts(), _definitions)
+            hosts = self.cluster.hosts()
+            self._shared = self.cluster.call_any(hosts, _definitions)
+            if not self._shared:  # that host may have lost its folder
+                self._shared = self.cluster.call_any(hosts[::-1], _definitions)
         return self._shared
 
     def homes(self) -> tuple[str, ...]:
@@ -96,8 +107,7 @@ class Coordinator:
             sharding = Sharding(*split_path(entry.name)[:2], None, ("",) * count)
         elif is_everywhere:
             sharding = sharding._replace(homes=sharding.homes[:1])
-        runner = namespace.runner
-        check = partial(runner.require_no_interrupt, runner.interrupts)
+        check = _check_of(namespace)
         # If no host told of the shards' table, the replicas will say what is wrong with it.
         is_replicated = replication is not None or local.schema.sharding is not None
         settings = dict(namespace.preferences)
@@ -108,6 +118,8 @@ class Coordinator:
     def system_table(self, name: str) -> Table | None:
         if name == "clusters":
             return Listing.of("system.clusters", _CLUSTERS, self._hosts())
+        if name == "distribution_queue":
+            return Listing.of(f"system.{name}", COLUMNS, self._queue.rows() if self._queue else ())
         return replica_hooks.system_table(self.cluster, name)
 
     @contextmanager
@@ -123,32 +135,65 @@ class Coordinator:
             raise ProgrammingError(
                 f'each shard has its own "{entry.name}". Insert into a Distributed table over it'
             )
+        is_sent_at_once = namespace.preferences["distributed_foreground_insert"]
+        if is_sent_at_once and table.local_name.lower() not in context.changes.shared:
+            table.on_each_shard(statistics)  # fails at once, where a block would be sent again
+        with (self._sending if is_sent_at_once else self._queueing)(table) as (sender, deliver):
+            yield Splitter(context, table, sender, deliver)
+        self._recent.forget()
+
+    @contextmanager
+    def _sending(self, table: ShardedTable) -> Iterator[tuple[str, Deliver]]:
         try:
             sender = self._idle_senders.pop()
         except IndexError:
             sender = new_sender("connection")
         with sending(table) as deliver:
-            yield Splitter(context, table, sender, deliver)
-        self._recent.forget()
+            yield sender, deliver
         # After a failure a block may still be on its way, so that sender is used no more.
         self._idle_senders.append(sender)
 
+    @contextmanager
+    def _queueing(self, table: ShardedTable) -> Iterator[tuple[str, Deliver]]:
+        if self._queue is None:
+            raise ProgrammingError(
+                "with distributed_foreground_insert off, rows wait in the connection's folder, and"
+                ' this one has none. Give one, as in olap.connect("outbox", cluster=...)'
+            )
+        lane = self._queue.folder.lane(table.local_name)
+        with self._queue.folder.adding(lane, table.name) as deliver:
+            yield lane.sender, deliver
+        self._queue.wake()
+
     def run_everywhere(self, running: Running, command: OnCluster) -> Rows:
-        self._recent.forget()
-        return on_cluster.run_everywhere(self.cluster, running, command)
+        if self._queue:  # its rows were inserted before the statement
+            self._queue.send_all(_check_of(running.snapshot.namespace))
+        try:
+            return on_cluster.run_everywhere(self.cluster, running, command)
+        finally:
+            self._recent.forget()
 
     def flush(self, entry: TableEntry, namespace: Namespace) -> None:
-        raise NotSupportedError("SYSTEM FLUSH DISTRIBUTED is not supported")
+        table = self._remote(entry, namespace)
+        if table is None:
+            raise ProgrammingError(f'table "{entry.name}" is not Distributed')
+        namespace.database.stored.require_writable()
+        if self._queue:
+            self._queue.flush(self._queue.folder.lane(table.local_name), table.check)
+            self._recent.forget()
 
     def sync_replicas(self, entry: TableEntry, namespace: Namespace) -> None:
-        with namespace.snapshot() as snapshot:
-            changes = snapshot.require_database(namespace.database.stored.name)
-            table = (
-                self.open_table(changes, entry, namespace) if is_remote(changes, entry) else None
-            )
+        table = self._remote(entry, namespace)
         if table is None or not table.is_replicated:
             raise ProgrammingError(f'table "{entry.name}" is not replicated')
         replica_hooks.sync(table)
+
+    def _remote(self, entry: TableEntry, namespace: Namespace) -> ShardedTable | None:
+        with namespace.snapshot() as snapshot:
+            located = snapshot.locate(split_path(entry.name)[:2])
+            if located is None or not is_remote(located[0], entry):
+                return None
+            return self.open_table(located[0], entry, namespace)
 
     def _hosts(self) -> Iterator[Row]:
         """As in ClickHouse, the numbers here start at 1."""
@@ -160,8 +205,13 @@ class Coordinator:
                 yield CLUSTER, shard, None, None, None, None, None
 
 
+def _check_of(namespace: Namespace) -> Check:
+    return partial(namespace.runner.require_no_interrupt, namespace.runner.interrupts)
+
+
 def _client_of(address: str) -> Client:
     try:
+        resolve_address(address)  # a Client that fails at this takes a minute to close
         return Client(address, set_as_default=False)
     except ValueError as error:
         raise ProgrammingError(f'"{address}" is not the address of a scheduler: {error}') from None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,8 @@ from olap.storage.scanning import scan_of_columns
 from olap.storage.schema import PartData, Role
 from olap.types import INTEGER
 
+Deliver: TypeAlias = Callable[[Sequence[Block]], None]
+
 BLOCK_BYTES = 16 << 20  # for each shard
 _HELD_SHARE = 16  # of the memory limit. The rows are copied twice on their way
 _MOST_HELD = 1 << 30  # a string column must fit 32-bit offsets
@@ -45,7 +48,7 @@ class Splitter:
         context: Context,
         table: ShardedTable,
         sender: str,
-        deliver: Callable[[Sequence[Block]], None],
+        deliver: Deliver,
     ) -> None:
         self._context, self._table, self._sender, self._deliver = context, table, sender, deliver
         affordable = min(context.database.budget.limit // _HELD_SHARE, _MOST_HELD)
@@ -101,7 +104,7 @@ class Splitter:
 
 
 @contextmanager
-def sending(table: ShardedTable) -> Iterator[Callable[[Sequence[Block]], None]]:
+def sending(table: ShardedTable) -> Iterator[Deliver]:
     """Gives a `deliver` whose blocks are all stored at the end, or an error says which are."""
     hosts = table.cluster.hosts()
     for shard in range(table.shard_count):
@@ -138,7 +141,6 @@ class _Delivery:
             future.result()
 
     def explained(self, error: Error) -> Error:
-        # Else it is of the statement, and the user can try it again.
         return type(error)(f"{error}\n{self.account()}") if self._running else error
 
     def account(self) -> str:

@@ -68,6 +68,9 @@ class LocalTable:
         return Query(plan, tuple([columns[place] for place in places]), names)
 
     def opened_in(self, context: Context, entry: TableEntry) -> Opened:
+        replication = entry.schema.replication
+        if replication and self.shard and "{shard}" not in replication.path:
+            raise Unavailable(f'every shard has the same rows of "{self.name}". Ask again')
         table = context.open(entry)
         return table, tuple([self._place(table, table.fields, field) for field in self.fields])
 

@@ -5,7 +5,6 @@ Invariant: a folder never changes its shard or its replica's name, and one node 
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import threading
@@ -24,7 +23,7 @@ from olap.statements.catalog import StatementCatalog, no_variables
 from olap.statements.context import Context
 from olap.statements.database import Database
 from olap.statements.session import Session
-from olap.storage.transactions.disk import reporting
+from olap.storage.transactions.disk import Disk, reporting
 
 _IDENTITY = "node"  # the key of a mark
 
@@ -70,7 +69,10 @@ class Node:
             self.database.is_node = True
             self.database.preferences["enable_progress_bar"] = False
             stack.enter_context(self.session())  # the database closes with its last one
-            stack.enter_context(_sole_use(config.folder))
+            with reporting("lock", config.folder):
+                lock = Disk().create_lock(os.path.join(config.folder, "node.lock"))
+                if not stack.enter_context(lock).try_take():
+                    raise OperationalError(f'another worker has the folder "{config.folder}"')
             self._identity = self._identified()
             self._closing = stack.pop_all()
 
@@ -157,18 +159,6 @@ class Node:
         with self.transaction() as context:
             context.transaction.set_mark(_IDENTITY, json.dumps(identity))
         return identity
-
-
-@contextmanager
-def _sole_use(folder: str) -> Iterator[None]:
-    with ExitStack() as stack:
-        with reporting("lock", folder):
-            file = stack.enter_context(open(os.path.join(folder, "node.lock"), "ab"))
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise OperationalError(f'another worker has the folder "{folder}"') from None
-        yield
 
 
 def _refuse_extension(session: Session, command: object) -> None:

@@ -112,7 +112,8 @@ class Cursor:
         return Name(self.span_from(start), tuple(parts))
 
     def accept_on_cluster(self) -> None:
-        if self.cluster is None and self.accept_phrase("ON", "CLUSTER"):
+        is_named = self.peek(2).kind in (TokenKind.WORD, TokenKind.QUOTED, TokenKind.STRING)
+        if is_named and self.cluster is None and self.accept_phrase("ON", "CLUSTER"):
             token = self.token
             self.cluster = Name((token.start, token.end), (self.label(),))
 

@@ -162,7 +162,7 @@ class Changer:
 
         write = after_writes(command, refuse) if isinstance(command, syntax.Query) else command
         assert not isinstance(write, syntax.Query)
-        changes, table = self.table(write.table)
+        changes, table = self._written_table(write)
         return mutations.query_behind(self.context_for(changes), table, write)
 
     def _change_rows(self, command: commands.RowChange) -> int | StoredRows:
@@ -291,10 +291,13 @@ class Changer:
     def _error(self, message: str, node: syntax.Node) -> Error:
         return ProgrammingError(message).at(self.source, *node.span)
 
+    def _written_table(self, command: commands.RowChange) -> tuple[Changes, TableEntry]:
+        only_adds = isinstance(command, commands.Insert) and not command.on_conflict
+        return (self.any_table if only_adds else self.table)(command.table)
+
     @contextmanager
     def _writing(self, command: commands.RowChange) -> Iterator[tuple[Context, TableEntry]]:
-        only_adds = isinstance(command, commands.Insert) and not command.on_conflict
-        changes, table = (self.any_table if only_adds else self.table)(command.table)
+        changes, table = self._written_table(command)
         with self._changing(changes) as context, inserting(context, table) as context:
             yield context, table
 

@@ -7,7 +7,7 @@ from olap.functions import is_volatile
 from olap.plan.expressions import Column
 from olap.sql import syntax
 from olap.sql import syntax_alterations as actions
-from olap.sql.syntax_tables import Choice, TableDefinition
+from olap.sql.syntax_tables import Choice, ColumnDefinition, TableDefinition
 from olap.statements.clusters import CLUSTER, require_own_rows
 from olap.statements.column_definitions import error_at
 from olap.statements.context import Context
@@ -29,11 +29,11 @@ from olap.storage.schema import (
 _REPLICATED = "replicated"
 _USUAL_REPLICATION = Replication("/olap/tables/{shard}/{database}/{table}", "{replica}")
 _RANDOM = ("rand", "rand32", "rand64", "random")
-_OF_A_COLUMN = (
+_OF_THE_DEFINITION = (
     *(actions.DropColumn, actions.RenameColumn, actions.RetypeColumn, actions.ModifyColumn),
-    *(actions.SetDefault, actions.SetNotNull),
+    *(actions.SetDefault, actions.SetNotNull, actions.AddColumn),
+    *(actions.RenameTable, actions.ModifyComment),
 )
-_OF_THE_DEFINITION = (*_OF_A_COLUMN, actions.AddColumn, actions.RenameTable, actions.ModifyComment)
 
 
 def with_any_engine(
@@ -94,10 +94,19 @@ def require_alterable(changes: Changes, table: TableEntry, change: actions.Alter
         return
     if not isinstance(change, _OF_THE_DEFINITION):
         require_own_rows(changes, table, "this form of ALTER TABLE")
-    if isinstance(change, actions.DropColumn | actions.RenameColumn) and sharding.key:
-        name = change.column.parts[0]
-        if reads_column(sharding.key, name):
-            raise ProgrammingError(f'column "{name}" is part of the sharding key')
+    match change:
+        case actions.ModifyColumn(definition=ColumnDefinition(type=None)):
+            pass
+        case (
+            actions.DropColumn(column=column)
+            | actions.RenameColumn(column=column)
+            | actions.RetypeColumn(column=column)
+            | actions.ModifyColumn(column=column)
+        ) if sharding.key and reads_column(sharding.key, column.parts[0]):
+            raise ProgrammingError(
+                f'column "{column.parts[0]}" is part of the sharding key. Make the Distributed'
+                " table anew, which keeps its rows"
+            )
 
 
 def _sharding(context: Context, schema: TableSchema, choice: Choice) -> Sharding:

@@ -116,6 +116,8 @@ def import_database(snapshot: Snapshot, folder: str, run: Callable[[str], None])
 
 
 def _require_exportable(item: Item) -> None:
+    if item.table and item.table.schema.sharding:
+        raise NotSupportedError(f"exporting {_name(item)} is not supported: it is Distributed")
     table, problem = item.table, None
     if item.entry and is_of_clickhouse(item.entry, table):
         problem = "it was defined in ClickHouse's dialect"

@@ -149,7 +149,8 @@ class Session:
             case commands.Execute() | commands.Explain(command=commands.Execute()):
                 with namespace.snapshot() as snapshot:
                     statement, arguments = self._prepared.resolve(command, start(snapshot))
-                return self._run(statement, arguments, variables)
+                with namespace.preferring(statement.settings):
+                    return self._run(statement, arguments, variables)
             case commands.Deallocate():
                 self._prepared.remove(command.name)
             case syntax_tables.Optimize():

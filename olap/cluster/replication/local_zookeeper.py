@@ -13,6 +13,8 @@ from olap.errors import OperationalError
 
 _JAR = "/usr/share/java/zookeeper.jar"
 _JAVA = ("-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+# A terminal sends it to all of a command's processes, and this one must outlast its clients.
+_DEAF_TO_CTRL_C = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
 _START_SECONDS = 120
 _SETTINGS = {
     "clientPortAddress": "127.0.0.1",
@@ -48,6 +50,7 @@ class LocalZooKeeper:
         with open(self._folder / "output", "wb") as output:
             self._process = process = subprocess.Popen(
                 [
+                    *_DEAF_TO_CTRL_C,
                     "java",
                     *_JAVA,
                     "-Dzookeeper.jmx.log4j.disable=true",
