@@ -19,7 +19,9 @@ from replica_nodes import new_root
 from zookeeper import PATIENCE, until
 
 import olap
+from olap.cluster.queries import tasks
 from olap.cluster.replication.keeper import ROOT
+from olap.storage.transactions.transaction import Transaction
 
 SHARDS = {"a": 0, "b": 0, "c": 1, "d": 1}
 LOCAL = "CREATE TABLE {0}_local ON CLUSTER default (batch INT, n INT, noise UBIGINT)"
@@ -115,9 +117,7 @@ def workers(zookeeper, tmp_path_factory):
 
 
 def die_at(point):
-    """On a worker: be killed in the next read of a table, or the next insert, at that point."""
-    from olap.cluster.local_table import LocalTable
-    from olap.storage.transactions.transaction import Transaction
+    """On a worker: be killed in its next task of a query, or once its next write is in the log."""
 
     def die(*arguments):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -128,7 +128,7 @@ def die_at(point):
 
     rehearse = Transaction.rehearse
     if point == "query":
-        LocalTable.query = die
+        tasks.open_together = die
     else:
         Transaction.rehearse = die_after_append
 
