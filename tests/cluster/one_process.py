@@ -16,7 +16,7 @@ import pytest
 import olap
 from olap.cluster import coordinator, hosting
 from olap.cluster.cluster import Call, Check, Cluster
-from olap.cluster.queries import running, tasks
+from olap.cluster.queries import residents, running, tasks
 from olap.cluster.queries.graph import HostLost, Key
 
 
@@ -120,6 +120,7 @@ def connected(
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         patch.setattr(running, "Graph", Graph)
         patch.setattr(tasks, "get_worker", hosting._called.get)
+        patch.setattr(residents.Resident, "__init__", lambda _: None)
         patch.setattr(tasks, "_stop_if_abandoned", lambda _: None)
         patch.setattr(
             coordinator.Coordinator, "of", classmethod(lambda cls, *_: cls(cluster, ExitStack()))

@@ -340,6 +340,13 @@ def test_text_files_are_divided(pair: Pair, tmp_path: Path) -> None:
         assert (firsts == 1) == name.endswith(".gz")
 
 
+def test_a_files_warning_reaches_the_user(pair: Pair, tmp_path: Path) -> None:
+    (tmp_path / "x.csv").write_text("k,x\n" + "1,2\n" * 20 + "1,n/a\n")
+    with pytest.warns(olap.Warning, match="makes column") as heard:
+        pair.cluster.execute(f"SELECT max(x) FROM '{tmp_path}/x.csv'")
+    assert len(heard) == 1
+
+
 def test_many_files_share_their_types_and_partitions(pair: Pair, tmp_path: Path) -> None:
     for part in range(5):
         (tmp_path / f"p={part}").mkdir()
@@ -351,6 +358,8 @@ def test_many_files_share_their_types_and_partitions(pair: Pair, tmp_path: Path)
     )
     pair.cluster.execute("SET distributed_files = false")
     assert "Fragment" not in pair.plan("FROM f")
+    shipped = pair.plan("SELECT count(*) FROM t JOIN (FROM f WHERE v = 1) f ON t.g = f.k")
+    assert "read_parquet" in shipped.split("Fragment")[1] and "1 on the coordinator" in shipped
 
 
 def test_a_stream_fetches_as_it_is_read(pair: Pair, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -102,11 +102,9 @@ def test_a_result_streams_and_closing_it_frees_the_workers(
     eventually(lambda: is_idle(client))
 
 
-def test_a_query_starts_again_if_a_worker_dies_in_it(tmp_path: Path, con: olap.Connection) -> None:
-    for number in range(2):
-        con.execute(f"COPY (FROM range(2000) t(k)) TO '{tmp_path}/{number}.parquet'")
-    files = f"'{tmp_path}/*.parquet'"
-    query = f"SELECT count(*), sum(xor(a.k, b.k) % 2) FROM {files} a, {files} b WHERE b.k < 500"
+@pytest.fixture(scope="module")
+def own_client(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Client]:
+    """Two workers that can spill, and may be killed."""
     with (
         LocalCluster(
             n_workers=2,
@@ -114,18 +112,53 @@ def test_a_query_starts_again_if_a_worker_dies_in_it(tmp_path: Path, con: olap.C
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            local_directory=tmp_path,
+            memory_limit="4GB",
+            local_directory=tmp_path_factory.mktemp("workers"),
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
-        olap.connect(cluster=client) as coordinator,
     ):
+        yield client
 
-        def die_in_the_next_fragment() -> None:
-            from olap.cluster.queries import tasks
 
-            tasks._stop_if_abandoned = lambda _: os._exit(1)
+@pytest.fixture
+def pairs(con: olap.Connection, tmp_path: Path) -> str:
+    """A FROM clause of 4,000,000 rows."""
+    for number in range(2):
+        con.execute(f"COPY (FROM range(1000) t(k)) TO '{tmp_path}/{number}.parquet'")
+    return f"'{tmp_path}/*.parquet' a, '{tmp_path}/*.parquet' b"
 
-        victim = min(client.scheduler_info()["workers"])
-        client.run(die_in_the_next_fragment, workers=[victim])
+
+def test_a_stream_outlasts_spilling(
+    own_client: Client, pairs: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def spill(dask_worker: Worker) -> int:
+        while dask_worker.data.fast:
+            assert dask_worker.data.evict() >= 0
+        return len(dask_worker.data.slow)
+
+    def set_aside() -> int:
+        from olap.cluster.queries import residents
+
+        return len(residents._set_aside)
+
+    monkeypatch.setattr(attempt, "CHUNK_BYTES", 2**22)
+    with olap.connect(cluster=own_client) as coordinator:
+        reader = coordinator.sql(f"SELECT a.k + b.k FROM {pairs}").to_arrow_reader(1000)
+        first = reader.read_next_batch()
+        assert all(own_client.run(spill).values()) and all(own_client.run(set_aside).values())
+        assert first.num_rows + reader.read_all().num_rows == 4_000_000
+    eventually(lambda: is_idle(own_client) and not any(own_client.run(set_aside).values()))
+
+
+def test_a_query_starts_again_if_a_worker_dies_in_it(own_client: Client, pairs: str) -> None:
+    def die_in_the_next_fragment() -> None:
+        from olap.cluster.queries import tasks
+
+        tasks._stop_if_abandoned = lambda _: os._exit(1)
+
+    victim = min(own_client.scheduler_info()["workers"])
+    own_client.run(die_in_the_next_fragment, workers=[victim])
+    with olap.connect(cluster=own_client) as coordinator:
+        query = f"SELECT count(*), sum(xor(a.k, b.k) % 2) FROM {pairs}"
         assert coordinator.execute(query).fetchall() == [(4_000_000, 2_000_000)]
-        assert victim not in client.scheduler_info()["workers"]
+    assert victim not in own_client.scheduler_info()["workers"]

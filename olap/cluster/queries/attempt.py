@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -17,7 +18,15 @@ import pyarrow as pa
 
 from olap.cluster.cluster import Check
 from olap.cluster.queries import tasks
-from olap.cluster.queries.fragments import Fragment, Inbox, Movement, Route, in_order, inboxes_of
+from olap.cluster.queries.fragments import (
+    DividedFiles,
+    Fragment,
+    Inbox,
+    Movement,
+    Route,
+    in_order,
+    inboxes_of,
+)
 from olap.cluster.queries.graph import Graph, Key
 from olap.cluster.queries.parcels import (
     Address,
@@ -31,6 +40,7 @@ from olap.cluster.queries.parcels import (
 from olap.cluster.queries.sources import needs_home
 from olap.cluster.queries.work import Work, packed, settings_for, with_references
 from olap.cluster.sharded_table import ShardedTable
+from olap.errors import Error
 from olap.execution import Execution
 from olap.formats.arrow_types import arrow_type
 from olap.functions.surroundings import current
@@ -256,8 +266,17 @@ class Attempt:
             return packed(work)
 
         if fragment not in self._works:
+            _issue_warnings(fragment.plan)
             self._works[fragment] = with_room(pack)
         return self._works[fragment]
+
+
+def _issue_warnings(plan: Plan) -> None:
+    """A scan says what is doubtful about its first file as it begins. Nobody hears a worker's."""
+    for node in walk_plan(plan):
+        if isinstance(node, Scan) and isinstance(node.table, DividedFiles):
+            with suppress(Error):  # the workers will raise it, if they get that far
+                next(node.table.table.scan(list(node.positions.values()), ()), None)
 
 
 def home_fragments(fragments: Sequence[Fragment]) -> set[Fragment]:

@@ -47,7 +47,7 @@ class ProductMode(StrEnum):
 
 
 class Choices(NamedTuple):
-    readers: int  # among which files are divided; with none, the coordinator reads them
+    readers: int  # among which files are divided
     is_placed: Callable[[ShardedTable], bool]  # whether each row is on the shard of its key
     strategy: Strategy = Strategy.AUTO
     product_mode: ProductMode = ProductMode.ALLOW
@@ -76,7 +76,7 @@ class _Planner:
     def _is_remote(self, node: Plan) -> bool:
         if isinstance(node, nodes.SharedScan):
             return node.key in self._shared
-        return sources.is_spread(node, self._choices.readers)
+        return sources.is_spread(node)
 
     def _place(self, node: Plan, read: set[Column], is_ordered: bool) -> Placed:
         match node:

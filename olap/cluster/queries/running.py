@@ -30,7 +30,7 @@ from olap.execution.progress import Progress
 from olap.formats.frame import Frame
 from olap.formats.series import Repeated, Series
 from olap.plan.nodes import Query, Scan
-from olap.plan.traversal import walk_plan
+from olap.plan.traversal import rewrite_upwards, walk_plan
 from olap.settings import Settings
 from olap.statements.depth import with_room
 from olap.statements.rows import Runner
@@ -63,6 +63,9 @@ class Run:
         self._preferences: Mapping[str, Any] = (
             self._tables[0].settings if self._tables else dict(runner.preferences)
         )
+        if not self._preferences["distributed_files"]:
+            plan = rewrite_upwards(query.plan, sources.with_files_at_home)
+            self._query = Query(plan, query.outputs, query.names)
         self._watcher: Callable[[Progress], None] = lambda _: None
         self._execution: Execution | None = None  # the coordinator's latest
         self._graph: Graph | None = None
@@ -74,8 +77,7 @@ class Run:
 
     @property
     def is_distributed(self) -> bool:
-        readers = int(self._preferences["distributed_files"])
-        return any(sources.is_spread(node, readers) for node in walk_plan(self._query.plan))
+        return any(map(sources.is_spread, walk_plan(self._query.plan)))
 
     def report_to(self, watcher: Callable[[Progress], None]) -> None:
         self._watcher = watcher
@@ -183,7 +185,7 @@ class Run:
     def _cut(self, workers: int, is_placed: Callable[[ShardedTable], bool]) -> Fragment:
         preferences = self._preferences
         choices = Choices(
-            workers if preferences["distributed_files"] else 0,
+            workers,
             is_placed,
             Strategy(preferences["distributed_join_strategy"]),
             ProductMode(preferences["distributed_product_mode"]),

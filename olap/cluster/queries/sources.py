@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 
 from olap.cluster.queries.fragments import DividedFiles, Inbox, Spread
@@ -49,8 +50,20 @@ def is_sharded(node: Plan) -> bool:
     return isinstance(node, Scan) and isinstance(node.table, ShardedTable)
 
 
-def is_spread(node: Plan, readers: int) -> bool:
-    return is_sharded(node) or (readers > 0 and isinstance(node, Scan) and is_portable(node.table))
+def is_spread(node: Plan) -> bool:
+    return is_sharded(node) or (isinstance(node, Scan) and is_portable(node.table))
+
+
+def with_files_at_home(node: Plan) -> Plan:
+    def kept(files: FileTable) -> FileTable:
+        return replace(files, format=files.format._replace(is_portable=False))
+
+    match node:
+        case Scan(FileTable() as files):
+            return replace(node, table=kept(files))
+        case Scan(PathTable() as paths):
+            return replace(node, table=replace(paths, table=kept(paths.table)))
+    return node
 
 
 def is_global(plan: Plan) -> bool:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import pyarrow as pa
 from distributed import get_worker
@@ -19,6 +19,7 @@ from olap.cluster.hosting import current_node
 from olap.cluster.local_table import LocalTable, open_together
 from olap.cluster.queries.fragments import DividedFiles, Route
 from olap.cluster.queries.parcels import Address, Bundle, Parcel, Received, Report, split, wire_type
+from olap.cluster.queries.residents import Resident
 from olap.cluster.queries.work import InboxNumber, ShardNumber, Work, unpacked
 from olap.cluster.shard_facts import is_placed_in
 from olap.errors import Error, OperationalError, Unavailable
@@ -48,9 +49,10 @@ class Wanted(NamedTuple):
     shards: int
 
 
-class Visit:
+class Visit(Resident):
     def __init__(self, wanted: dict[int, Wanted]) -> None:
         """`wanted` are by their numbers in the query."""
+        super().__init__()
         self.cursors: dict[Address, Generator[pa.RecordBatch, None, None]] = {}
         self.failure: Bundle | None = None
         self.wanted = wanted
@@ -66,9 +68,6 @@ class Visit:
             self.failure = Bundle(error=error.with_traceback(None), refused_by=_address())
         except Error as error:
             self.failure = Bundle(error=error.with_traceback(None))
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a running query's snapshot stays in the memory of its worker")
 
 
 def inspect(wanted: dict[int, Wanted]) -> Bundle:
@@ -115,6 +114,8 @@ def run(order: Order, visit: Visit, *inputs: Bundle) -> Bundle:
 
 
 def resume(visit: Visit, address: Address, most_bytes: int) -> Bundle:
+    if address not in visit.cursors:  # Dask has made the visit anew
+        return Bundle(error=Unavailable("a worker restarted while its rows were being read"))
     try:
         return _next_rows(visit, address, most_bytes)
     except Error as error:
