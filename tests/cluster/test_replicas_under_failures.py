@@ -117,7 +117,7 @@ def workers(zookeeper, tmp_path_factory):
 
 
 def die_at(point):
-    """On a worker: be killed in its next task of a query, or once its next write is in the log."""
+    """On a worker: die in its next fragment of a query, or once its next write is logged."""
 
     def die(*arguments):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -128,7 +128,7 @@ def die_at(point):
 
     rehearse = Transaction.rehearse
     if point == "query":
-        tasks.open_together = die
+        tasks._prepare = die
     else:
         Transaction.rehearse = die_after_append
 
