@@ -10,8 +10,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import Mock
 
 import pytest
+from distributed import Client
 
 import olap
 from olap.cluster import coordinator, hosting
@@ -122,8 +124,7 @@ def connected(
         patch.setattr(tasks, "get_worker", hosting._called.get)
         patch.setattr(residents.Resident, "__init__", lambda _: None)
         patch.setattr(tasks, "_stop_if_abandoned", lambda _: None)
-        patch.setattr(
-            coordinator.Coordinator, "of", classmethod(lambda cls, *_: cls(cluster, ExitStack()))
-        )
+        patch.setattr(coordinator, "_client_of", lambda _: Mock(Client, asynchronous=False))
+        patch.setattr(coordinator, "Cluster", lambda _: cluster)
         stack.callback(cluster.close)
-        yield stack.enter_context(olap.connect(cluster=cluster, **options)), cluster
+        yield stack.enter_context(olap.connect(cluster="stand-in", **options)), cluster
