@@ -19,6 +19,7 @@ from olap.cluster.queueing.dispatcher import COLUMNS, Dispatcher
 from olap.cluster.queueing.folder import QueueFolder
 from olap.cluster.shard_facts import RecentStatistics, statistics
 from olap.cluster.sharded_table import ShardedTable
+from olap.cluster.topology import sole_host
 from olap.errors import NotSupportedError, OperationalError, ProgrammingError, Unavailable
 from olap.plan.table import Table
 from olap.sql.syntax_statements import OnCluster
@@ -160,6 +161,10 @@ class Coordinator:
                 "with distributed_foreground_insert off, rows wait in the connection's folder, and"
                 ' this one has none. Give one, as in olap.connect("outbox", cluster=...)'
             )
+        if not table.is_replicated:
+            with suppress(Unavailable):  # which the queue is for
+                for live in self.cluster.shards():
+                    sole_host(live, table.local_name)
         lane = self._queue.folder.lane(table.local_name)
         with self._queue.folder.adding(lane, table.name) as deliver:
             yield lane.sender, deliver

@@ -8,15 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from olap.binder.sources import scan
 from olap.cluster import replica_hooks
 from olap.cluster.node import Node
 from olap.errors import OperationalError, ProgrammingError, Unavailable
-from olap.plan.nodes import Query
 from olap.records import record
 from olap.statements.context import Context
 from olap.statements.entries import table_behind
-from olap.storage.merges.final import final_plan
 from olap.storage.schema import MaterializedViewEntry, TableEntry
 from olap.storage.table import MergeTreeTable
 from olap.types import Field
@@ -55,17 +52,6 @@ class LocalTable:
     def open(self, node: Node) -> Opened:
         """The table as it is now, without FINAL."""
         return open_together(node, [self])[0]
-
-    def query(self, node: Node) -> Query:
-        """Its rows, with an output for each of `fields`. The plan is not optimized."""
-        table, places = self.open(node)
-        if self.final:
-            plan, columns = final_plan(table)
-        else:
-            whole = scan(table)
-            plan, columns = whole.plan, whole.outputs
-        names = tuple([field.name for field in self.fields])
-        return Query(plan, tuple([columns[place] for place in places]), names)
 
     def opened_in(self, context: Context, entry: TableEntry) -> Opened:
         replication = entry.schema.replication

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
-
-import pyarrow as pa
+from typing import Any, NoReturn, TypeVar
 
 from olap.cluster import replica_hooks, shard_facts
 from olap.cluster.cluster import Check, Cluster
-from olap.cluster.hosting import current_node
 from olap.cluster.local_table import LocalTable
 from olap.cluster.shard_facts import RecentStatistics, Statistics, bound_key
-from olap.cluster.shipping import from_bytes, to_bytes
 from olap.cluster.topology import Host, sole_host
-from olap.formats.buffers import table_of
+from olap.errors import InternalError
 from olap.plan.expressions import Expression
-from olap.plan.nodes import Query
-from olap.plan.table import Bound, ColumnEstimate, Piece
+from olap.plan.table import Bound, ColumnEstimate
 from olap.records import entity
 from olap.statements.clusters import RemoteTable
 from olap.statements.paths import catalog_name
@@ -141,20 +136,5 @@ class ShardedTable(RemoteTable):
     def may_hold_null(self, column: int) -> bool:
         return not self.stored_columns[column].not_null
 
-    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> Iterator[Piece]:
-        for shard in range(self.shard_count):
-            yield partial(self._rows_of, shard, tuple(columns))
-
-    def _rows_of(self, shard: int, columns: Sequence[int]) -> pa.Table:
-        replicas, local = self.replicas(shard), self.local(shard)
-        data = self.cluster.call_any(replicas, _rows, local, columns or (0,), check=self.check)
-        rows = from_bytes(data)
-        return rows if columns else table_of([], rows.num_rows)
-
-
-def _rows(local: LocalTable, columns: Sequence[int]) -> bytes:
-    node = current_node()
-    with node.transaction() as context:
-        whole = local.query(node)
-        outputs = tuple([whole.outputs[column] for column in columns])
-        return to_bytes(context.to_table(Query(whole.plan, outputs, ("",) * len(outputs))))
+    def scan(self, columns: Sequence[int], bounds: Sequence[Bound]) -> NoReturn:
+        raise InternalError(f'"{self.name}" was scanned outside the fragments of its shards')

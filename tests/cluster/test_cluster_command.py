@@ -13,6 +13,7 @@ import pytest
 
 import olap
 from olap.cli.main import main
+from olap.cluster import local_cluster
 
 GUIDE = Path(__file__).parents[2] / "docs" / "cluster.md"
 
@@ -63,8 +64,6 @@ def test_the_guide_runs_and_its_tables_outlast_a_restart(tmp_path, monkeypatch):
 
 
 def test_a_folder_keeps_its_shape(tmp_path):
-    from olap.cluster.local_cluster import up
-
     (tmp_path / "cluster.json").write_text('{"shards": 2, "replicas": 1, "zookeeper": false}')
     (other := tmp_path / "other").mkdir()
     (other / "notes").touch()
@@ -73,7 +72,10 @@ def test_a_folder_keeps_its_shape(tmp_path):
         (tmp_path / "new", 3, 2, "do not make shards"),
         (other, 2, None, "not empty"),
     ]:
-        with pytest.raises(olap.Error, match=message), up(str(folder), workers, replicas, 0):
+        with (
+            pytest.raises(olap.Error, match=message),
+            local_cluster.up(str(folder), workers, replicas, 0),
+        ):
             pass
     assert not (tmp_path / "new").exists()
 

@@ -235,7 +235,8 @@ REFUSED = {
 }
 
 
-def test_what_cannot_work_is_refused_and_changes_nothing(con):
+def test_what_cannot_work_is_refused_and_changes_nothing(con, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     con.execute("""
         CREATE TABLE mine AS own ENGINE = Distributed(default, default, own, k);
         CREATE TABLE here (k BIGINT);

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -102,4 +101,4 @@ def test_a_killed_coordinators_queue_is_sent_once_by_the_next(client, tmp_path):
             assert time.monotonic() < deadline
             time.sleep(0.1)
         assert keys(con) == sorted([*range(1, 31)] * 10)
-    assert not list(Path(tmp_path).rglob("*.block"))
+    assert not list(tmp_path.rglob("*.block"))
