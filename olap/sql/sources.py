@@ -1,5 +1,6 @@
 """Parse a FROM clause: tables, table functions, subqueries, and the joins between them."""
 
+import re
 from dataclasses import replace
 
 from olap.sql import endings, operators, pivots, queries, samples, terms
@@ -25,6 +26,8 @@ from olap.sql.syntax import (
 
 _JOIN_TYPES = {type_.value: type_ for type_ in JoinType}
 _JOIN_STARTS = frozenset(["JOIN", "CROSS", "NATURAL", "ASOF", "ANY", "ALL", "ARRAY", *_JOIN_TYPES])
+# In DuckDB the word is an alias. It stays one in a text that uses it so.
+_GLOBAL_AS_TABLE = re.compile(r'\bglobal"?\s*\.', re.IGNORECASE)
 _CONTINUATIONS = _JOIN_STARTS | {"PIVOT", "UNPIVOT"}
 
 
@@ -171,7 +174,7 @@ def _with_final(cursor: Cursor, source: Source) -> Source:
 
 def _at_bare_alias(cursor: Cursor) -> bool:
     if cursor.token.key == "GLOBAL" and _at_continuation(cursor):
-        return False
+        return not cursor.is_clickhouse and _GLOBAL_AS_TABLE.search(cursor.source) is not None
     return cursor.at_name() and cursor.token.key != "PREWHERE" and not endings.at_settings(cursor)
 
 
