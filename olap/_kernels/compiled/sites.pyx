@@ -31,6 +31,7 @@ cdef tuple PHYSICALS = tuple(Physical)
 
 
 @cython.final
+@cython.internal
 cdef class Installed:
     cdef Code code
     cdef object owners
