@@ -32,9 +32,11 @@ from olap.storage.schema import (
     Engine,
     MacroEntry,
     MaterializedViewEntry,
+    Replication,
     Role,
     SchemaEntry,
     SequenceEntry,
+    Sharding,
     SkipIndex,
     Sql,
     TableEntry,
@@ -96,6 +98,8 @@ def test_every_field_and_every_type_comes_back(tmp_path):
         (index,),
         (("index_granularity", 16),),
         *((2, 3), "note", (3,), "Memory", (full,), (99, 0)),
+        Sharding("shop", "own", sql, ("n1", "n2")),
+        Replication("/t/{shard}", "{replica}"),
     )
     for value in (full, index, schema):  # a new field must be added above
         assert all(getattr(value, f.name) != f.default for f in dataclasses.fields(value))
@@ -109,6 +113,7 @@ def test_every_field_and_every_type_comes_back(tmp_path):
         SequenceEntry("b2", "sequence:v", 3, -2, -(2**63), 9, True),
     ]
     with committing(open_writer(tmp_path)) as transaction:
+        transaction.is_on_cluster = True
         for entry in entries:
             transaction.create(entry)
     assert open_reader(tmp_path).begin().entries == {e.name.lower(): e for e in entries}
