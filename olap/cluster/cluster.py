@@ -7,9 +7,12 @@ made at most once, on the host that it names, and ends with `Unavailable` if tha
 from __future__ import annotations
 
 import asyncio
+import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, Future, wait
+from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from distributed import Client
@@ -59,8 +62,10 @@ class Cluster:
                 problems[call.address] = str(error)
         self._known, self._problems = known, problems
 
-        def rank(host: Host) -> tuple[int, bool, str]:
-            return host.shard, workers[host.address]["silence"] > _DOUBTED_SECONDS, host.replica
+        def rank(host: Host) -> tuple[int, bool, bool, str]:
+            worker = workers[host.address]
+            is_doubted = worker["silence"] > _DOUBTED_SECONDS
+            return host.shard, is_doubted, not _is_this_machine(worker["host"]), host.replica
 
         return sorted(filter(None, known.values()), key=rank)
 
@@ -179,6 +184,18 @@ class Call(Generic[_T]):
         if isinstance(value, Error):
             raise value
         return value
+
+
+@lru_cache(maxsize=1024)
+def _is_this_machine(name: str) -> bool:
+    """A socket can be bound only to one of the machine's own addresses."""
+    try:
+        family = socket.AF_INET6 if ip_address(name).version == 6 else socket.AF_INET
+        with socket.socket(family, socket.SOCK_DGRAM) as probe:
+            probe.bind((name, 0))
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _host(address: str) -> Host | None:

@@ -55,7 +55,12 @@ class OneProcess(Cluster):
 
     def _workers(self) -> dict[str, dict[str, Any]]:
         return {
-            address: {"local_directory": each.local_directory, "name": address, "silence": 0}
+            address: {
+                "host": "127.0.0.1",
+                "local_directory": each.local_directory,
+                "name": address,
+                "silence": 0,
+            }
             for address, each in self.up.items()
         }
 
